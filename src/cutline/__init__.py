@@ -1,0 +1,56 @@
+"""Which items are above the line, when every measurement is noisy and costs something?
+
+Names load on first use, so that importing the package (as its pytest plugin does) costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cutline import policies, theory
+    from cutline.errors import CutlineError, CutlineWarning, Halted, StorageError
+    from cutline.inference.result import Result, Verdict
+    from cutline.runners import aclassify, classify
+    from cutline.simulation import Simulation, simulate
+    from cutline.study import Study, Ticket
+
+__all__ = [
+    "CutlineError",
+    "CutlineWarning",
+    "Halted",
+    "Result",
+    "Simulation",
+    "StorageError",
+    "Study",
+    "Ticket",
+    "Verdict",
+    "aclassify",
+    "classify",
+    "policies",
+    "simulate",
+    "theory",
+]
+
+_HOMES = {
+    "errors": ("CutlineError", "CutlineWarning", "Halted", "StorageError"),
+    "inference.result": ("Result", "Verdict"),
+    "runners": ("aclassify", "classify"),
+    "simulation": ("Simulation", "simulate"),
+    "study": ("Study", "Ticket"),
+}
+
+
+def __getattr__(name: str) -> object:
+    if name in ("policies", "theory"):
+        return import_module(f"cutline.{name}")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("cutline")
+    for home, names in _HOMES.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f"cutline.{home}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'cutline' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,56 @@
+"""The `cutline` command. Each public module here is one subcommand: its function `command`."""
+
+from __future__ import annotations
+
+import pkgutil
+import sys
+import warnings
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+import cutline
+from cutline.errors import CutlineError, CutlineWarning, Halted, StorageError
+
+GATE_FAILED, BAD_INPUT, HALTED, STORAGE_FAILED, INTERRUPTED = 1, 2, 3, 4, 130
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"cutline {cutline.__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find which items are above the line, when each measurement is noisy and costs something."""
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        callback=_root, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+    )
+    for module in pkgutil.iter_modules(__path__):
+        if not module.name.startswith("_"):
+            app.command(module.name)(import_module(f"{__name__}.{module.name}").command)
+    return app
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"Warning: {message}", file=sys.stderr)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command, and turn the errors that a user can cause into a message and an exit status."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", CutlineWarning)
+        warnings.showwarning = _show_warning
+        try:
+            build_app()(arguments, prog_name="cutline")
+        except CutlineError as error:
+            print(f"Error: {error}", file=sys.stderr)
+            sys.exit({Halted: HALTED, StorageError: STORAGE_FAILED}.get(type(error), BAD_INPUT))

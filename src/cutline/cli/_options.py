@@ -1,0 +1,70 @@
+"""Options that several commands share. They carry the names of the Python arguments."""
+
+from __future__ import annotations
+
+import json
+from decimal import Decimal, InvalidOperation
+from typing import Annotated
+
+import typer
+
+from cutline.errors import CutlineError, brief, whole_number
+
+Threshold = Annotated[
+    str,
+    typer.Option(metavar="X", help="The line: 0.8 or 80%, or a band such as 0.2..0.8.", show_default=False),
+]
+Budget = Annotated[str, typer.Option(metavar="N", help="How many measurements, in all.", show_default=False)]
+Scale = Annotated[
+    str, typer.Option("--scale", metavar="SCALE", help="binary, a range such as 1..5, or real.")
+]
+Tolerance = Annotated[str, typer.Option(metavar="X", help="This close to the line, either side is right.")]
+Policy = Annotated[
+    str,
+    typer.Option(metavar="NAME", help="auto, lsa, kl-lsa, fwt, apt, ucbe, optkg or uniform; or lsa:alpha=1."),
+]
+Policies = Annotated[
+    list[str] | None,
+    typer.Option("--policy", metavar="NAME", help="A policy to compare. Repeat it for more."),
+]
+Seed = Annotated[int, typer.Option(metavar="N", help="Fixes every random choice.")]
+Runs = Annotated[int, typer.Option(metavar="N", help="How many simulated runs to average.")]
+Workers = Annotated[int, typer.Option("--workers", "-j", metavar="N", help="How many to do at once.")]
+Confidence = Annotated[str, typer.Option(metavar="X", help="The level of intervals and settled verdicts.")]
+Strict = Annotated[bool, typer.Option("--strict", help="Guarantee that no settled verdict is wrong.")]
+Until = Annotated[
+    str,
+    typer.Option(metavar="WHEN", help="budget: spend it all. settled: stop once every verdict is settled."),
+]
+MaxPerItem = Annotated[int | None, typer.Option(metavar="N", help="Measure no item more often than this.")]
+FailureValue = Annotated[float | None, typer.Option(metavar="X", help="Count a failed measurement as this.")]
+Name = Annotated[
+    str, typer.Option("--name", metavar="NAME", help="Which study, where a database holds several.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def number(option: str, text: str) -> float:
+    """Read 0.8, 80% or 1e4."""
+    try:
+        digits = text.strip()
+        return float(Decimal(digits[:-1]) / 100 if digits.endswith("%") else Decimal(digits))
+    except (InvalidOperation, ValueError):
+        raise CutlineError(f"--{option} takes a number such as 0.8 or 80%, not {brief(text)}.") from None
+
+
+def threshold(text: str) -> float | tuple[float, ...]:
+    edges = tuple(number("threshold", part) for part in text.split(".."))
+    return edges[0] if len(edges) == 1 else edges
+
+
+def count(option: str, text: str) -> int:
+    """Read 2000, 10_000 or 1e4."""
+    try:
+        return whole_number(option, int(text) if text.isdecimal() else float(text))
+    except ValueError:
+        raise CutlineError(f"{option} must be a positive whole number, not {brief(text)}.") from None
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(document, allow_nan=False))

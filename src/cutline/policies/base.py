@@ -1,0 +1,92 @@
+"""What a policy is, and how it is applied to an item's evidence.
+
+A policy is a NamedTuple of its parameters with two methods: `score`, the formula, and `prepared`, which
+checks it against a problem. `score` is plain Python over floats and `math`, so that a live study can call
+it and the simulator can compile it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, Self, TypeVar
+
+from cutline.errors import CutlineError, positive_number
+from cutline.question import Floats, Question
+
+# Below every index that a formula gives, so that unmeasured items go first.
+UNMEASURED = -1e300
+DEFAULT_SIGMA = 0.5
+
+_F = TypeVar("_F", bound=Callable[..., object])
+COMPILABLE: list[Callable[..., object]] = []
+
+
+def compilable(function: _F) -> _F:
+    """Mark a helper that formulas call, so that the simulator compiles it too."""
+    COMPILABLE.append(function)
+    return function
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What a policy may know before the first measurement. Only a simulation has `true_means`."""
+
+    question: Question
+    items: int
+    budget: int
+    true_means: Floats | None = None
+
+
+class Formula(Protocol):
+    """A policy whose index depends on the item's own evidence alone."""
+
+    def prepared(self, problem: Problem) -> Self:
+        """Refuse a problem that the policy can't honour, and fill in what depends on it."""
+
+    def score(self, n: int, mean: float, variance: float, threshold: float) -> float:
+        """The index; the smallest goes next."""
+
+
+class Ranker(Protocol):
+    def rank(self, n: int, total: float, squares: float, out: int) -> float:
+        """The index of an item with this evidence and `out` tickets not yet returned."""
+
+
+class Rule(NamedTuple):
+    """A formula bound to a question. The formula sees (value − low)/span."""
+
+    formula: Formula
+    origin: float
+    low: float
+    span: float
+    lower_edge: float
+    upper_edge: float
+    tolerance: float
+
+    def rank(self, n: int, total: float, squares: float, out: int) -> float:
+        if n == 0:
+            if out == 0:
+                return UNMEASURED
+            # With only tickets out, the item could be the closest of calls.
+            mean, variance = self.lower_edge, 0.0
+        else:
+            mean = ((self.origin * n + total) / n - self.low) / self.span
+            variance = max(squares - total * total / n, 0.0) / (n * self.span * self.span)
+        # The line that counts is the nearest one past which the present guess would be wrong.
+        edge = self.upper_edge if 2.0 * mean > self.lower_edge + self.upper_edge else self.lower_edge
+        line = edge - self.tolerance if mean >= edge else edge + self.tolerance
+        return self.formula.score(n + out, mean, variance, line)
+
+
+def checked_sigma(sigma: float, problem: Problem) -> float:
+    sigma = positive_number("sigma", sigma)
+    if problem.question.scale.bounded and sigma != DEFAULT_SIGMA:
+        raise CutlineError("sigma applies to scale 'real' only: a bounded scale is mapped to [0, 1].")
+    return sigma
+
+
+@compilable
+def gap(mean: float, threshold: float, sigma: float) -> float:
+    """The paper's observed gap. Values in [0, 1] have σ = ½, which leaves it as it is."""
+    return abs(mean - threshold) / (2.0 * sigma)

@@ -1,0 +1,89 @@
+"""Policies by name, and their binding to a problem."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+from cutline.errors import CutlineError, brief
+from cutline.policies.apt import APT
+from cutline.policies.base import Formula, Problem, Rule
+from cutline.policies.custom import Custom, IndexFunction
+from cutline.policies.fwt import FWT
+from cutline.policies.kl_lsa import KLLSA
+from cutline.policies.lsa import LSA
+from cutline.policies.optkg import OptKG
+from cutline.policies.ucbe import UCBE
+from cutline.policies.uniform import Uniform
+
+Policy: TypeAlias = Formula
+PolicySpec: TypeAlias = str | Policy | IndexFunction
+
+DEFAULT_POLICY = "lsa"
+BY_NAME: dict[str, Any] = {
+    "lsa": LSA,
+    "apt": APT,
+    "ucbe": UCBE,
+    "optkg": OptKG,
+    "uniform": Uniform,
+    "fwt": FWT,
+    "kl-lsa": KLLSA,
+}
+_NAMES = {kind: name for name, kind in BY_NAME.items()}
+CUSTOM_PREFIX = "function "
+
+
+def parse_policy(spec: PolicySpec) -> Policy:
+    """Accept a policy object, a name such as `"lsa:alpha=1"`, or a user's index function."""
+    given: Any = spec
+    if isinstance(given, str):
+        return _from_name(given)
+    if isinstance(given, type) and given in _NAMES:
+        given = given()
+    if not isinstance(given, (Custom, *_NAMES)):
+        if not callable(given):
+            raise CutlineError(f"policy must be a name, a policy or a function, not {brief(given)}.")
+        given = Custom(given)
+    policy: Policy = given
+    return policy
+
+
+def _from_name(spec: str) -> Policy:
+    name, _, settings = (part.strip() for part in spec.partition(":"))
+    kind = BY_NAME.get(name.lower())
+    if kind is None:
+        raise CutlineError(f"Unknown policy {brief(name)}. Choose one of: {', '.join(BY_NAME)}.")
+    fields = {field.lower(): field for field in kind._fields}
+    parameters = {}
+    for setting in filter(None, settings.split(",")):
+        key, _, value = setting.partition("=")
+        try:
+            parameters[fields[key.strip().lower()]] = float(value)
+        except (KeyError, ValueError):
+            takes = ", ".join(f"{field}=NUMBER" for field in kind._fields) or "no parameters"
+            raise CutlineError(
+                f"Can't read {brief(setting)} in policy {name}, which takes {takes}."
+            ) from None
+    policy: Policy = kind(**parameters)
+    return policy
+
+
+def policy_name(policy: Policy) -> str:
+    """The shortest name that `parse_policy` reads back as this policy, unless it is a user's function."""
+    if isinstance(policy, Custom):
+        return CUSTOM_PREFIX + policy.name
+    given: Any = policy
+    changed = [
+        f"{field}={float(value)!r}".removesuffix(".0")
+        for field, value in given._asdict().items()
+        if value != given._field_defaults[field]
+    ]
+    return _NAMES[type(policy)] + (":" + ",".join(changed) if changed else "")
+
+
+def bind(formula: Formula, problem: Problem, origin: float) -> Rule:
+    """Make the rule that ranks items whose sums are taken about `origin`."""
+    question = problem.question
+    mapped = question.scale.bounded and not isinstance(formula, Custom)
+    low, span = (question.scale.low, question.scale.width) if mapped else (0.0, 1.0)
+    lower, upper = ((edge - low) / span for edge in (question.edges[0], question.edges[-1]))
+    return Rule(formula.prepared(problem), origin, low, span, lower, upper, question.tolerance / span)

@@ -1,0 +1,176 @@
+"""What is being asked: the scale of the values, and the line or band that divides it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cutline.errors import CutlineError, brief, finite_number
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Bools: TypeAlias = NDArray[np.bool_]
+Side: TypeAlias = Literal["below", "within", "above"]
+ScaleSpec: TypeAlias = str | Sequence[float]
+ThresholdSpec: TypeAlias = float | Sequence[float]
+
+NO_SIDE = -1
+# Sums of squares must stay finite.
+LARGEST_VALUE = 1e100
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The values that a measurement can take."""
+
+    kind: Literal["binary", "range", "real"]
+    low: float
+    high: float
+
+    @classmethod
+    def parse(cls, spec: ScaleSpec) -> Scale:
+        """Read `"binary"`, `"real"`, a pair `(low, high)` or its spelling `"1..5"`."""
+        if isinstance(spec, str) and spec == "binary":
+            return cls("binary", 0.0, 1.0)
+        if isinstance(spec, str) and spec == "real":
+            return cls("real", -LARGEST_VALUE, LARGEST_VALUE)
+        try:
+            low, high = map(float, spec.split("..") if isinstance(spec, str) else spec)
+        except (TypeError, ValueError):
+            raise CutlineError(
+                f"scale must be 'binary', 'real' or a range such as (1, 5) or '1..5', not {brief(spec)}."
+            ) from None
+        if not -LARGEST_VALUE <= low < high <= LARGEST_VALUE:
+            raise CutlineError(
+                f"scale must go from a lower to a higher finite number, not {brief(spec)}. "
+                "For unbounded values use scale 'real'."
+            )
+        return cls("range", low, high)
+
+    def __str__(self) -> str:
+        return f"{self.low:.15g}..{self.high:.15g}" if self.kind == "range" else self.kind
+
+    @property
+    def bounded(self) -> bool:
+        return self.kind != "real"
+
+    @property
+    def width(self) -> float:
+        return self.high - self.low
+
+    @property
+    def origin(self) -> float | None:
+        """The point that sums are taken about: a whole number, so that whole values add up exactly.
+
+        None on "real", where the first value serves.
+        """
+        return float(math.trunc(min(max(0.0, self.low), self.high))) if self.bounded else None
+
+    def read(self, value: Any, item: object) -> float | None:
+        """Return a measurement of `item` as a float, or None if it is missing (None or NaN)."""
+        if value is None:
+            return None
+        try:
+            if isinstance(value, (str, bytes)):
+                raise TypeError
+            number = float(value)
+        except (TypeError, ValueError, OverflowError):
+            raise self._refusal(value, item) from None
+        if number in (0.0, 1.0) if self.kind == "binary" else self.low <= number <= self.high:
+            return number
+        if math.isnan(number):
+            return None
+        raise self._refusal(value, item)
+
+    def _refusal(self, value: object, item: object) -> CutlineError:
+        takes = {
+            "binary": "0 or 1. For other numbers, set scale to a range such as 0..1, or to 'real'",
+            "range": f"numbers from {self.low:.15g} to {self.high:.15g}. Correct the value or widen scale",
+            "real": f"finite numbers within ±{LARGEST_VALUE:g}",
+        }[self.kind]
+        return CutlineError(
+            f"Item {brief(item)} gave the value {brief(value)}, but scale {self} takes {takes}."
+        )
+
+
+@dataclass(frozen=True)
+class Question:
+    """A scale and the edges that cut it into sides, which are numbered from the lowest.
+
+    Within `tolerance` of an edge, the sides on both hands of it are right.
+    """
+
+    scale: Scale
+    edges: tuple[float, ...]
+    tolerance: float = 0.0
+
+    @classmethod
+    def parse(cls, threshold: ThresholdSpec, scale: ScaleSpec = "binary", tolerance: float = 0.0) -> Question:
+        given = list(threshold) if isinstance(threshold, (tuple, list, np.ndarray)) else [threshold]
+        edges = tuple(finite_number("threshold", edge) for edge in given)
+        if len(edges) not in (1, 2) or (len(edges) == 2 and edges[0] >= edges[1]):
+            raise CutlineError(
+                f"threshold must be a number or a band (low, high) with low < high, not {brief(threshold)}."
+            )
+        question = cls(Scale.parse(scale), edges, finite_number("tolerance", tolerance))
+        question._check()
+        return question
+
+    def _check(self) -> None:
+        low, high = self.scale.low, self.scale.high
+        for edge in self.edges:
+            if not low < edge < high:
+                raise CutlineError(
+                    f"threshold {edge:.15g} must lie strictly between {low:.15g} and {high:.15g}, the ends "
+                    f"of scale {self.scale}. Move the threshold inside, or set scale."
+                )
+        if self.tolerance < 0:
+            raise CutlineError(f"tolerance must be 0 or more, not {self.tolerance:g}.")
+        if not low < self.edges[0] - self.tolerance <= self.edges[-1] + self.tolerance < high:
+            raise CutlineError(
+                f"tolerance {self.tolerance:g} reaches the end of scale {self.scale}, so one side could "
+                "never be wrong. Use a smaller tolerance."
+            )
+        if self.is_band and 2 * self.tolerance >= self.edges[1] - self.edges[0]:
+            raise CutlineError(f"tolerance {self.tolerance:g} must be under half the width of the band.")
+
+    @property
+    def is_band(self) -> bool:
+        return len(self.edges) == 2
+
+    @property
+    def threshold(self) -> float | tuple[float, ...]:
+        """The threshold as a user gives it."""
+        return self.edges if self.is_band else self.edges[0]
+
+    @property
+    def sides(self) -> tuple[Side, ...]:
+        return ("below", "within", "above") if self.is_band else ("below", "above")
+
+    @property
+    def right_for(self) -> list[tuple[float, float]]:
+        """For each side, the means for which it is a right answer."""
+        cuts = (-math.inf, *self.edges, math.inf)
+        return [(cuts[k] - self.tolerance, cuts[k + 1] + self.tolerance) for k in range(len(self.sides))]
+
+    def side_of(self, means: Floats, spread: Floats | float = 0.0) -> Ints:
+        """Number the side of each mean; NaN gets `NO_SIDE`. A mean on an edge, to rounding, is above it.
+
+        On "real", `spread` is the size of the values that were summed, which sets the rounding.
+        """
+        size = self.scale.width if self.scale.bounded else spread
+        sides = np.zeros(np.shape(means), np.int64)
+        for edge in self.edges:
+            sides += means >= edge - 4 * math.ulp(edge) - 1e-12 * size
+        return np.where(np.isnan(means), NO_SIDE, sides)
+
+    def is_wrong(self, sides: Ints, true_means: Floats) -> Bools:
+        """Score sides against the truth. Giving no side is wrong."""
+        lowest = self.side_of(true_means - self.tolerance)
+        highest = self.side_of(true_means + self.tolerance)
+        return (sides < lowest) | (sides > highest)

@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cutline.errors import whole_number
 from cutline.question import Ints
@@ -42,9 +43,11 @@ def tie_rank(key: Any) -> Any:
     return key >> np.uint64(11)
 
 
+def item_keys(seed: int, run: int, items: int) -> NDArray[np.uint64]:
+    positions = np.arange(items, dtype=np.uint64)
+    return np.asarray(item_key(np.array([seed], np.uint64), np.array([run], np.uint64), positions))
+
+
 def tie_order(seed: int, run: int, items: int) -> Ints:
     """A number for each item; among equal indexes the smallest goes first. A study is run 0."""
-    keys = item_key(
-        np.array([seed], np.uint64), np.array([run], np.uint64), np.arange(items, dtype=np.uint64)
-    )
-    return np.asarray(tie_rank(keys), np.int64)
+    return np.asarray(tie_rank(item_keys(seed, run, items)), np.int64)

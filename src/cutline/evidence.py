@@ -48,6 +48,18 @@ class Evidence:
         return question.side_of(self.mean, np.sqrt(np.abs(self.squares) / np.maximum(self.n, 1)))
 
 
+def distinct(*columns: Floats | Ints) -> tuple[Ints, Ints]:
+    """Group equal rows: the position of one row from each group, and each row's group."""
+    order = np.lexsort(columns)
+    starts = np.zeros(len(order), bool)
+    starts[:1] = True
+    for column in columns:
+        starts[1:] |= np.diff(column[order]) != 0
+    groups = np.empty(len(order), np.int64)
+    groups[order] = np.cumsum(starts) - 1
+    return order[starts], groups
+
+
 def checked_ids(items: Iterable[object]) -> list[ItemId]:
     """Return the ids as a list, refusing anything but distinct strings and integers."""
     if isinstance(items, (str, bytes)) or not isinstance(items, Iterable):

@@ -71,6 +71,9 @@ class Scale:
         """
         return float(math.trunc(min(max(0.0, self.low), self.high))) if self.bounded else None
 
+    def holds(self, number: float) -> bool:
+        return number in (0.0, 1.0) if self.kind == "binary" else self.low <= number <= self.high
+
     def read(self, value: Any, item: object) -> float | None:
         """Return a measurement of `item` as a float, or None if it is missing (None or NaN)."""
         if value is None:
@@ -81,7 +84,7 @@ class Scale:
             number = float(value)
         except (TypeError, ValueError, OverflowError):
             raise self._refusal(value, item) from None
-        if number in (0.0, 1.0) if self.kind == "binary" else self.low <= number <= self.high:
+        if self.holds(number):
             return number
         if math.isnan(number):
             return None

@@ -1,0 +1,1 @@
+"""From evidence to verdicts: the learned prior, and the guarantees that need none."""

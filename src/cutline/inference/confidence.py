@@ -1,0 +1,129 @@
+"""Intervals and settled verdicts: the guarantees that need no prior."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from cutline.errors import CutlineError, brief, finite_number
+from cutline.evidence import Evidence
+from cutline.inference.evalues import Sample, from_sample_units, log_e_above, lower_bound, to_sample_units
+from cutline.question import NO_SIDE, Bools, Floats, Ints, Question
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    """With α = 1 − confidence: at most a share α of settled verdicts are wrong, on average.
+
+    If `strict`, the chance that any is wrong is at most α.
+    """
+
+    confidence: float = 0.95
+    strict: bool = False
+
+    @classmethod
+    def parse(cls, confidence: object, strict: object) -> Guarantee:
+        level = finite_number("confidence", confidence)
+        if not 0.5 <= level < 1:
+            raise CutlineError(
+                f"confidence must be at least 0.5 and under 1, such as 0.95, not {brief(level)}."
+            )
+        return cls(level, bool(strict))
+
+    @property
+    def log_level(self) -> float:
+        """The log e-value at which one end of an interval lies."""
+        return math.log(2 / (1 - self.confidence))
+
+    def ranks_needed(self, question: Question, log_e: Floats, items: int) -> Ints:
+        """In e-BH, how many verdicts must be settled together for each of these to be among them.
+
+        More than `items` means never.
+        """
+        alpha = 1 - self.confidence
+        if not question.scale.bounded:
+            alpha = _scale_free_alpha(alpha)
+        needed = np.exp(np.minimum(math.log(items / alpha) - log_e, math.log(items + 2)))
+        return np.clip(np.ceil(needed), 1, items + 1).astype(np.int64)
+
+    def settled(self, question: Question, log_e: Floats) -> Bools:
+        needed = self.ranks_needed(question, log_e, len(log_e))
+        return needed <= (1 if self.strict else largest_rank(surplus(needed)))
+
+
+def _scale_free_alpha(alpha: float) -> float:
+    """Solve α′·(1 − ln α′) = α. The t mixture is not quite an e-value at stops that see the scale."""
+    smaller = alpha
+    for _ in range(40):
+        smaller = alpha / (1 - math.log(smaller))
+    return smaller
+
+
+def surplus(needed: Ints) -> Ints:
+    """For r = 0..K, how many verdicts r would be enough for, less r."""
+    items = len(needed)
+    return np.cumsum(np.bincount(needed, minlength=items + 2)[: items + 1]) - np.arange(items + 1)
+
+
+def largest_rank(surplus: Ints) -> int:
+    """The last position that is not short, or -1."""
+    enough = np.flatnonzero(surplus >= 0)
+    return int(enough[-1]) if len(enough) else -1
+
+
+class Proof(NamedTuple):
+    """The side that an item's interval supports, or `NO_SIDE`, and its log e-value for e-BH."""
+
+    side: Ints
+    log_e: Floats
+
+
+class Bounds:
+    """What the evidence alone, with `out` tickets still open, shows about each item's mean."""
+
+    def __init__(self, question: Question, guarantee: Guarantee, evidence: Evidence, out: Ints | int) -> None:
+        self._question, self._evidence, self._level = question, evidence, guarantee.log_level
+        scale = question.scale
+        self._samples = [Sample.of(scale, evidence, out, mirrored=mirrored) for mirrored in (False, True)]
+        # For each side, the log e-values for being above its lower end, and below its upper end.
+        self._log_e = [
+            [self._log_e_beyond(end, mirrored) for end, mirrored in zip(ends, (False, True), strict=True)]
+            for ends in question.right_for
+        ]
+
+    def _log_e_beyond(self, line: float, mirrored: bool) -> Floats:
+        if math.isinf(line):
+            return np.full(len(self._evidence), np.inf)
+        return log_e_above(self._samples[mirrored], to_sample_units(self._question.scale, line, mirrored))
+
+    def proof(self) -> Proof:
+        log_e = np.min(self._log_e, axis=1)
+        columns = np.arange(log_e.shape[1])
+        # Inside a tolerance two sides can both be shown right; then the mean decides.
+        by_mean = self._evidence.side_by_mean(self._question)
+        side = np.where(log_e[by_mean, columns] >= self._level, by_mean, log_e.argmax(axis=0))
+        best = log_e[side, columns]
+        shown = best >= self._level
+        if self._question.is_band:
+            # A mean within the band has two ways to be called wrongly.
+            best = best - math.log(2) * (side != 1)
+        return Proof(np.where(shown, side, NO_SIDE), np.where(shown, best, -np.inf))
+
+    def interval(self) -> tuple[Floats, Floats]:
+        return self._end(mirrored=False), self._end(mirrored=True)
+
+    def _end(self, mirrored: bool) -> Floats:
+        end = from_sample_units(
+            self._question.scale, lower_bound(self._samples[mirrored], self._level), mirrored
+        )
+        # The root is approximate, so make it agree exactly with the tests at the lines themselves.
+        sign = -1.0 if mirrored else 1.0
+        for ends, log_e in zip(self._question.right_for, self._log_e, strict=True):
+            line = sign * ends[mirrored]
+            if math.isfinite(line):
+                passed = np.maximum(sign * end, math.nextafter(line, math.inf))
+                end = sign * np.where(log_e[mirrored] >= self._level, passed, np.minimum(sign * end, line))
+        return end

@@ -1,0 +1,106 @@
+"""How noisy a measurement is: one working model for all three scales.
+
+Evidence becomes a mean m and an information t, the number of standard trials that it is worth. On a bounded
+scale a trial is a yes/no value, and a rating counts as several: its variance is dispersion·μ·(1 − μ) once
+mapped to [0, 1]. On "real" a trial is a standard normal value.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cutline.evidence import Evidence
+from cutline.question import Floats, Question
+
+# An item's own variance is shrunk toward the pooled one by at most this many pseudo-observations.
+_MOST_SHRINKAGE, _LEAST_SHRINKAGE = 20.0, 3.0
+
+
+class Noise(NamedTuple):
+    """Working units are (value − low)/span. An infinite `shrinkage` gives every item the same `dispersion`."""
+
+    bounded: bool
+    low: float
+    span: float
+    dispersion: float
+    shrinkage: float
+
+    def working(self, value: Floats | float) -> Floats:
+        return np.asarray(value - self.low) / self.span
+
+    def variance(self, mean: Floats) -> Floats:
+        """Of one trial."""
+        return mean * (1 - mean) if self.bounded else np.ones_like(mean)
+
+    def natural(self, mean: Floats) -> Floats:
+        """The natural parameter: the logit, or the mean itself."""
+        return np.log(mean / (1 - mean)) if self.bounded else mean
+
+    def mean_at(self, natural: Floats) -> Floats:
+        return 1 / (1 + np.exp(-natural)) if self.bounded else natural
+
+    def log_likelihood(self, t: Floats | float, m: Floats, means: Floats) -> Floats:
+        """Shape (states, means), up to a term for each state."""
+        t = np.broadcast_to(t, m.shape)
+        if self.bounded:
+            return np.column_stack([t * m, t - t * m]) @ np.array([np.log(means), np.log1p(-means)])
+        return -0.5 * t[:, None] * (m[:, None] - means) ** 2
+
+    def information(self, evidence: Evidence) -> tuple[Floats, Floats]:
+        """Each item's (t, m). Every item must have been measured."""
+        n, m = evidence.n, self._means(evidence)
+        if math.isinf(self.shrinkage):
+            return n / self.dispersion, m
+        freedom = (n - 1) * self._weight(n, m)
+        excess = self._scatter(evidence, m) + self.shrinkage * self.dispersion
+        return n * (freedom + self.shrinkage) / excess, m
+
+    def _means(self, evidence: Evidence) -> Floats:
+        m = (evidence.origin - self.low + evidence.total / evidence.n) / self.span
+        return np.clip(m, 0.0, 1.0) if self.bounded else m
+
+    def _weight(self, n: Floats, m: Floats) -> Floats:
+        """Values that are all at one end of the scale say nothing about the dispersion."""
+        return self.variance(m) / self.variance(self._inside(n, m))
+
+    def _inside(self, n: Floats, m: Floats) -> Floats:
+        return (n * m + 0.01) / (n + 0.02)
+
+    def _scatter(self, evidence: Evidence, m: Floats) -> Floats:
+        return evidence.scatter / self.span**2 / self.variance(self._inside(evidence.n, m))
+
+
+def fit_noise(question: Question, evidence: Evidence) -> Noise:
+    """Estimate the noise from items that have all been measured."""
+    scale, edge = question.scale, question.edges[0]
+    if scale.kind == "binary":
+        return Noise(True, 0.0, 1.0, 1.0, math.inf)
+    noise = Noise(scale.bounded, *((scale.low, scale.width) if scale.bounded else (edge, 1.0)), 1.0, math.inf)
+    if not len(evidence):
+        return noise
+    n, m = evidence.n, noise._means(evidence)
+    scatter, freedom = noise._scatter(evidence, m), (n - 1) * noise._weight(n, m)
+    # Until there are repeats, all the spread about the line may be noise.
+    line = noise.working(edge)
+    spread = (evidence.scatter / noise.span**2 + n * (m - line) ** 2).sum() / n.sum() / noise.variance(line)
+    ceiling = float(min(spread, 1.0) if scale.bounded else spread) or 1.0
+    repeats = float(freedom.sum())
+    pooled = float(scatter.sum()) / repeats if scatter.any() else ceiling / (repeats + 1)
+    dispersion = math.exp((repeats * math.log(pooled) + 2 * math.log(ceiling)) / (repeats + 2))
+    if scale.bounded:
+        return noise._replace(dispersion=min(dispersion, 1.0), shrinkage=_MOST_SHRINKAGE)
+    return noise._replace(span=math.sqrt(dispersion), shrinkage=_shrinkage(scatter / pooled, freedom))
+
+
+def _shrinkage(scatter: Floats, freedom: Floats) -> float:
+    """For normal values, match an inverse-gamma population of variances by its second moment."""
+    weight = np.minimum(freedom, _MOST_SHRINKAGE)
+    fourth = weight * scatter**2 / np.maximum(freedom * (freedom + 2), 1.0)
+    second = weight * scatter / np.maximum(freedom, 1.0)
+    if not second.any():
+        return _MOST_SHRINKAGE
+    variation = fourth.sum() * weight.sum() / second.sum() ** 2 - 1
+    return float(np.clip(2 + 2 / max(variation, 1e-9), _LEAST_SHRINKAGE, _MOST_SHRINKAGE))

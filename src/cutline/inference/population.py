@@ -1,0 +1,167 @@
+"""The learned prior: the population of true means that the items come from, and posteriors under it."""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cutline.evidence import Evidence, distinct
+from cutline.inference.deconvolution import fit_log_spline
+from cutline.inference.noise import Noise, fit_noise
+from cutline.question import Floats, Ints, Question
+
+# Cells grow by a tenth each, away from the nearest line, so that any posterior near a line spans several.
+_FINEST, _GROWTH, _MOST_CELLS = 0.01, 0.1, 90
+_LOGIT_REACH = 8.0
+_KNOT_SPACING, _MOST_KNOTS = 0.3, 40
+_DEFAULT_ITEMS, _FADE_FROM, _FADE_OVER = 3.0, 20, 50.0
+_CHUNK = 4096
+
+
+class Posterior(NamedTuple):
+    """`right` has shape (K, sides): the chance that each side is a right answer. `mean` has shape (K,)."""
+
+    right: Floats
+    mean: Floats
+
+    def best_side(self, by_mean: Ints) -> Ints:
+        """The side most likely to be right. In a tie, to within rounding, the side of the mean stands."""
+        as_good = self.right[np.arange(len(by_mean)), by_mean] >= self.right.max(axis=1) - 1e-9
+        return np.where(as_good, by_mean, self.right.argmax(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """Weights on cells of the scale. `walls` are the cells' ends, as natural parameters."""
+
+    question: Question
+    noise: Noise
+    walls: Floats
+    weights: Floats
+
+    @functools.cached_property
+    def means(self) -> Floats:
+        """The cells' centres, in working units."""
+        return self.noise.mean_at((self.walls[:-1] + self.walls[1:]) / 2)
+
+    @functools.cached_property
+    def is_right(self) -> Floats:
+        """Shape (cells, sides): 1 where a side is a right answer."""
+        ends = self.noise.working(np.array(self.question.right_for))
+        return ((self.means[:, None] >= ends[:, 0]) & (self.means[:, None] < ends[:, 1])).astype(np.float64)
+
+    def resolvable(self, t: Floats, m: Floats) -> Floats:
+        """Cap information where the cells are too coarse for it, which is many deviations from any line."""
+        widths = np.diff(self.noise.mean_at(self.walls))
+        return np.minimum(t, np.interp(m, self.means, 4 * self.noise.variance(self.means) / widths**2))
+
+    def likelihood(self, t: Floats, m: Floats) -> Floats:
+        """Shape (states, cells), scaled to peak at 1."""
+        log_likelihood = self.noise.log_likelihood(t, m, self.means)
+        log_likelihood -= log_likelihood.max(axis=1, keepdims=True)
+        return np.exp(np.maximum(log_likelihood, -600.0, out=log_likelihood), out=log_likelihood)
+
+    def posterior(self, evidence: Evidence) -> Posterior:
+        """For items that have all been measured."""
+        firsts, groups = distinct(evidence.n, evidence.total, evidence.squares)
+        t, m = self.noise.information(evidence.take(firsts))
+        capped = self.resolvable(t, m)
+        moments = self.weights[:, None] * np.column_stack(
+            [self.is_right, self.means, np.ones(len(self.means))]
+        )
+        sums = np.empty((len(t), moments.shape[1]))
+        for start in range(0, len(t), _CHUNK):
+            part = slice(start, start + _CHUNK)
+            sums[part] = self.likelihood(capped[part], m[part]) @ moments
+        sums /= sums[:, -1:]
+        # The prior's pull falls as 1/t (Tweedie's formula), which undoes the cap.
+        mean = m + (sums[:, -2] - m) * capped / t
+        return Posterior(
+            np.minimum(sums[groups, :-2], 1.0), (self.noise.low + mean * self.noise.span)[groups]
+        )
+
+    def as_data(self) -> dict[str, Any]:
+        """What `from_data` reads back exactly. It is fit for JSON."""
+        noise = [None if value == math.inf else value for value in self.noise]
+        return {"noise": noise, "walls": self.walls.tolist(), "weights": self.weights.tolist()}
+
+    @classmethod
+    def from_data(cls, question: Question, data: dict[str, Any]) -> Population:
+        noise = Noise._make(math.inf if value is None else value for value in data["noise"])
+        return cls(question, noise, np.array(data["walls"]), np.array(data["weights"]))
+
+
+def fit_population(question: Question, evidence: Evidence) -> Population:
+    """Learn the population from the items themselves. With few items it stays a broad default."""
+    evidence = evidence.take(np.flatnonzero(evidence.n))
+    noise = fit_noise(question, evidence)
+    t, m = noise.information(evidence)
+    default = _default_population(question, noise, m)
+    items = len(evidence)
+    if items <= _FADE_FROM:
+        return default
+    t, m, counts = _binned(default, default.resolvable(t, m), m)
+    learned = fit_log_spline(default.likelihood(t, m), counts, default.weights, _knot_positions(default))
+    trust = min(items / (items + _DEFAULT_ITEMS), 1 / (1 + (_FADE_OVER / (items - _FADE_FROM)) ** 2))
+    return Population(question, noise, default.walls, trust * learned + (1 - trust) * default.weights)
+
+
+def lines_of(question: Question, noise: Noise) -> Floats:
+    """The means at which a side turns from right to wrong, in working units, ascending."""
+    ends = np.unique(question.right_for)
+    return noise.working(ends[np.isfinite(ends)])
+
+
+def _default_population(question: Question, noise: Noise, m: Floats) -> Population:
+    """Jeffreys' prior on a bounded scale; on "real", a Cauchy as wide as the items seem to be."""
+    lines = noise.natural(lines_of(question, noise))
+    if noise.bounded:
+        ends = min(lines[0], 0.0) - _LOGIT_REACH, max(lines[-1], 0.0) + _LOGIT_REACH
+        walls = _walls(lines, ends, _FINEST * math.sqrt(noise.dispersion))
+        below = np.arctan(np.exp(walls / 2))
+    else:
+        centre = (lines[0] + lines[-1]) / 2
+        width = max(float(np.median(np.abs(m - centre))) if len(m) else 0.0, centre - lines[0], 1.0)
+        ends = np.min(m, initial=lines[0]), np.max(m, initial=lines[-1])
+        margin = 8 * width + 0.2 * (ends[1] - ends[0])
+        walls = _walls(lines, (ends[0] - margin, ends[1] + margin), _FINEST)
+        below = np.arctan((walls - centre) / width)
+    weights = np.maximum(np.diff(below), 1e-30)
+    return Population(question, noise, walls, weights / weights.sum())
+
+
+def _walls(lines: Floats, ends: tuple[float, float], finest: float) -> Floats:
+    limits = np.r_[ends[0], (lines[:-1] + lines[1:]) / 2, ends[1]]
+    walls = [limits[:1]]
+    for line, start, stop in zip(lines, limits[:-1], limits[1:], strict=True):
+        walls += [line - _steps(line - start, finest)[-2::-1], line + _steps(stop - line, finest)[1:]]
+    return np.unique(np.concatenate(walls))
+
+
+def _steps(length: float, finest: float) -> Floats:
+    stretch = math.asinh(length / finest)
+    return finest * np.sinh(np.linspace(0, stretch, min(math.ceil(stretch / _GROWTH), _MOST_CELLS) + 1))
+
+
+def _knot_positions(population: Population) -> Floats:
+    """Each cell's place on an axis with a knot at each whole number; knots crowd near the edges."""
+    noise = population.noise
+    edges = noise.natural(noise.working(np.array(population.question.edges)))
+    centres = noise.natural(population.means)
+    unit = 0.5 * math.sqrt(noise.dispersion)
+    axis = np.arcsinh((centres[:, None] - edges) / unit).mean(axis=1)
+    axis -= axis[0]
+    return np.asarray(axis / axis[-1] * min(math.ceil(axis[-1] / _KNOT_SPACING), _MOST_KNOTS))
+
+
+def _binned(population: Population, t: Floats, m: Floats) -> tuple[Floats, Floats, Floats]:
+    """Merge items whose likelihoods are nearly the same, so that a fit costs the same at any K."""
+    cell = np.interp(m, population.means, np.arange(len(population.means)))
+    _, groups = np.unique(np.round(np.log(t) / 0.15) * 4096 + np.round(cell * 1.5), return_inverse=True)
+    counts = np.bincount(groups).astype(np.float64)
+    information = np.bincount(groups, t)
+    return information / counts, np.bincount(groups, t * m) / information, counts

@@ -1,0 +1,62 @@
+"""Which items are settled, kept up to date one result at a time."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from cutline.evidence import Evidence
+from cutline.inference.confidence import Bounds, Guarantee, largest_rank, surplus
+from cutline.question import Ints, Question
+
+
+class SettledTracker:
+    """It ignores tickets that are out: an item that its results so far would settle should wait for them."""
+
+    def __init__(self, question: Question, guarantee: Guarantee, evidence: Evidence) -> None:
+        self._question, self._guarantee = question, guarantee
+        self._items, self._origin = len(evidence), evidence.origin
+        self._needed = self._ranks(evidence)
+        self._surplus = surplus(self._needed)
+        self._cutoff = 1 if guarantee.strict else largest_rank(self._surplus)
+        self._rank_of = functools.lru_cache(maxsize=100_000)(self._rank)
+
+    def _ranks(self, evidence: Evidence) -> Ints:
+        log_e = Bounds(self._question, self._guarantee, evidence, 0).proof().log_e
+        return self._guarantee.ranks_needed(self._question, log_e, self._items)
+
+    def _rank(self, n: int, total: float, squares: float) -> int:
+        return int(
+            self._ranks(Evidence(np.array([n]), np.array([total]), np.array([squares]), self._origin))[0]
+        )
+
+    def is_settled(self, position: int) -> bool:
+        return bool(self._needed[position] <= self._cutoff)
+
+    def update(
+        self, positions: Collection[int], n: Sequence[int], total: Sequence[float], squares: Sequence[float]
+    ) -> set[int]:
+        """Take in these items' new evidence. Returns the items that this reopens, besides themselves."""
+        before = self._cutoff
+        for position in positions:
+            old, new = (
+                int(self._needed[position]),
+                self._rank_of(n[position], total[position], squares[position]),
+            )
+            self._needed[position] = new
+            if new != old and not self._guarantee.strict:
+                self._shift(old, new)
+        if self._cutoff >= before:
+            return set()
+        return set(np.flatnonzero((self._needed > self._cutoff) & (self._needed <= before)).tolist())
+
+    def _shift(self, old: int, new: int) -> None:
+        if new < old:
+            self._surplus[new:old] += 1
+            self._cutoff += 1 + largest_rank(self._surplus[self._cutoff + 1 : old])
+        else:
+            self._surplus[old:new] -= 1
+            if self._surplus[self._cutoff] < 0:
+                self._cutoff = largest_rank(self._surplus[: self._cutoff])

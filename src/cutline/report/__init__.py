@@ -1,0 +1,1 @@
+"""Results for people: the terminal, plots and HTML."""

@@ -1,0 +1,93 @@
+"""Results as plain text, for a terminal or a log."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from rich.cells import cell_len
+
+if TYPE_CHECKING:
+    from cutline.inference.result import Result, Verdict
+
+CLOSEST_CALLS = 10
+VERDICT_HEADINGS = ("item", "side", "p_correct", "n", "estimate", "interval", "settled")
+_WIDEST_ID = 40
+
+
+def text_table(headings: Sequence[str], rows: Sequence[Sequence[str]], *, left: int = 1) -> str:
+    """Align the first `left` columns on the left, and the rest, being numbers, on the right."""
+    widths = [max(map(cell_len, column)) for column in zip(headings, *rows, strict=True)]
+
+    def line(cells: Sequence[str]) -> str:
+        padding = [" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True)]
+        aligned = [cell + padding[k] if k < left else padding[k] + cell for k, cell in enumerate(cells)]
+        return "  ".join(aligned).rstrip()
+
+    return "\n".join(map(line, (headings, *rows)))
+
+
+def printable(text: object, widest: int = _WIDEST_ID) -> str:
+    """Keep a user's text on one line, and its control characters away from the terminal."""
+    shown = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(text))
+    head = widest // 3
+    return shown if len(shown) <= widest else f"{shown[:head]}…{shown[head + 1 - widest :]}"
+
+
+def threshold_text(threshold: float | tuple[float, ...]) -> str:
+    edges = threshold if isinstance(threshold, tuple) else (threshold,)
+    return "..".join(f"{edge:.12g}" for edge in edges)
+
+
+def amount(value: float) -> str:
+    """An expected count, to the precision that it deserves."""
+    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 1 else f"{value:.2f}"
+
+
+def summary_lines(result: Result) -> list[str]:
+    band = isinstance(result.threshold, tuple)
+    sides = ("above", "within", "below") if band else ("above", "below")
+    counts = [f"{len(getattr(result, side)):,} {side}" for side in sides]
+    if unmeasured := len(result.unmeasured):
+        counts.append(f"{unmeasured:,} unmeasured")
+    extras = [
+        f"{count:,} {what}" for count, what in ((result.failed, "failed"), (result.pending, "out")) if count
+    ]
+    return [
+        f"{', '.join(counts)} ({'band' if band else 'threshold'} {threshold_text(result.threshold)}).",
+        f"Expected wrong verdicts: {amount(result.expected_errors)}. "
+        f"Settled: {len(result.settled):,} of {len(result):,}.",
+        f"Spent {result.spent:,} of {result.budget:,} measurements"
+        + (f" ({', '.join(extras)})." if extras else "."),
+    ]
+
+
+def verdict_cells(verdict: Verdict, widest: int = _WIDEST_ID) -> tuple[str, ...]:
+    """A measured item's row under `VERDICT_HEADINGS`."""
+    width = verdict.high - verdict.low
+    places = min(max(1 - math.floor(math.log10(width)), 0), 12) if 0 < width < math.inf else 2
+    chance = verdict.p_correct or 0.0
+    return (
+        printable(verdict.item, widest),
+        str(verdict.side),
+        ">99%" if chance >= 0.995 else f"{chance:.0%}",
+        f"{verdict.n:,}",
+        f"{verdict.estimate:.{places}f}",
+        f"{verdict.low:.{places}f} to {verdict.high:.{places}f}",
+        "yes" if verdict.settled else "no",
+    )
+
+
+def result_text(result: Result) -> str:
+    lines = summary_lines(result)
+    if closest := result.closest(CLOSEST_CALLS):
+        others = len(result) - len(result.unmeasured) - len(closest)
+        lines += [
+            "",
+            "Closest calls:",
+            text_table(VERDICT_HEADINGS, list(map(verdict_cells, closest)), left=2),
+        ]
+        if others:
+            lines.append(f"… and {others:,} surer.")
+    return "\n".join(lines)

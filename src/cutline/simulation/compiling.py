@@ -1,0 +1,131 @@
+"""Compiling with Numba: the policies' own formulas, and a disk cache that is never stale."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import hashlib
+import os
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core.errors import NumbaError
+from numba.extending import intrinsic, overload_method, register_jitable
+
+from cutline import chance
+from cutline.errors import CutlineWarning
+from cutline.policies.base import COMPILABLE
+from cutline.policies.custom import LOWEST_INDEX, Custom
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+_OPTIONS = {"error_model": "numpy"}
+
+
+@functools.cache
+def _cache_folder() -> str | None:
+    """A folder named after all the source that a kernel can take in: Numba itself watches only one file."""
+    package = Path(__file__).parents[1]
+    sources = [package / "chance.py", *package.glob("policies/**/*.py"), *package.glob("simulation/*.py")]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()[:16]
+    try:
+        home = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+        folder = Path(home) / "cutline" / digest
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except (OSError, RuntimeError):
+        return None
+    return str(folder)
+
+
+def kernel(function: _F) -> _F:
+    """Compile a function that Python calls. It is cached on disk, and runs without the GIL."""
+    folder, usual = _cache_folder(), numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = folder or usual
+    try:
+        return cast(_F, numba.njit(function, cache=folder is not None, nogil=True, **_OPTIONS))
+    finally:
+        numba.config.CACHE_DIR = usual
+
+
+def inner(function: _F) -> _F:
+    """Let kernels call a function, which stays plain Python for other callers."""
+    return cast(_F, register_jitable(**_OPTIONS)(function))
+
+
+def _compile_method(name: str) -> None:
+    def select(self: Any, *arguments: Any) -> Any:
+        return getattr(self.instance_class, name, None)
+
+    overload_method(types.BaseNamedTuple, name, jit_options=_OPTIONS, strict=False)(select)
+
+
+for _helper in (*COMPILABLE, chance.scramble, chance.branch, chance.item_key, chance.tie_rank):
+    inner(_helper)
+_compile_method("score")
+_compile_method("rank")
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _call_index(context: Any, address: Any, n: Any, mean: Any, variance: Any, threshold: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        function = ir.FunctionType(ir.DoubleType(), [ir.IntType(64), *[ir.DoubleType()] * 3])
+        return builder.call(builder.inttoptr(arguments[0], function.as_pointer()), arguments[1:])
+
+    return types.float64(types.int64, types.int64, *[types.float64] * 3), generate
+
+
+class Foreign(NamedTuple):
+    """A user's index function, reached by its address so that one cached kernel serves them all."""
+
+    address: int
+
+    def score(self, n: int, mean: float, variance: float, threshold: float) -> float:
+        index: float = _call_index(self.address, n, mean, variance, threshold)
+        if index != index:
+            raise FloatingPointError(n, mean, variance, threshold)
+        return max(index, LOWEST_INDEX)
+
+
+@contextmanager
+def compilable_formula(formula: Any) -> Iterator[Any]:
+    """Give a formula in the form that kernels take. A user's function is callable until the block ends."""
+    if not isinstance(formula, Custom):
+        yield formula
+        return
+    try:
+        function = getattr(formula.function, "py_func", formula.function)
+        keeper = numba.cfunc("float64(int64, float64, float64, float64)", **_OPTIONS)(function)
+        address = keeper.address
+    except (NumbaError, TypeError, AttributeError):
+        warnings.warn(
+            f"Numba can't compile the policy {formula.name}, so it runs in Python, far more slowly. "
+            "Keep to arithmetic and the math module for full speed.",
+            CutlineWarning,
+            stacklevel=2,
+        )
+        keeper = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64, *[ctypes.c_double] * 3)(_quiet(formula))
+        address = ctypes.cast(keeper, ctypes.c_void_p).value
+    try:
+        yield Foreign(address)
+    except FloatingPointError as error:
+        formula.score(*error.args)  # Raises the error that a live study would.
+        raise
+
+
+def _quiet(formula: Custom) -> Callable[..., float]:
+    """An exception can't cross compiled code, so it travels as NaN."""
+
+    def call(*arguments: Any) -> float:
+        try:
+            return formula.score(*arguments)
+        except Exception:
+            return float("nan")
+
+    return call

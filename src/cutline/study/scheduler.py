@@ -1,0 +1,103 @@
+"""Which item is next: a heap of indexes, kept in step with the ledger."""
+
+from __future__ import annotations
+
+import heapq
+from typing import TypeAlias
+
+from cutline.chance import tie_order
+from cutline.inference.tracker import SettledTracker
+from cutline.policies.base import UNMEASURED, Problem, Ranker
+from cutline.policies.catalogue import Policy, bind
+from cutline.study.ledger import Ledger
+
+# The index, the tickets out, the place in ties, the position.
+_Entry: TypeAlias = tuple[float, int, int, int]
+
+
+class Scheduler:
+    """Its choices depend on the ledger alone, so that every process, and a reopened study, agrees.
+
+    An entry is never taken out of the heap when its item changes: it is left to be skipped.
+    """
+
+    def __init__(self, ledger: Ledger, policy: Policy) -> None:
+        self._ledger = ledger
+        self._policy = policy
+        self._basis: object = None
+        self._ranker: Ranker
+        self._ties: list[int] = []
+        self._heap: list[_Entry] = []
+        self._current: list[_Entry | None] = []
+        self._settled: SettledTracker | None = None
+
+    def prepare(self, batch: int) -> None:
+        """Get ready to hand out `batch` tickets."""
+        ledger, account = self._ledger, self._ledger.account
+        basis = (len(ledger.items), account.budget, account.origin)
+        if basis != self._basis:
+            problem = Problem(ledger.settings.question, len(ledger.items), account.budget)
+            self._ranker = bind(self._policy, problem, account.origin or 0.0)
+            self._rebuild()
+            self._basis = basis
+
+    def peek(self) -> int | None:
+        """The position of the item to measure next, if any may be."""
+        if self._ledger.changed:
+            self._catch_up()
+        heap, current = self._heap, self._current
+        while heap:
+            position = heap[0][3]
+            if heap[0] is current[position]:
+                if self._settled is None or not self._settled.is_settled(position):
+                    return position
+                current[position] = None
+            heapq.heappop(heap)
+        return None
+
+    def _catch_up(self) -> None:
+        ledger, heap, current = self._ledger, self._heap, self._current
+        due = ledger.changed
+        if self._settled is not None:
+            due = due | self._settled.update(due, ledger.n, ledger.total, ledger.squares)
+        for position in due:
+            entry = current[position] = self._entry(position)
+            if entry is None:
+                continue
+            if heap and heap[0][3] == position:
+                heapq.heapreplace(heap, entry)
+            else:
+                heapq.heappush(heap, entry)
+        ledger.changed.clear()
+        if len(heap) > 2 * len(current) + 64:
+            self._heapify()
+
+    def _rebuild(self) -> None:
+        ledger, settings = self._ledger, self._ledger.settings
+        if len(self._ties) != len(ledger.items):
+            self._ties = tie_order(settings.seed, 0, len(ledger.items)).tolist()
+        if settings.until_settled:
+            self._settled = SettledTracker(settings.question, settings.guarantee, ledger.evidence())
+        self._heap = []
+        self._current = [self._entry(position) for position in ledger.positions.values()]
+        self._heapify()
+        ledger.changed.clear()
+
+    def _heapify(self) -> None:
+        self._heap = [entry for entry in self._current if entry is not None]
+        heapq.heapify(self._heap)
+
+    def _entry(self, position: int) -> _Entry | None:
+        ledger = self._ledger
+        n, out, streak = ledger.n[position], ledger.out[position], ledger.streak[position]
+        most = ledger.settings.max_per_item
+        if ledger.paused[position] or (streak and ledger.is_set_aside(position)):
+            return None
+        if most is not None and n + out >= most:
+            return None
+        if n == out == 0:
+            # One that has failed takes its turn after the others that are unmeasured.
+            index = UNMEASURED / (1 + streak) if streak else UNMEASURED
+        else:
+            index = self._ranker.rank(n, ledger.total[position], ledger.squares[position], out)
+        return index, out, self._ties[position], position

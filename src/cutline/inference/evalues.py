@@ -51,7 +51,7 @@ class Sample(NamedTuple):
 
 def to_sample_units(scale: Scale, value: Floats | float, mirrored: bool) -> Floats:
     if scale.bounded:
-        return np.asarray(scale.high - value if mirrored else value - scale.low) / scale.width
+        return np.asarray((scale.high - value if mirrored else value - scale.low) / scale.width)
     return np.asarray(-value if mirrored else value)
 
 
@@ -85,7 +85,10 @@ def _log_e_yes_no(sample: Sample, line: Floats) -> Floats:
 
 
 def _log_e_bets(sample: Sample, line: Floats) -> Floats:
-    """Fan's bound on the wealth Π(1 + λy), y = (x − line)/line, averaged over stakes λ. It gains from low variance."""
+    """Fan's bound on the wealth Π(1 + λy), y = (x − line)/line, averaged over stakes λ.
+
+    It gains from low variance.
+    """
     lead = sample.mean - line
     sum_y, sum_y2 = sample.n * lead / line, (sample.scatter + sample.n * lead**2) / line**2
     log_wealth = np.outer(_STAKES, sum_y) + np.outer(_STAKES + np.log1p(-_STAKES), sum_y2)
@@ -131,7 +134,7 @@ def _bounded_bound(sample: Sample, log_level: float) -> Floats:
     reach = np.where(sample.mean > 0, start - _LOWEST_LOGIT, 0.0)
     guess = np.minimum(np.sqrt((2 * log_level + np.log(n + 1)) / ((n + 1) * centre * (1 - centre))), reach)
     distance = _solve(lambda at, x: log_e_above(sample.take(at), line(at, x)), log_level, guess, reach)
-    return np.minimum(line(slice(None), distance), sample.mean)
+    return np.asarray(np.minimum(line(slice(None), distance), sample.mean))
 
 
 def _solve(log_e: Callable[[Ints, Floats], Floats], log_level: float, guess: Floats, reach: Floats) -> Floats:

@@ -13,14 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from cutline.evidence import Evidence
-from cutline.question import Floats, Question
+from cutline.question import Floats, Ints, Question
 
 # An item's own variance is shrunk toward the pooled one by at most this many pseudo-observations.
 _MOST_SHRINKAGE, _LEAST_SHRINKAGE = 20.0, 3.0
 
 
 class Noise(NamedTuple):
-    """Working units are (value − low)/span. An infinite `shrinkage` gives every item the same `dispersion`."""
+    """Working units are (value − low)/span. With infinite `shrinkage`, all items share `dispersion`."""
 
     bounded: bool
     low: float
@@ -29,7 +29,7 @@ class Noise(NamedTuple):
     shrinkage: float
 
     def working(self, value: Floats | float) -> Floats:
-        return np.asarray(value - self.low) / self.span
+        return np.asarray((value - self.low) / self.span)
 
     def variance(self, mean: Floats) -> Floats:
         """Of one trial."""
@@ -46,7 +46,7 @@ class Noise(NamedTuple):
         """Shape (states, means), up to a term for each state."""
         t = np.broadcast_to(t, m.shape)
         if self.bounded:
-            return np.column_stack([t * m, t - t * m]) @ np.array([np.log(means), np.log1p(-means)])
+            return np.asarray(np.column_stack([t * m, t - t * m]) @ [np.log(means), np.log1p(-means)])
         return -0.5 * t[:, None] * (m[:, None] - means) ** 2
 
     def information(self, evidence: Evidence) -> tuple[Floats, Floats]:
@@ -62,11 +62,11 @@ class Noise(NamedTuple):
         m = (evidence.origin - self.low + evidence.total / evidence.n) / self.span
         return np.clip(m, 0.0, 1.0) if self.bounded else m
 
-    def _weight(self, n: Floats, m: Floats) -> Floats:
+    def _weight(self, n: Ints, m: Floats) -> Floats:
         """Values that are all at one end of the scale say nothing about the dispersion."""
         return self.variance(m) / self.variance(self._inside(n, m))
 
-    def _inside(self, n: Floats, m: Floats) -> Floats:
+    def _inside(self, n: Ints, m: Floats) -> Floats:
         return (n * m + 0.01) / (n + 0.02)
 
     def _scatter(self, evidence: Evidence, m: Floats) -> Floats:

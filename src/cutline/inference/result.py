@@ -91,7 +91,8 @@ class Result:
 
         firsts, groups = distinct(evidence.n, evidence.total, evidence.squares, spending.out)
         bounds = Bounds(question, guarantee, evidence.take(firsts), spending.out[firsts])
-        proved, log_e = (column[groups] for column in bounds.proof())
+        proof = bounds.proof()
+        proved, log_e = proof.side[groups], proof.log_e[groups]
         low, high = (column[groups] for column in bounds.interval())
 
         measured = np.flatnonzero(evidence.n)

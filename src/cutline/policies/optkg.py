@@ -63,7 +63,7 @@ def _log_gamma(x: float) -> float:
 
 @compilable
 def _beta_series(a: float, b: float, x: float) -> float:
-    """₂F₁(a + b, 1; a + 1; x), which times x^a·(1−x)^b / (a·Beta(a, b)) is the incomplete beta (DLMF 8.17.8)."""
+    """₂F₁(a + b, 1; a + 1; x). Times x^a·(1−x)^b / (a·Beta(a, b)), it is the incomplete beta function."""
     term, total, k = 1.0, 1.0, 0.0
     while term > 1e-16 * total:
         term *= x * (a + b + k) / (a + 1.0 + k)

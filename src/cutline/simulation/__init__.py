@@ -1,5 +1,5 @@
 """Simulated values, compiled kernels and the statistics of their runs."""
 
-from cutline.simulation.simulate import Simulation, simulate
+from cutline.simulation.experiments import Simulation, simulate
 
 __all__ = ["Simulation", "simulate"]

@@ -23,6 +23,7 @@ from cutline import chance
 from cutline.errors import CutlineWarning
 from cutline.policies.base import COMPILABLE
 from cutline.policies.custom import LOWEST_INDEX, Custom
+from cutline.policies.uniform import Uniform
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy"}
@@ -59,17 +60,19 @@ def inner(function: _F) -> _F:
     return cast(_F, register_jitable(**_OPTIONS)(function))
 
 
-def _compile_method(name: str) -> None:
-    def select(self: Any, *arguments: Any) -> Any:
-        return getattr(self.instance_class, name, None)
-
-    overload_method(types.BaseNamedTuple, name, jit_options=_OPTIONS, strict=False)(select)
+def _score_method(self: Any, n: Any, mean: Any, variance: Any, threshold: Any) -> Any:
+    return getattr(self.instance_class, "score", None)
 
 
+def _rank_method(self: Any, n: Any, total: Any, squares: Any, out: Any) -> Any:
+    return getattr(self.instance_class, "rank", None)
+
+
+_helper: Any
 for _helper in (*COMPILABLE, chance.scramble, chance.branch, chance.item_key, chance.tie_rank):
     inner(_helper)
-_compile_method("score")
-_compile_method("rank")
+for _name, _method in (("score", _score_method), ("rank", _rank_method)):
+    overload_method(types.BaseNamedTuple, _name, jit_options=_OPTIONS, strict=False)(_method)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -93,11 +96,23 @@ class Foreign(NamedTuple):
         return max(index, LOWEST_INDEX)
 
 
+class PaddedUniform(NamedTuple):
+    """Numba drops the `self` of a method when it is an empty tuple."""
+
+    padding: int = 0
+
+    def score(self, n: int, mean: float, variance: float, threshold: float) -> float:
+        return _uniform_score(self, n, mean, variance, threshold)  # type: ignore[arg-type]
+
+
+_uniform_score = inner(Uniform.score)
+
+
 @contextmanager
 def compilable_formula(formula: Any) -> Iterator[Any]:
     """Give a formula in the form that kernels take. A user's function is callable until the block ends."""
     if not isinstance(formula, Custom):
-        yield formula
+        yield PaddedUniform() if isinstance(formula, Uniform) else formula
         return
     try:
         function = getattr(formula.function, "py_func", formula.function)

@@ -41,7 +41,7 @@ class Store(Protocol):
 
 
 class MemoryStore:
-    """Keeps a study for the life of the process. `Study` checks before it writes, so nothing needs undoing."""
+    """Keeps a study for the life of the process. Events are checked first, so none needs undoing."""
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger

@@ -27,6 +27,8 @@ from cutline.policies.uniform import Uniform
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy"}
+# Counting references to the arrays in a tuple, and passing them field by field, costs far more than a pull.
+_INNER_OPTIONS = {**_OPTIONS, "_nrt": False, "forceinline": True}
 
 
 @functools.cache
@@ -56,8 +58,8 @@ def kernel(function: _F) -> _F:
 
 
 def inner(function: _F) -> _F:
-    """Let kernels call a function, which stays plain Python for other callers."""
-    return cast(_F, register_jitable(**_OPTIONS)(function))
+    """Let kernels call a function, which stays plain Python for other callers. It can't make arrays."""
+    return cast(_F, register_jitable(**_INNER_OPTIONS)(function))
 
 
 def _score_method(self: Any, n: Any, mean: Any, variance: Any, threshold: Any) -> Any:
@@ -72,7 +74,7 @@ _helper: Any
 for _helper in (*COMPILABLE, chance.scramble, chance.branch, chance.item_key, chance.tie_rank):
     inner(_helper)
 for _name, _method in (("score", _score_method), ("rank", _rank_method)):
-    overload_method(types.BaseNamedTuple, _name, jit_options=_OPTIONS, strict=False)(_method)
+    overload_method(types.BaseNamedTuple, _name, jit_options=_INNER_OPTIONS, strict=False)(_method)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

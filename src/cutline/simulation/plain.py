@@ -11,11 +11,14 @@ from cutline.chance import item_keys, tie_rank
 from cutline.policies.base import Ranker
 from cutline.question import Floats, Ints
 from cutline.simulation.compiling import inner, kernel
-from cutline.simulation.values import Source, next_value
+from cutline.simulation.values import Source, heed_stop, next_value
 
 
 class Run(NamedTuple):
-    """One run's state, in arrays of shape (K,). The sums are of (value − origin)."""
+    """One run's state, in arrays of shape (K,). The sums are of (value − origin).
+
+    The last three are working space: a heap of items, the index at each of its slots, and the tickets out.
+    """
 
     keys: NDArray[np.uint64]
     words: NDArray[np.uint64]
@@ -23,11 +26,16 @@ class Run(NamedTuple):
     total: Floats
     squares: Floats
     origin: float
+    heap: Ints
+    index: Floats
+    out: Ints
 
     @classmethod
     def start(cls, seed: int, run: int, items: int, origin: float) -> Run:
-        words, n = np.zeros(items, np.uint64), np.zeros(items, np.int64)
-        return cls(item_keys(seed, run, items), words, n, np.zeros(items), np.zeros(items), origin)
+        n, heap, out = np.zeros((3, items), np.int64)
+        total, squares, index = np.zeros((3, items))
+        words = np.zeros(items, np.uint64)
+        return cls(item_keys(seed, run, items), words, n, total, squares, origin, heap, index, out)
 
 
 @inner
@@ -39,44 +47,55 @@ def _measure(source: Source, run: Run, item: int) -> None:
 
 
 @inner
-def _sift(heap: Ints, slot: int, index: Floats, out: Ints, keys: NDArray[np.uint64]) -> None:
-    """Sink the item at `slot` to its place: by index, then tickets out, then the seeded order."""
-    item = heap[slot]
-    while 2 * slot + 1 < len(heap):
-        child = 2 * slot + 1
-        if child + 1 < len(heap) and _before(heap[child + 1], heap[child], index, out, keys):
-            child += 1
-        if not _before(heap[child], item, index, out, keys):
-            break
-        heap[slot] = heap[child]
-        slot = child
-    heap[slot] = item
+def wins_tie(run: Run, a: int, b: int) -> bool:
+    if run.out[a] != run.out[b]:
+        return bool(run.out[a] < run.out[b])
+    return bool(tie_rank(run.keys[a]) < tie_rank(run.keys[b]))
 
 
 @inner
-def _before(a: int, b: int, index: Floats, out: Ints, keys: NDArray[np.uint64]) -> bool:
-    if index[a] != index[b]:
-        return bool(index[a] < index[b])
-    return bool(out[a] < out[b] if out[a] != out[b] else tie_rank(keys[a]) < tie_rank(keys[b]))
+def sink(run: Run, size: int, top: int, item: int, index: float) -> None:
+    """Put an item in its place at or under the slot `top`: by index, tickets out, then the seeded order."""
+    # Unsigned positions spare Numba its check for negative ones.
+    heap, indexes, slot, one = run.heap, run.index, np.uint64(top), np.uint64(1)
+    while slot < np.uint64(size >> 1):
+        child = slot + slot + one
+        if child + one < np.uint64(size):
+            if indexes[child] == indexes[child + one]:
+                child += np.uint64(wins_tie(run, heap[child + one], heap[child]))
+            else:
+                child += np.uint64(indexes[child + one] < indexes[child])
+        if index < indexes[child] or (index == indexes[child] and wins_tie(run, item, heap[child])):
+            break
+        heap[slot], indexes[slot] = heap[child], indexes[child]
+        slot = child
+    heap[slot], indexes[slot] = item, index
+
+
+@inner
+def pull_by_pull(rule: Ranker, source: Source, run: Run, pulls: int, together: bool) -> None:
+    items = len(run.n)
+    for item in range(items - 1, -1, -1):
+        sink(
+            run, items, item, item, rule.rank(run.n[item], run.total[item], run.squares[item], run.out[item])
+        )
+    for pull in range(pulls):
+        if pull & 0xFFF == 0:
+            heed_stop(source)
+        item = run.heap[0]
+        if together:
+            run.out[item] += 1
+        else:
+            _measure(source, run, item)
+        index = rule.rank(run.n[item], run.total[item], run.squares[item], run.out[item])
+        sink(run, items, 0, item, index)
+    for item in range(items):
+        for _ in range(run.out[item]):
+            _measure(source, run, item)
+        run.out[item] = 0
 
 
 @kernel
 def advance(rule: Ranker, source: Source, run: Run, pulls: int, together: bool) -> None:
     """Make `pulls` more measurements: one at a time, or all chosen `together` before any value is seen."""
-    items = len(run.n)
-    out, index, heap = np.zeros(items, np.int64), np.empty(items), np.arange(items)
-    for item in range(items):
-        index[item] = rule.rank(run.n[item], run.total[item], run.squares[item], 0)
-    for slot in range(items // 2 - 1, -1, -1):
-        _sift(heap, slot, index, out, run.keys)
-    for _ in range(pulls):
-        item = heap[0]
-        if together:
-            out[item] += 1
-        else:
-            _measure(source, run, item)
-        index[item] = rule.rank(run.n[item], run.total[item], run.squares[item], out[item])
-        _sift(heap, 0, index, out, run.keys)
-    for item in range(items):
-        for _ in range(out[item]):
-            _measure(source, run, item)
+    pull_by_pull(rule, source, run, pulls, together)

@@ -19,6 +19,7 @@ class Source(NamedTuple):
     """How K items' values are drawn.
 
     For `LOGGED`, item i has `outcomes[starts[i]:starts[i + 1]]`, with `cumulative` their running chances.
+    Setting `stop[0]` from another thread ends the kernels that draw from this source.
     """
 
     kind: int
@@ -27,10 +28,12 @@ class Source(NamedTuple):
     starts: Ints
     outcomes: Floats
     cumulative: Floats
+    stop: Ints
 
 
 def bernoulli(means: Floats) -> Source:
-    return Source(BERNOULLI, means, np.zeros(0), np.zeros(0, np.int64), np.zeros(0), np.zeros(0))
+    empty = np.zeros(0)
+    return Source(BERNOULLI, means, empty, np.zeros(0, np.int64), empty, empty, np.zeros(1, np.int64))
 
 
 def normal(means: Floats, deviations: Floats) -> Source:
@@ -51,7 +54,13 @@ def logged(positions: Ints, values: Floats, counts: Ints | Floats) -> Source:
         return bernoulli(means)
     running = np.cumsum(weights)
     cumulative = (running - (running - weights)[starts[:-1]][positions]) / sizes[positions]
-    return Source(LOGGED, means, np.zeros(0), starts, values, cumulative)
+    return bernoulli(means)._replace(kind=LOGGED, starts=starts, outcomes=values, cumulative=cumulative)
+
+
+@inner
+def heed_stop(source: Source) -> None:
+    if source.stop[0]:
+        raise InterruptedError
 
 
 @inner

@@ -1,0 +1,57 @@
+"""Telling an outage, in which every call fails, from broken items and from bad luck."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+from cutline.evidence import ItemId
+from cutline.study import Ticket
+
+FEWEST_FAILURES, MOST_FAILURES = 10, 100
+ITEMS_TO_BLAME = 4
+_CHANCE_OF_BAD_LUCK = 1e-9
+
+
+class OutageWatch:
+    """Follows the streak of failures since the last value.
+
+    An outage is a streak that is too long for the failure rate seen before it, and that has spread to
+    several items which were not failing already. Before any call has worked, it must spread to more.
+    """
+
+    def __init__(self, items: int, *, has_worked: bool = False, broken: Iterable[ItemId] = ()) -> None:
+        self.streak: list[Ticket] = []
+        self.has_worked = has_worked
+        self._items = items
+        self._broken = set(broken) if has_worked else set()
+        self._newly_broken: set[ItemId] = set()
+        self._values = self._failures = 0
+
+    def worked(self, ticket: Ticket) -> None:
+        if self.streak:
+            self._failures += len(self.streak)
+            self._broken |= self._newly_broken
+            self.streak, self._newly_broken = [], set()
+        self._broken.discard(ticket.item)
+        self._values += 1
+        self.has_worked = True
+
+    def failed(self, ticket: Ticket) -> None:
+        self.streak.append(ticket)
+        if ticket.item not in self._broken:
+            self._newly_broken.add(ticket.item)
+
+    @property
+    def spares_no_item(self) -> bool:
+        return len(self._newly_broken) + len(self._broken) >= self._items
+
+    @property
+    def is_outage(self) -> bool:
+        if len(self.streak) < FEWEST_FAILURES:
+            return False
+        if not self.has_worked:
+            return self.spares_no_item or len(self._newly_broken) >= FEWEST_FAILURES
+        rate = (self._failures + 0.5) / (self._failures + self._values + 2)
+        too_long = len(self.streak) >= min(math.log(_CHANCE_OF_BAD_LUCK, rate), MOST_FAILURES)
+        return too_long and (self.spares_no_item or len(self._newly_broken) >= ITEMS_TO_BLAME)

@@ -1,0 +1,32 @@
+"""The progress bar."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+
+from rich.console import Console, RenderableType
+from rich.live import Live
+from rich.progress import BarColumn, Progress, TimeRemainingColumn
+
+
+def progress_bar(budget: int, status: Callable[[], tuple[int, str]]) -> Live:
+    """A bar on standard error. Its own thread reads `status`, the amount spent and a remark."""
+    console = Console(stderr=True)
+    bar = Progress(
+        "Measuring",
+        BarColumn(bar_width=24),
+        "{task.completed:,}/{task.total:,}",
+        TimeRemainingColumn(),
+        "{task.description}",
+        console=console,
+    )
+    task = bar.add_task("", total=budget, completed=status()[0])
+
+    def draw() -> RenderableType:
+        spent, remark = status()
+        bar.update(task, completed=spent, description=remark)
+        return bar.get_renderable()
+
+    # Rich would move what a measurement prints to the terminal, even if it was meant for a file.
+    return Live(console=console, get_renderable=draw, transient=True, redirect_stdout=sys.stdout.isatty())

@@ -1,0 +1,49 @@
+"""Text in a cell: keeping it from being run as a formula, and getting it back as it was.
+
+A spreadsheet runs a cell that starts with = + - or @, and people leave stray spaces around what they type.
+So text that starts that way, or whose outer spaces are meant, is written behind an apostrophe.
+"""
+
+from __future__ import annotations
+
+import datetime
+import json
+
+
+def _needs_guard(text: str) -> bool:
+    # Apostrophes of the text's own don't change the answer, so that `unguarded` undoes `guarded` exactly.
+    core = text.lstrip("'")
+    return core.startswith(("=", "+", "-", "@", "\ufeff")) or core != core.strip()
+
+
+def guarded(text: str) -> str:
+    return "'" + text if _needs_guard(text) else text
+
+
+def unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _needs_guard(cell) else cell.strip()
+
+
+def heading_key(heading: str) -> str:
+    """Headings and labels match whatever their case and spacing."""
+    return " ".join(heading.lstrip("\ufeff").split()).casefold()
+
+
+def cell_text(value: object) -> str:
+    """A typed cell as a person would have typed it: 7 for 7.0, and nothing for a null or NaN."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        return "" if value != value else repr(value).removesuffix(".0")
+    if value is None:
+        return ""
+    if isinstance(value, (bool, list, dict)):
+        return json.dumps(value, ensure_ascii=False, default=_nested_text)
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return value.isoformat() if isinstance(value, datetime.date) else str(value)
+
+
+def _nested_text(value: object) -> str | None:
+    """Bytes inside a structure are a picture or the like, which no rater can read in a cell."""
+    return None if isinstance(value, bytes) else str(value)

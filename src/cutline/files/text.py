@@ -1,0 +1,154 @@
+"""Reading text files: separated values, JSON lines and plain lists."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+import charset_normalizer
+
+from cutline.errors import CutlineError
+from cutline.files.cells import heading_key
+from cutline.files.limits import LONGEST_CELL, LONGEST_LINE, MOST_COLUMNS, MOST_ROWS, long_cell, past_limit
+from cutline.files.table import Row, Table, find_header, text_rows
+
+_LINE_END = re.compile(r"\r\n?|\n")
+_SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\r\n])"?[,;\t]*[\r\n]', re.IGNORECASE)
+_CHUNK = 1 << 18
+
+
+def decode(name: str, data: bytes) -> str:
+    match = charset_normalizer.from_bytes(
+        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
+    ).best()
+    if match is None:
+        raise CutlineError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    text = str(match)
+    if max(text.count("\n"), text.count("\r")) > MOST_ROWS + 1:
+        raise past_limit(name, MOST_ROWS, "rows")
+    return text
+
+
+def _lines(name: str, text: str) -> Iterator[str]:
+    """Split a piece at a time: one StringIO of the whole would take four bytes a character."""
+
+    def pieces() -> Iterator[io.StringIO]:
+        start = 0
+        while start < len(text):
+            found = _LINE_END.search(text, start + _CHUNK, start + _CHUNK + LONGEST_LINE)
+            end = found.end() if found else len(text)
+            if end - start >= _CHUNK + LONGEST_LINE:
+                raise past_limit(name, LONGEST_LINE, "characters in a line", "Give each row its own line.")
+            yield io.StringIO(text[start:end], newline="")
+            start = end
+
+    return chain.from_iterable(pieces())
+
+
+def _separated(name: str, text: str, separator: str) -> Iterator[Row]:
+    csv.field_size_limit(LONGEST_CELL)
+    # Were it not strict, a quote left open would swallow the rows after it.
+    reader = csv.reader(_lines(name, text), delimiter=separator, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise long_cell(f"{name}, line {line}") from None
+        raise CutlineError(
+            f"{name}, line {line} has a quote that is not closed at the end of its cell. "
+            'Put quotes around the whole cell, and double those inside it ("").'
+        ) from None
+
+
+def _trial(name: str, text: str, separator: str) -> Iterator[Row]:
+    """The rows up to the first that makes no sense with this separator."""
+    try:
+        yield from _separated(name, text, separator)
+    except CutlineError:
+        return
+
+
+def separated_table(name: str, text: str, wanted: Collection[str], usual: str) -> Table | None:
+    """The separator is the one that brings out the wanted headings; `usual` wins a tie."""
+    declared = _SEPARATOR_LINE.match(text)
+    separators = declared[1] if declared else dict.fromkeys(usual + ",;\t|")
+    found = [
+        (header, mark) for mark in separators if (header := find_header(_trial(name, text, mark), wanted))
+    ]
+    if not found:
+        # Either the file is blank, or this says what is wrong with its first row.
+        find_header(_separated(name, text, usual), wanted)
+        return None
+    header, separator = max(found, key=lambda pair: (pair[0].matches, pair[0].width))
+    return Table(
+        name, header.cells, header.line, lambda: _separated(name, text, separator), separator=separator
+    )
+
+
+def table_or_list(name: str, text: str) -> Table:
+    """A table if it has an `item` heading. Otherwise an id a line, commas and quotes included."""
+    with suppress(CutlineError):
+        table = separated_table(name, text, ["item"], "\t")
+        if table and len(table.header) > 1 and "item" in map(heading_key, table.header):
+            return table
+
+    def scan() -> Iterator[Row]:
+        for line, cell in enumerate(_lines(name, text), 1):
+            if len(cell) > LONGEST_CELL:
+                raise long_cell(f"{name}, line {line}")
+            yield line, [cell]
+
+    line, first = next(((line, cell) for line, (cell,) in scan() if cell.strip()), (0, ""))
+    return Table(name, ["item"], line if heading_key(first) == "item" else 0, scan, clean=str.strip)
+
+
+def json_table(name: str, text: str) -> Table:
+    """An object a line, or one array of objects. The columns are all the keys that any of them has."""
+    array = _parsed(name, text, 1) if re.match(r"\s*\[", text) else None
+    unit = "line" if array is None else "record"
+
+    def objects() -> Iterator[tuple[int, Any]]:
+        if array is not None:
+            return enumerate(array, 1)
+        lines = enumerate(_lines(name, text), 1)
+        return ((number, _parsed(name, line, number)) for number, line in lines if not line.isspace())
+
+    keys: dict[str, object] = {}
+    for number, record in objects():
+        if not isinstance(record, dict):
+            raise CutlineError(f'{name}, {unit} {number} is not a JSON object such as {{"item": "a"}}.')
+        keys.update(record)
+        if len(keys) > MOST_COLUMNS:
+            break
+    return Table(
+        name,
+        list(keys),
+        0,
+        lambda: text_rows(name, ((number, map(record.get, keys)) for number, record in objects())),
+        unit,
+        clean=str,
+    )
+
+
+def _parsed(name: str, text: str, line: int) -> Any:
+    try:
+        document = json.loads(text)
+        if "\\ud" in text or "\\uD" in text:
+            # Half of a surrogate pair could be neither stored nor printed.
+            json.dumps(document, ensure_ascii=False).encode()
+    except (ValueError, RecursionError) as error:
+        line += text.rstrip().count("\n", 0, getattr(error, "pos", 0))
+        cause = getattr(error, "msg", None) or getattr(error, "reason", "too deep, or too long a number")
+        raise CutlineError(
+            f"{name}, line {line} is not valid JSON ({cause}). Write one whole object on each line."
+        ) from None
+    return document

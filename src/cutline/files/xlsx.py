@@ -1,0 +1,137 @@
+"""Excel workbooks, in and out."""
+
+from __future__ import annotations
+
+import io
+import re
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import IO, Any
+
+from cutline.errors import CutlineError, brief, import_extra
+from cutline.files.cells import unguarded
+from cutline.files.limits import LARGEST_WORKBOOK, MOST_SHEET_CELLS, past_limit
+from cutline.files.table import Row, Table, find_header, text_rows
+
+EXCEL_ROWS, EXCEL_CELL = 1_048_576, 32_767
+_REFERENCE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d+)""")
+_USE_CSV = "Use .csv, .jsonl or .parquet."
+
+
+def read(name: str, data: bytes, wanted: Collection[str]) -> Table | None:
+    """The visible sheet that has the wanted headings."""
+    calamine = import_extra("python_calamine", "xlsx", "Reading a workbook")
+    try:
+        _check_size(name, data)
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+        found = [
+            (header, sheet)
+            for about in book.sheets_metadata
+            if about.visible == calamine.SheetVisibleEnum.Visible
+            and about.typ == calamine.SheetTypeEnum.WorkSheet
+            and (header := find_header(_rows(name, sheet := book.get_sheet_by_name(about.name)), wanted))
+        ]
+    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise CutlineError(f"{name} can't be read as a workbook ({error}). Save it again as .xlsx.") from None
+    if not found:
+        return None
+    header, sheet = max(found, key=lambda pair: pair[0].matches)
+    rivals = [other.name for its, other in found if its.matches == header.matches]
+    if header.matches and len(rivals) > 1:
+        raise CutlineError(
+            f"{name} has such a table on several sheets: {', '.join(map(brief, rivals))}. "
+            "Save each as a file of its own, or hide all but one."
+        )
+    scan = partial(_rows, name, sheet)
+    return Table(name, header.cells, header.line, scan, "row", sheets=len(book.sheet_names))
+
+
+def _rows(name: str, sheet: Any) -> Iterator[Row]:
+    return text_rows(name, enumerate(sheet.iter_rows() if sheet.start else (), 1))
+
+
+def _check_size(name: str, data: bytes) -> None:
+    """A small workbook can unpack to any size, and one far cell makes the reader fill in all before it."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if "content.xml" in archive.namelist() or "xl/workbook.bin" in archive.namelist():
+            raise zipfile.BadZipFile("it is in another spreadsheet format")
+        if sum(part.file_size for part in archive.infolist()) > LARGEST_WORKBOOK:
+            raise past_limit(name, LARGEST_WORKBOOK, "bytes in a workbook, once unpacked", _USE_CSV)
+        cells = 0
+        for part in archive.infolist():
+            with archive.open(part) as stream:
+                cells += _extent(stream)
+            if cells > MOST_SHEET_CELLS:
+                remedy = f"Delete stray cells far from the table. Or: {_USE_CSV}"
+                raise past_limit(name, MOST_SHEET_CELLS, "cells in a workbook, empty ones included", remedy)
+
+
+def _extent(stream: IO[bytes]) -> int:
+    """The area from A1 to the last row and column that a part of the workbook names."""
+    rows, letters, tail, is_sheet = 0, {b""}, b"", False
+    while piece := stream.read(1 << 20):
+        is_sheet = is_sheet or b"sheetData" in tail + piece
+        if is_sheet and (found := _REFERENCE.findall(tail + piece)):
+            letters.update(column[:8] for column, _ in found)
+            rows = max(rows, max(int(row[:12]) for _, row in found))
+        tail = piece[-64:]
+    columns = 0
+    for letter in max(letters, key=lambda column: (len(column), column.upper())).upper():
+        columns = 26 * columns + letter - ord("A") + 1
+    return rows * columns
+
+
+def writer() -> ModuleType:
+    return import_extra("xlsxwriter", "xlsx", "Writing a workbook")
+
+
+def write(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    xlsxwriter = writer()
+    # Built in memory, packed, so that a full disk is an ordinary error from an ordinary write.
+    packed = io.BytesIO()
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            with xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": scratch}) as book:
+                _fill(book, columns, rows)
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None
+    path.write_bytes(packed.getbuffer())
+
+
+def _fill(book: Any, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    sheet = book.add_worksheet()
+    # The Text format keeps a cell from turning into a number or a formula when somebody edits it.
+    as_text, bold = book.add_format({"num_format": "@"}), book.add_format({"num_format": "@", "bold": True})
+    sheet.freeze_panes(1, 0)
+    widths = [_put_text(sheet, 0, k, heading, bold) for k, heading in enumerate(columns)]
+    for line, row in enumerate(rows, 1):
+        if line == EXCEL_ROWS:
+            raise past_limit("The table", EXCEL_ROWS, "rows in an Excel sheet", _USE_CSV)
+        for k, value in enumerate(row):
+            if isinstance(value, bool):
+                sheet.write_boolean(line, k, value)
+            # Excel keeps 15 digits of a number.
+            elif isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**15):
+                sheet.write_number(line, k, value)
+            elif value is not None and value != "":
+                widths[k] = max(widths[k], _put_text(sheet, line, k, str(value), as_text))
+    for k, width in enumerate(widths):
+        sheet.set_column(k, k, min(max(width + 2, 10), 60))
+
+
+def _put_text(sheet: Any, line: int, column: int, text: str, style: Any) -> int:
+    if unguarded(text) != text:
+        text = "'" + text
+    if len(text) > EXCEL_CELL:
+        raise past_limit(f"Row {line + 1}", EXCEL_CELL, "characters in an Excel cell", _USE_CSV)
+    if text.startswith("<r>") and text.endswith("</r>"):
+        # XlsxWriter would take this for markup of its own, unless it comes in pieces.
+        sheet.write_rich_string(line, column, text[0], text[1], text[2:], style)
+    else:
+        sheet.write_string(line, column, text, style)
+    return len(text)

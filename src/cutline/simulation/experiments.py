@@ -2,58 +2,145 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import itertools
+from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import Executor
+from contextlib import closing
 
 import numpy as np
 
 from cutline.chance import checked_seed
 from cutline.errors import CutlineError, brief, whole_number
 from cutline.policies.catalogue import DEFAULT_POLICY, PolicySpec, parse_policy, policy_name
-from cutline.question import Floats, Ints, Question, ThresholdSpec
-from cutline.simulation.runs import Experiment, run_block
-from cutline.simulation.values import bernoulli
+from cutline.question import Question, ScaleSpec, ThresholdSpec
+from cutline.simulation.items import ItemsSpec, source_for
+from cutline.simulation.outcome import Simulation
+from cutline.simulation.runs import Experiment
+from cutline.simulation.workers import on_executor, on_threads
 
-
-@dataclass(frozen=True, eq=False)
-class Simulation:
-    """`errors` has shape (runs, budgets): the number of items on the wrong side.
-
-    `pulls` has shape (budgets, K): the mean number of measurements of each item.
-    """
-
-    policy: str
-    budgets: tuple[int, ...]
-    errors: Ints
-    pulls: Floats
+MOST_BUDGET = 10**12
+MOST_BUDGETS = 10_000
+MOST_ROUNDS = 1_000_000
+MOST_WORKERS = 1024
+# For each array of a result: runs × budgets, and budgets × items.
+MOST_CELLS = 50_000_000
 
 
 def simulate(
-    means: Sequence[float] | Floats,
+    means: ItemsSpec,
     *,
     threshold: ThresholdSpec,
     budgets: Iterable[int],
     policy: PolicySpec = DEFAULT_POLICY,
     runs: int = 1000,
     seed: int = 0,
+    sd: float | Collection[float] | None = None,
+    scale: ScaleSpec | None = None,
     tolerance: float = 0.0,
     rounds: int | None = None,
+    workers: int = 1,
+    executor: Executor | None = None,
 ) -> Simulation:
-    """Run `policy` on yes/no items with these true means, and count its errors at each budget."""
-    chances = np.array(means, np.float64)
-    if chances.ndim != 1 or not chances.size or not ((chances >= 0) & (chances <= 1)).all():
-        raise CutlineError(f"means must be a list of chances between 0 and 1, not {brief(means)}.")
-    experiment = Experiment(
-        bernoulli(chances),
-        Question.parse(threshold, "binary", tolerance),
-        parse_policy(policy),
-        tuple(sorted(whole_number("budget", budget) for budget in budgets)),
-        checked_seed(seed),
-        None if rounds is None else whole_number("rounds", rounds),
+    """Run `policy` on items whose truth is known, and count its errors at each budget.
+
+    Args:
+        means: A list or mapping with an entry for each item. A number is the mean of a yes/no item or, with
+            `sd`, of a normal one. A list of logged values is drawn from with replacement.
+        threshold: The line, or a band `(low, high)`.
+        budgets: The numbers of measurements at which to count errors. Results keep their order.
+        policy: A name, an object from `cutline.policies`, or `index(n, mean, variance, threshold)`.
+        runs: How many independent runs to make.
+        seed: Fixes the values. Policies given the same seed see the same values.
+        sd: The standard deviation of normal items: one for all, or one each.
+        scale: The scale of logged values, if they aren't 0 or 1: a range `(low, high)` or `"real"`.
+        tolerance: This close to the line, either side is right.
+        rounds: Spend each budget in this many equal batches, instead of one measurement at a time.
+        workers: How many threads to use.
+        executor: A `concurrent.futures` executor to use instead. Neither it nor `workers` changes a result.
+    """
+    experiment = experiment_for(
+        means,
+        threshold=threshold,
+        budgets=(given := checked_budgets(budgets)),
+        policy=policy,
+        seed=seed,
+        sd=sd,
+        scale=scale,
+        tolerance=tolerance,
+        rounds=rounds,
     )
-    return run_experiment(experiment, whole_number("runs", runs))
+    found = run_experiment(experiment, runs, workers=workers, executor=executor)
+    columns = np.searchsorted(found.budgets, given)
+    return Simulation(found.policy, given, found.errors[:, columns], found.pulls[columns])
 
 
-def run_experiment(experiment: Experiment, runs: int, *, workers: int = 1) -> Simulation:
-    block = run_block(experiment, range(runs))
-    return Simulation(policy_name(experiment.policy), experiment.budgets, block.errors, block.pulls / runs)
+def checked_budgets(budgets: Iterable[int]) -> tuple[int, ...]:
+    if isinstance(budgets, (str, bytes)) or not isinstance(budgets, Iterable):
+        raise CutlineError(f"budgets must be a list such as [500, 1000], not {brief(budgets)}.")
+    given = tuple(itertools.islice(budgets, MOST_BUDGETS + 1))
+    if not 0 < len(given) <= MOST_BUDGETS:
+        raise CutlineError(f"budgets must hold from 1 to {MOST_BUDGETS:,} numbers, not {brief(budgets)}.")
+    return tuple(whole_number("budget", budget, most=MOST_BUDGET) for budget in given)
+
+
+def experiment_for(
+    means: ItemsSpec,
+    *,
+    threshold: ThresholdSpec,
+    budgets: Iterable[int],
+    policy: PolicySpec,
+    seed: int = 0,
+    sd: float | Collection[float] | None = None,
+    scale: ScaleSpec | None = None,
+    tolerance: float = 0.0,
+    rounds: int | None = None,
+) -> Experiment:
+    """Check the arguments of `simulate`, and sort the budgets."""
+    if scale is None:
+        scale = "binary" if sd is None else "real"
+    question = Question.parse(threshold, scale, tolerance)
+    return Experiment(
+        source_for(means, sd, question.scale),
+        question,
+        parse_policy(policy),
+        tuple(sorted(checked_budgets(budgets))),
+        checked_seed(seed),
+        None if rounds is None else whole_number("rounds", rounds, most=MOST_ROUNDS),
+    )
+
+
+def run_experiment(
+    experiment: Experiment,
+    runs: int,
+    *,
+    workers: int = 1,
+    executor: Executor | None = None,
+    progress: Callable[[int], object] | None = None,
+) -> Simulation:
+    """`progress` is called in this thread with the number of runs that have ended since its last call."""
+    runs, workers = whole_number("runs", runs), whole_number("workers", workers, most=MOST_WORKERS)
+    budgets, items = len(experiment.budgets), len(experiment.source.means)
+    for name, count in (("runs", runs), ("items", items)):
+        if count * budgets > MOST_CELLS:
+            raise CutlineError(
+                f"{name} × budgets is {count * budgets:,}, past the limit of {MOST_CELLS:,}. Ask for fewer."
+            )
+    if executor is None:
+        blocks = on_threads(experiment, runs, workers)
+    elif not isinstance(executor, Executor):
+        raise CutlineError(
+            f"executor must be a concurrent.futures.Executor, not {brief(executor)}. "
+            "For Dask, pass client.get_executor()."
+        )
+    elif workers > 1:
+        raise CutlineError("Give workers or executor, not both: an executor has its own number of workers.")
+    else:
+        blocks = on_executor(experiment, runs, executor)
+    errors, pulls = np.empty((runs, budgets), np.int64), np.zeros((budgets, items), np.int64)
+    with closing(blocks):
+        for numbers, block in blocks:
+            errors[numbers.start : numbers.stop] = block.errors
+            pulls += block.pulls
+            if progress:
+                progress(len(numbers))
+    return Simulation(policy_name(experiment.policy), experiment.budgets, errors, pulls / runs)

@@ -1,0 +1,90 @@
+"""Regret against budget, drawn on axes that the caller owns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from cutline.errors import CutlineError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from cutline.simulation import Simulation
+
+# Okabe and Ito's palette, without its yellow, which is faint on white. The three cycles have coprime
+# lengths, so that curves also differ in grey.
+COLOURS = ("#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+LINES = ("-", "--", "-.", ":")
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "*", "h")
+
+
+def plot_curves(
+    axes: Axes,
+    simulations: Sequence[Simulation],
+    *,
+    measure: Literal["aggregate", "simple"] = "aggregate",
+    labels: Sequence[str] | None = None,
+) -> None:
+    """Draw a labelled curve for each simulation, in a band of two standard errors. Add the legend yourself.
+
+    A budget at which no run erred has no place on the log axis, and is left out.
+    """
+    names = [simulation.policy for simulation in simulations] if labels is None else labels
+    lowest = np.inf
+    for k, (simulation, name) in enumerate(zip(simulations, names, strict=True)):
+        order = np.argsort(simulation.budgets)
+        budgets = np.array(simulation.budgets)[order]
+        regret = getattr(simulation, f"{measure}_regret")[order]
+        margin = 2 * getattr(simulation, f"{measure}_regret_se")[order]
+        lowest = min(lowest, regret[regret > 0].min(initial=np.inf))
+        regret = np.where(regret > 0, regret, np.nan)
+        colour = COLOURS[k % len(COLOURS)]
+        axes.plot(
+            budgets,
+            regret,
+            label=name,
+            color=colour,
+            linestyle=LINES[k % len(LINES)],
+            linewidth=1.3,
+            marker=MARKERS[k % len(MARKERS)],
+            markersize=4,
+            zorder=3 if k == 0 else 2,
+        )
+        # A band that reaches zero would stretch the axis without end.
+        floor = np.maximum(regret - margin, regret / 4)
+        axes.fill_between(budgets, floor, regret + margin, color=colour, alpha=0.15, linewidth=0)
+    if lowest == np.inf:
+        axes.set_ylim(1e-3, 1)
+        axes.text(0.5, 0.5, "no run made an error", transform=axes.transAxes, ha="center")
+    axes.set_yscale("log")
+    axes.set(xlabel="budget", ylabel=f"{measure} regret")
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=(1, 2, 5, 10)))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.grid(color="0.9", linewidth=0.6)
+    axes.set_axisbelow(True)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def check_picture_path(path: Path) -> None:
+    """Refuse early, so that a long simulation is not lost to a slip in the file's name."""
+    if path.suffix[1:].lower() not in {"png", "pdf", "svg"}:
+        raise CutlineError(f"Can't draw a plot as {path.name}. End its name in .png, .pdf or .svg.")
+
+
+def save_curves(path: Path, simulations: Sequence[Simulation]) -> None:
+    """Both regrets side by side, with one legend."""
+    figure = Figure(figsize=(9.5, 3.6), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    plot_curves(left, simulations)
+    plot_curves(right, simulations, measure="simple")
+    figure.legend(handles=left.lines, loc="outside right upper", frameon=False)
+    try:
+        figure.savefig(path, dpi=150)
+    except OSError as error:
+        raise CutlineError(f"Can't write {path}: {error.strerror}.") from error

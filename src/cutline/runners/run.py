@@ -53,7 +53,7 @@ class Run:
     def take(self, n: int) -> list[Ticket]:
         """Up to `n` tickets, whose calls may start at once."""
         self.patience = None
-        # In what looks like an outage the calls in flight decide: failures often come back sooner than values.
+        # The calls in flight decide if this is an outage: failures often come back sooner than values.
         if self._fatal is not None or (self._watch.streak and self._watch.is_outage):
             return []
         if self.pace is None:

@@ -1,0 +1,126 @@
+"""`cutline run`."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, cast
+
+import typer
+
+from cutline.cli import INTERRUPTED
+from cutline.cli import _options as options
+from cutline.cli._columns import ItemColumn, columns
+from cutline.errors import CutlineError, CutlineWarning
+from cutline.policies.catalogue import DEFAULT_POLICY
+
+if TYPE_CHECKING:
+    from cutline.inference.result import Result
+
+
+def command(
+    items: Annotated[
+        Path,
+        typer.Argument(metavar="ITEMS", help="A file with an id a line, or a table with an item column."),
+    ],
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="-- COMMAND", help="{} becomes the id, and {repeat} a count from 0 for each id."
+        ),
+    ],
+    threshold: options.Threshold,
+    budget: options.Budget,
+    scale: options.Scale = "binary",
+    workers: options.Workers = 1,
+    study: Annotated[
+        str | None,
+        typer.Option(
+            "--study", metavar="STUDY", help="A file or database URL to keep the study in, and resume."
+        ),
+    ] = None,
+    name: options.Name = "default",
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write every verdict to this table.")
+    ] = None,
+    json: options.Json = False,
+    timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="End a call after this long. It has failed.")
+    ] = None,
+    retries: Annotated[
+        int, typer.Option(metavar="N", help="More tries for a failed call, charged once.")
+    ] = 0,
+    rate_limit: Annotated[
+        float | None, typer.Option(metavar="X", help="Start at most this many calls a second.")
+    ] = None,
+    failure_value: options.FailureValue = None,
+    policy: options.Policy = DEFAULT_POLICY,
+    seed: options.Seed = 0,
+    tolerance: options.Tolerance = "0",
+    confidence: options.Confidence = "0.95",
+    strict: options.Strict = False,
+    until: options.Until = "budget",
+    max_per_item: options.MaxPerItem = None,
+    item_column: ItemColumn = None,
+) -> None:
+    """Classify items by running a command on them.
+
+    On the binary scale, exit status 0 is a yes and any other a no. Otherwise the last line is the value.
+    """
+    from cutline.files import check_writable, read_items
+    from cutline.runners.command import Terminated, classify_by_command
+
+    ids = read_items(items, columns(item_column)).ids
+    if output is not None:
+        check_writable(output)
+        if output.exists() and output.samefile(items):
+            raise CutlineError(f"The verdicts would overwrite the items in {items}. Give -o another name.")
+    try:
+        result = classify_by_command(
+            words,
+            ids,
+            threshold=options.threshold(threshold),
+            budget=options.count("budget", budget),
+            scale=scale,
+            workers=workers,
+            storage=study,
+            name=name,
+            timeout=timeout,
+            retries=retries,
+            rate_limit=rate_limit,
+            failure_value=failure_value,
+            policy=policy,
+            seed=seed,
+            tolerance=options.number("tolerance", tolerance),
+            confidence=options.number("confidence", confidence),
+            strict=strict,
+            until=cast(Any, until),
+            max_per_item=max_per_item,
+        )
+    except (CutlineError, KeyboardInterrupt) as stop:
+        if (known := getattr(stop, "result", None)) is not None:
+            for warning in known.warnings:
+                warnings.warn(warning, CutlineWarning, stacklevel=1)
+            if len(known.unmeasured) < len(known):
+                _show(known, json, output)
+            elif json:
+                _show(known, json, None)
+        if isinstance(stop, CutlineError):
+            raise
+        typer.echo("Interrupted." + (" The same command resumes." if study else ""), err=True)
+        raise typer.Exit(128 + stop.number if isinstance(stop, Terminated) else INTERRUPTED) from None
+    _show(result, json, output)
+
+
+def _show(result: Result, json: bool, output: Path | None) -> None:
+    """Neither a full disk nor a closed terminal may cost the other copy."""
+    from cutline.files import write_table
+
+    try:
+        if output is not None:
+            write_table(output, result.records())
+    finally:
+        if json:
+            options.print_json(result.as_dict())
+        else:
+            print(result, flush=True)

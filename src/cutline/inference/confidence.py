@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -38,15 +39,17 @@ class Guarantee:
         """The log e-value at which one end of an interval lies."""
         return math.log(2 / (1 - self.confidence))
 
+    def log_e_alone(self, question: Question, items: int) -> float:
+        """The log e-value that settles a verdict on its own. With r settled together, 1/r of it does."""
+        alpha = 1 - self.confidence
+        return math.log(items / (alpha if question.scale.bounded else _scale_free_alpha(alpha)))
+
     def ranks_needed(self, question: Question, log_e: Floats, items: int) -> Ints:
         """In e-BH, how many verdicts must be settled together for each of these to be among them.
 
         More than `items` means never.
         """
-        alpha = 1 - self.confidence
-        if not question.scale.bounded:
-            alpha = _scale_free_alpha(alpha)
-        needed = np.exp(np.minimum(math.log(items / alpha) - log_e, math.log(items + 2)))
+        needed = np.exp(np.minimum(self.log_e_alone(question, items) - log_e, math.log(items + 2)))
         return np.clip(np.ceil(needed), 1, items + 1).astype(np.int64)
 
     def settled(self, question: Question, log_e: Floats) -> Bools:
@@ -54,6 +57,7 @@ class Guarantee:
         return needed <= (1 if self.strict else largest_rank(surplus(needed)))
 
 
+@functools.cache
 def _scale_free_alpha(alpha: float) -> float:
     """Solve α′·(1 − ln α′) = α. The t mixture is not quite an e-value at stops that see the scale."""
     smaller = alpha
@@ -89,10 +93,15 @@ class Bounds:
         scale = question.scale
         self._samples = [Sample.of(scale, evidence, out, mirrored=mirrored) for mirrored in (False, True)]
         # For each side, the log e-values for being above its lower end, and below its upper end.
-        self._log_e = [
-            [self._log_e_beyond(end, mirrored) for end, mirrored in zip(ends, (False, True), strict=True)]
-            for ends in question.right_for
-        ]
+        self._log_e = np.array(
+            [
+                [self._log_e_beyond(low, mirrored=False), self._log_e_beyond(high, mirrored=True)]
+                for low, high in question.right_for
+            ]
+        )
+        if question.is_band:
+            # What is beyond the farther line is beyond the nearer one, though the bets may not show it.
+            self._log_e[1] = np.maximum(self._log_e[1], [self._log_e[2, 0], self._log_e[0, 1]])
 
     def _log_e_beyond(self, line: float, mirrored: bool) -> Floats:
         if math.isinf(line):
@@ -100,7 +109,7 @@ class Bounds:
         return log_e_above(self._samples[mirrored], to_sample_units(self._question.scale, line, mirrored))
 
     def proof(self) -> Proof:
-        log_e = np.min(self._log_e, axis=1)
+        log_e = self._log_e.min(axis=1)
         columns = np.arange(log_e.shape[1])
         # Inside a tolerance two sides can both be shown right; then the mean decides.
         by_mean = self._evidence.side_by_mean(self._question)
@@ -125,5 +134,7 @@ class Bounds:
             line = sign * ends[mirrored]
             if math.isfinite(line):
                 passed = np.maximum(sign * end, math.nextafter(line, math.inf))
-                end = sign * np.where(log_e[mirrored] >= self._level, passed, np.minimum(sign * end, line))
+                end = sign * np.where(
+                    log_e[int(mirrored)] >= self._level, passed, np.minimum(sign * end, line)
+                )
         return end

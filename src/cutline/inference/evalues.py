@@ -15,7 +15,10 @@ from cutline.evidence import Evidence
 from cutline.question import Floats, Ints, Scale
 
 _STAKES = 0.9 * 0.5 ** np.arange(10)
+_PENALTIES = _STAKES + np.log1p(-_STAKES)
+_BETS = list(zip(_STAKES.tolist(), _PENALTIES.tolist(), strict=True))
 _LOWEST_LOGIT = -36.0
+_UNDER_ONE = math.nextafter(1.0, 0.0)
 
 
 class Sample(NamedTuple):
@@ -34,16 +37,16 @@ class Sample(NamedTuple):
         """On a bounded scale each ticket still `out` counts as the least favourable value.
 
         Otherwise results that come back early because of their value would prove too much.
+        Rounding in the sums is read in the least favourable way too.
         """
         n = evidence.n.astype(np.float64)
         mean = np.where(n > 0, to_sample_units(scale, evidence.mean, mirrored), 0.0)
+        scatter = np.maximum(evidence.scatter, 1e-13 * evidence.squares)
         if not scale.bounded:
-            return cls(scale.kind, n, mean, evidence.scatter)
+            return cls(scale.kind, n, mean - 4 * np.spacing(np.abs(mean)), scatter)
         mean = np.clip(mean, 0.0, 1.0)
         share = n / np.maximum(n + out, 1)
-        return cls(
-            scale.kind, n + out, mean * share, evidence.scatter / scale.width**2 + out * share * mean**2
-        )
+        return cls(scale.kind, n + out, mean * share, scatter / scale.width**2 + out * share * mean**2)
 
     def take(self, positions: Ints) -> Sample:
         return Sample(self.kind, self.n[positions], self.mean[positions], self.scatter[positions])
@@ -68,10 +71,8 @@ def log_e_above(sample: Sample, line: Floats) -> Floats:
             lead = sample.mean - line
             spread = np.sqrt(sample.scatter + sample.n * lead**2)
             return _log_e_normal(sample.n, sample.n * lead / np.where(spread > 0, spread, 1.0))
-        log_e = _log_e_yes_no(sample, line)
-        if sample.kind == "range":
-            log_e = np.logaddexp(log_e, _log_e_bets(sample, line)) - math.log(2)
-        return log_e
+        line = np.minimum(line, _UNDER_ONE)
+        return _with_bets(sample, line, _log_e_yes_no(sample, line))
 
 
 def _log_e_yes_no(sample: Sample, line: Floats) -> Floats:
@@ -84,16 +85,31 @@ def _log_e_yes_no(sample: Sample, line: Floats) -> Floats:
     return np.asarray(log_mass - yes * np.log(line) - (no + 1) * np.log1p(-line))
 
 
-def _log_e_bets(sample: Sample, line: Floats) -> Floats:
-    """Fan's bound on the wealth Π(1 + λy), y = (x − line)/line, averaged over stakes λ.
+def _log_e_yes_no_floor(sample: Sample, line: Floats, log_beta: Floats) -> Floats:
+    """Just under `_log_e_yes_no` where that is large, without the incomplete beta function, which is slow.
 
-    It gains from low variance.
+    The mass under the line is a series, which a geometric one bounds.
     """
+    yes = sample.n * sample.mean
+    log_whole = log_beta - yes * np.log(line) - (sample.n - yes + 1) * np.log1p(-line)
+    under = line * (yes + 2) / ((yes + 1) * (yes + 2 - line * (sample.n + 2)))
+    return np.asarray(log_whole + np.log1p(-np.minimum(under * np.exp(-log_whole), 0.5)))
+
+
+def _with_bets(sample: Sample, line: Floats, log_e: Floats) -> Floats:
+    """On a range, average `log_e` with bets that gain from low variance.
+
+    They are Fan's bound on the wealth Π(1 + λy), y = (x − line)/line, averaged over stakes λ.
+    """
+    if sample.kind != "range":
+        return log_e
     lead = sample.mean - line
     sum_y, sum_y2 = sample.n * lead / line, (sample.scatter + sample.n * lead**2) / line**2
-    log_wealth = np.outer(_STAKES, sum_y) + np.outer(_STAKES + np.log1p(-_STAKES), sum_y2)
-    most = np.maximum(log_wealth.max(axis=0), -1e300)
-    return np.asarray(most + np.log(np.exp(np.maximum(log_wealth - most, -700)).mean(axis=0)))
+    wealth = np.einsum("ij,ik->jk", [_STAKES, _PENALTIES], [sum_y, sum_y2])
+    most = np.maximum(wealth.max(axis=0), np.maximum(log_e, -1e300))
+    wealth -= most
+    np.exp(np.maximum(wealth, -700, out=wealth), out=wealth)
+    return np.asarray(most + np.log((wealth.sum(axis=0) / len(_STAKES) + np.exp(log_e - most)) / 2))
 
 
 def _log_e_normal(n: Floats, ratio: Floats) -> Floats:
@@ -103,6 +119,29 @@ def _log_e_normal(n: Floats, ratio: Floats) -> Floats:
     slack = np.maximum(n + 1 - ratio**2, 1.0)
     tail = special.stdtr(np.maximum(n, 1), ratio * np.sqrt(n / slack))
     return np.asarray(np.log(2 * tail) + n / 2 * np.log((n + 1) / slack) - np.log(n + 1) / 2)
+
+
+def log_e_ceiling(kind: str, n: int, mean: float, scatter: float, line: float) -> float:
+    """No less than `log_e_above` for one item, and a hundred times as quick.
+
+    It takes the tail probabilities as 1, which they nearly are once an e-value is large.
+    """
+    lead = mean - line
+    if lead <= 0 or n == 0:
+        return 0.0
+    sum_y, sum_y2 = n * lead, scatter + n * lead * lead
+    if kind == "real":
+        slack = max(n + 1 - sum_y * sum_y / (sum_y2 or 1.0), 1.0)
+        return math.log(2) + n / 2 * math.log((n + 1) / slack) - math.log(n + 1) / 2
+    yes, line = n * min(mean, 1.0), min(line, _UNDER_ONE)
+    log_beta = math.lgamma(yes + 1) + math.lgamma(n - yes + 1) - math.lgamma(n + 2)
+    log_e = log_beta - yes * math.log(line) - (n - yes + 1) * math.log1p(-line)
+    if kind == "binary":
+        return log_e
+    logs = [(stake * sum_y + penalty * sum_y2 / line) / line for stake, penalty in _BETS]
+    most = max(log_e, *logs)
+    bets = sum(math.exp(log_wealth - most) for log_wealth in logs) / len(logs)
+    return most + math.log((math.exp(log_e - most) + bets) / 2)
 
 
 def lower_bound(sample: Sample, log_level: float) -> Floats:
@@ -124,16 +163,23 @@ def _normal_bound(sample: Sample, log_level: float) -> Floats:
 
 
 def _bounded_bound(sample: Sample, log_level: float) -> Floats:
+    from scipy import special
+
     n = sample.n
+    log_beta = special.betaln(n * sample.mean + 1, n - n * sample.mean + 1)
     centre = (n * sample.mean + 0.5) / (n + 1)
     start = np.log(centre / (1 - centre))
 
     def line(at: Ints | slice, distance: Floats) -> Floats:
-        return 1 / (1 + np.exp(distance - start[at]))
+        return np.asarray(1 / (1 + np.exp(distance - start[at])))
+
+    def log_e(at: Ints, distance: Floats) -> Floats:
+        part, lines = sample.take(at), line(at, distance)
+        return _with_bets(part, lines, _log_e_yes_no_floor(part, lines, log_beta[at]))
 
     reach = np.where(sample.mean > 0, start - _LOWEST_LOGIT, 0.0)
     guess = np.minimum(np.sqrt((2 * log_level + np.log(n + 1)) / ((n + 1) * centre * (1 - centre))), reach)
-    distance = _solve(lambda at, x: log_e_above(sample.take(at), line(at, x)), log_level, guess, reach)
+    distance = _solve(log_e, log_level, guess, reach)
     return np.asarray(np.minimum(line(slice(None), distance), sample.mean))
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cutline.errors import CutlineError, brief
+from cutline.errors import CutlineError, brief, whole_number
 from cutline.evidence import Evidence, ItemId, distinct
 from cutline.inference.confidence import Bounds, Guarantee
 from cutline.inference.population import fit_population
@@ -100,7 +100,12 @@ class Result:
         posterior = self._population.posterior(evidence.take(measured))
         side = evidence.side_by_mean(question)
         if policy == "auto":
-            side[measured] = posterior.best_side(side[measured])
+            guess = posterior.best_side(side[measured])
+            # In a band, an interval can rule one side out without choosing between the others.
+            cuts = np.array([-np.inf, *question.edges, np.inf])
+            possible = (low[measured] < cuts[guess + 1]) & (high[measured] > cuts[guess])
+            nearer = guess + np.sign(side[measured] - guess)
+            side[measured] = np.where(possible, guess, nearer)
         side = np.where(proved == NO_SIDE, side, proved)
         p_correct, estimate = np.full((2, len(items)), np.nan)
         p_correct[measured] = posterior.right[np.arange(len(measured)), side[measured]]
@@ -149,6 +154,7 @@ class Result:
 
     def closest(self, count: int = 10) -> list[Verdict]:
         """The verdicts that are least sure, the least sure first."""
+        count = whole_number("count", count, least=0)
         order = np.argsort(self._columns["p_correct"], kind="stable")
         return self._verdicts(order[: min(count, np.count_nonzero(self._evidence.n))])
 

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from cutline.evidence import Evidence
 from cutline.inference.confidence import Bounds, Guarantee, largest_rank, surplus
+from cutline.inference.evalues import log_e_ceiling, to_sample_units
 from cutline.question import Ints, Question
+
+_ROUNDING = 0.01
 
 
 class SettledTracker:
@@ -22,14 +26,37 @@ class SettledTracker:
         self._surplus = surplus(self._needed)
         self._cutoff = 1 if guarantee.strict else largest_rank(self._surplus)
         self._rank_of = functools.lru_cache(maxsize=100_000)(self._rank)
+        together = 1 if guarantee.strict else self._items
+        least = guarantee.log_e_alone(question, self._items) - math.log(together)
+        self._hopeless_under = max(least, guarantee.log_level) - _ROUNDING
+        # For each side, the lines that an item must be shown beyond, and whether they are mirrored.
+        self._lines = [
+            [
+                (float(to_sample_units(question.scale, end, mirrored)), mirrored)
+                for end, mirrored in zip(ends, (False, True), strict=True)
+                if math.isfinite(end)
+            ]
+            for ends in question.right_for
+        ]
 
     def _ranks(self, evidence: Evidence) -> Ints:
         log_e = Bounds(self._question, self._guarantee, evidence, 0).proof().log_e
         return self._guarantee.ranks_needed(self._question, log_e, self._items)
 
     def _rank(self, n: int, total: float, squares: float) -> int:
-        return int(
-            self._ranks(Evidence(np.array([n]), np.array([total]), np.array([squares]), self._origin))[0]
+        if n == 0 or self._ceiling(n, total, squares) < self._hopeless_under:
+            return self._items + 1
+        evidence = Evidence(np.array([n]), np.array([total]), np.array([squares]), self._origin)
+        return int(self._ranks(evidence)[0])
+
+    def _ceiling(self, n: int, total: float, squares: float) -> float:
+        """Most results leave their item far from settled, which this shows without the cost of arrays."""
+        scale, mean = self._question.scale, (self._origin * n + total) / n
+        means = [float(to_sample_units(scale, mean, mirrored)) for mirrored in (False, True)]
+        scatter = max(squares - total * total / n, 0.0) / (scale.width**2 if scale.bounded else 1.0)
+        return max(
+            min(log_e_ceiling(scale.kind, n, means[mirrored], scatter, line) for line, mirrored in lines)
+            for lines in self._lines
         )
 
     def is_settled(self, position: int) -> bool:
@@ -41,11 +68,8 @@ class SettledTracker:
         """Take in these items' new evidence. Returns the items that this reopens, besides themselves."""
         before = self._cutoff
         for position in positions:
-            old, new = (
-                int(self._needed[position]),
-                self._rank_of(n[position], total[position], squares[position]),
-            )
-            self._needed[position] = new
+            old = int(self._needed[position])
+            new = self._needed[position] = self._rank_of(n[position], total[position], squares[position])
             if new != old and not self._guarantee.strict:
                 self._shift(old, new)
         if self._cutoff >= before:

@@ -63,18 +63,34 @@ def summary_lines(result: Result) -> list[str]:
     ]
 
 
+def percent(chance: float) -> str:
+    """A model's chance, which is never shown as a certainty."""
+    return ">99%" if chance >= 0.995 else "<1%" if chance <= 0.005 else f"{chance:.0%}"
+
+
+def _numbers(verdict: Verdict) -> list[str]:
+    """The estimate and the ends of the interval, to two digits of the interval's width."""
+    numbers = verdict.estimate or 0.0, verdict.low, verdict.high
+    width, size = verdict.high - verdict.low, max(map(abs, numbers))
+    if not 0 < width < math.inf:
+        return [f"{number:z.6g}" for number in numbers]
+    places = 1 - math.floor(math.log10(width))
+    if places > 9 or size >= 1e12:
+        digits = min(max(places + math.floor(math.log10(size)), 1), 15)
+        return [f"{number:z.{digits}e}" for number in numbers]
+    return [f"{number:z.{max(places, 0)}f}" for number in numbers]
+
+
 def verdict_cells(verdict: Verdict, widest: int = _WIDEST_ID) -> tuple[str, ...]:
     """A measured item's row under `VERDICT_HEADINGS`."""
-    width = verdict.high - verdict.low
-    places = min(max(1 - math.floor(math.log10(width)), 0), 12) if 0 < width < math.inf else 2
-    chance = verdict.p_correct or 0.0
+    estimate, low, high = _numbers(verdict)
     return (
         printable(verdict.item, widest),
         str(verdict.side),
-        ">99%" if chance >= 0.995 else f"{chance:.0%}",
+        percent(verdict.p_correct or 0.0),
         f"{verdict.n:,}",
-        f"{verdict.estimate:.{places}f}",
-        f"{verdict.low:.{places}f} to {verdict.high:.{places}f}",
+        estimate,
+        "unbounded" if math.isinf(verdict.low) else f"{low} to {high}",
         "yes" if verdict.settled else "no",
     )
 

@@ -1,0 +1,1 @@
+"""The machinery of the pytest plugin, which is imported only when its options are given."""

@@ -8,15 +8,16 @@ mapped to [0, 1]. On "real" a trial is a standard normal value.
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cutline.evidence import Evidence
-from cutline.question import Floats, Ints, Question
+from cutline.question import Floats, Question
 
 # An item's own variance is shrunk toward the pooled one by at most this many pseudo-observations.
 _MOST_SHRINKAGE, _LEAST_SHRINKAGE = 20.0, 3.0
+_LEAST_DISPERSION = 1e-4
 
 
 class Noise(NamedTuple):
@@ -27,6 +28,11 @@ class Noise(NamedTuple):
     span: float
     dispersion: float
     shrinkage: float
+
+    @property
+    def whole_trials(self) -> int:
+        """Roughly how many trials a value is worth. It is coarse, so that grids built on it last."""
+        return round(2 ** (math.floor(-2 * math.log2(self.dispersion)) / 2))
 
     def working(self, value: Floats | float) -> Floats:
         return np.asarray((value - self.low) / self.span)
@@ -51,48 +57,63 @@ class Noise(NamedTuple):
 
     def information(self, evidence: Evidence) -> tuple[Floats, Floats]:
         """Each item's (t, m). Every item must have been measured."""
-        n, m = evidence.n, self._means(evidence)
-        if math.isinf(self.shrinkage):
-            return n / self.dispersion, m
-        freedom = (n - 1) * self._weight(n, m)
-        excess = self._scatter(evidence, m) + self.shrinkage * self.dispersion
-        return n * (freedom + self.shrinkage) / excess, m
+        n, m = evidence.n, self.means(evidence)
+        return n * trials_per_value(self, n, m, evidence.scatter), m
 
-    def _means(self, evidence: Evidence) -> Floats:
+    def means(self, evidence: Evidence) -> Floats:
         m = (evidence.origin - self.low + evidence.total / evidence.n) / self.span
         return np.clip(m, 0.0, 1.0) if self.bounded else m
 
-    def _weight(self, n: Ints, m: Floats) -> Floats:
-        """Values that are all at one end of the scale say nothing about the dispersion."""
-        return self.variance(m) / self.variance(self._inside(n, m))
 
-    def _inside(self, n: Ints, m: Floats) -> Floats:
-        return (n * m + 0.01) / (n + 0.02)
+def trials_per_value(noise: Noise, n: Any, m: Any, scatter: Any) -> Any:
+    """The inverse of an item's own dispersion. It takes arrays or numbers, and can be compiled."""
+    if noise.shrinkage == math.inf:
+        return 1.0 / noise.dispersion
+    excess, freedom = own_dispersion(noise, n, m, scatter)
+    return (freedom + noise.shrinkage) / (excess + noise.shrinkage * noise.dispersion)
 
-    def _scatter(self, evidence: Evidence, m: Floats) -> Floats:
-        return evidence.scatter / self.span**2 / self.variance(self._inside(evidence.n, m))
+
+def own_dispersion(noise: Noise, n: Any, m: Any, scatter: Any) -> tuple[Any, Any]:
+    """An item's scatter in trials' variances, and its degrees of freedom."""
+    scatter = scatter / (noise.span * noise.span)
+    if not noise.bounded:
+        return scatter, n - 1.0
+    inside = (n * m + 0.01) / (n + 0.02)
+    variance = inside * (1.0 - inside)
+    # Values that are all at one end of the scale say nothing about the dispersion.
+    return scatter / variance, (n - 1.0) * m * (1.0 - m) / variance
 
 
 def fit_noise(question: Question, evidence: Evidence) -> Noise:
     """Estimate the noise from items that have all been measured."""
     scale, edge = question.scale, question.edges[0]
-    if scale.kind == "binary":
-        return Noise(True, 0.0, 1.0, 1.0, math.inf)
-    noise = Noise(scale.bounded, *((scale.low, scale.width) if scale.bounded else (edge, 1.0)), 1.0, math.inf)
+    if scale.bounded:
+        noise = Noise(True, scale.low, scale.width, 1.0, math.inf)
+        if scale.kind == "binary" or not len(evidence):
+            return noise
+        dispersion, _ = _pooled(noise, edge, evidence)
+        # Values that keep to a sliver of their scale are as good as unbounded.
+        if dispersion > _LEAST_DISPERSION:
+            return noise._replace(dispersion=min(dispersion, 1.0), shrinkage=_MOST_SHRINKAGE)
+    noise = Noise(False, edge, 1.0, 1.0, math.inf)
     if not len(evidence):
         return noise
-    n, m = evidence.n, noise._means(evidence)
-    scatter, freedom = noise._scatter(evidence, m), (n - 1) * noise._weight(n, m)
+    variance, pooled = _pooled(noise, edge, evidence)
+    shrinkage = _shrinkage(evidence.scatter / pooled, evidence.n - 1.0)
+    return noise._replace(span=math.sqrt(variance), shrinkage=shrinkage)
+
+
+def _pooled(noise: Noise, edge: float, evidence: Evidence) -> tuple[float, float]:
+    """The dispersion to work with, and the one that the repeats alone show."""
+    n, m = evidence.n, noise.means(evidence)
+    scatter, freedom = own_dispersion(noise, n, m, evidence.scatter)
     # Until there are repeats, all the spread about the line may be noise.
     line = noise.working(edge)
     spread = (evidence.scatter / noise.span**2 + n * (m - line) ** 2).sum() / n.sum() / noise.variance(line)
-    ceiling = float(min(spread, 1.0) if scale.bounded else spread) or 1.0
+    ceiling = float(min(spread, 1.0) if noise.bounded else spread) or 1.0
     repeats = float(freedom.sum())
     pooled = float(scatter.sum()) / repeats if scatter.any() else ceiling / (repeats + 1)
-    dispersion = math.exp((repeats * math.log(pooled) + 2 * math.log(ceiling)) / (repeats + 2))
-    if scale.bounded:
-        return noise._replace(dispersion=min(dispersion, 1.0), shrinkage=_MOST_SHRINKAGE)
-    return noise._replace(span=math.sqrt(dispersion), shrinkage=_shrinkage(scatter / pooled, freedom))
+    return math.exp((repeats * math.log(pooled) + 2 * math.log(ceiling)) / (repeats + 2)), pooled
 
 
 def _shrinkage(scatter: Floats, freedom: Floats) -> float:

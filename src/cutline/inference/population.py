@@ -112,24 +112,32 @@ def fit_population(question: Question, evidence: Evidence) -> Population:
 
 def lines_of(question: Question, noise: Noise) -> Floats:
     """The means at which a side turns from right to wrong, in working units, ascending."""
-    ends = np.unique(question.right_for)
-    return noise.working(ends[np.isfinite(ends)])
+    ends = {end for ends in question.right_for for end in ends if math.isfinite(end)}
+    return noise.working(np.array(sorted(ends)))
 
 
 def _default_population(question: Question, noise: Noise, m: Floats) -> Population:
     """Jeffreys' prior on a bounded scale; on "real", a Cauchy as wide as the items seem to be."""
-    lines = noise.natural(lines_of(question, noise))
     if noise.bounded:
-        ends = min(lines[0], 0.0) - _LOGIT_REACH, max(lines[-1], 0.0) + _LOGIT_REACH
-        walls = _walls(lines, ends, _FINEST * math.sqrt(noise.dispersion))
-        below = np.arctan(np.exp(walls / 2))
-    else:
-        centre = (lines[0] + lines[-1]) / 2
-        width = max(float(np.median(np.abs(m - centre))) if len(m) else 0.0, centre - lines[0], 1.0)
-        ends = np.min(m, initial=lines[0]), np.max(m, initial=lines[-1])
-        margin = 8 * width + 0.2 * (ends[1] - ends[0])
-        walls = _walls(lines, (ends[0] - margin, ends[1] + margin), _FINEST)
-        below = np.arctan((walls - centre) / width)
+        return _jeffreys(question, noise)
+    lines = lines_of(question, noise)
+    centre = (lines[0] + lines[-1]) / 2
+    width = max(float(np.median(np.abs(m - centre))) if len(m) else 0.0, centre - lines[0], 1.0)
+    ends = np.min(m, initial=lines[0]), np.max(m, initial=lines[-1])
+    margin = 8 * width + 0.2 * (ends[1] - ends[0])
+    walls = _walls(lines, (ends[0] - margin, ends[1] + margin), _FINEST)
+    return _from_distribution(question, noise, walls, np.arctan((walls - centre) / width))
+
+
+@functools.lru_cache(maxsize=8)
+def _jeffreys(question: Question, noise: Noise) -> Population:
+    lines = noise.natural(lines_of(question, noise))
+    ends = min(lines[0], 0.0) - _LOGIT_REACH, max(lines[-1], 0.0) + _LOGIT_REACH
+    walls = _walls(lines, ends, _FINEST / math.sqrt(noise.whole_trials))
+    return _from_distribution(question, noise, walls, np.arctan(np.exp(walls / 2)))
+
+
+def _from_distribution(question: Question, noise: Noise, walls: Floats, below: Floats) -> Population:
     weights = np.maximum(np.diff(below), 1e-30)
     return Population(question, noise, walls, weights / weights.sum())
 

@@ -1,6 +1,7 @@
 """The policies that choose which item is measured next. Each can also be given by name."""
 
 from cutline.policies.apt import APT
+from cutline.policies.auto import Auto
 from cutline.policies.fwt import FWT
 from cutline.policies.kl_lsa import KLLSA
 from cutline.policies.lsa import LSA
@@ -8,4 +9,4 @@ from cutline.policies.optkg import OptKG
 from cutline.policies.ucbe import UCBE
 from cutline.policies.uniform import Uniform
 
-__all__ = ["APT", "FWT", "KLLSA", "LSA", "UCBE", "OptKG", "Uniform"]
+__all__ = ["APT", "FWT", "KLLSA", "LSA", "UCBE", "Auto", "OptKG", "Uniform"]

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from cutline.errors import CutlineError, brief
 from cutline.policies.apt import APT
+from cutline.policies.auto import Auto
 from cutline.policies.base import Formula, Problem, Rule
 from cutline.policies.custom import Custom, IndexFunction
 from cutline.policies.fwt import FWT
@@ -15,11 +16,12 @@ from cutline.policies.optkg import OptKG
 from cutline.policies.ucbe import UCBE
 from cutline.policies.uniform import Uniform
 
-Policy: TypeAlias = Formula
+Policy: TypeAlias = Formula | Auto
 PolicySpec: TypeAlias = str | Policy | IndexFunction
 
-DEFAULT_POLICY = "lsa"
+DEFAULT_POLICY = "auto"
 BY_NAME: dict[str, Any] = {
+    "auto": Auto,
     "lsa": LSA,
     "apt": APT,
     "ucbe": UCBE,

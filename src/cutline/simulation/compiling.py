@@ -35,7 +35,8 @@ _INNER_OPTIONS = {**_OPTIONS, "_nrt": False, "forceinline": True}
 def _cache_folder() -> str | None:
     """A folder named after all the source that a kernel can take in: Numba itself watches only one file."""
     package = Path(__file__).parents[1]
-    sources = [package / "chance.py", *package.glob("policies/**/*.py"), *package.glob("simulation/*.py")]
+    patterns = ("chance.py", "inference/noise.py", "policies/**/*.py", "simulation/*.py")
+    sources = [path for pattern in patterns for path in package.glob(pattern)]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()[:16]
     try:
         home = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"

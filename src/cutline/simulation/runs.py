@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from cutline.evidence import Evidence
+from cutline.policies.auto import Auto
 from cutline.policies.base import Problem
 from cutline.policies.catalogue import Policy, bind
 from cutline.question import Ints, Question
 from cutline.simulation.compiling import compilable_formula
+from cutline.simulation.learning import learn_in_rounds, learn_singly
 from cutline.simulation.plain import Run, advance
 from cutline.simulation.values import Source
 
@@ -44,6 +47,8 @@ class Block(NamedTuple):
 
 
 def run_block(experiment: Experiment, runs: range) -> Block:
+    if isinstance(experiment.policy, Auto):
+        return _learning_block(experiment, runs)
     source, question, budgets = experiment.source, experiment.question, experiment.budgets
     items = len(source.means)
     block = Block(np.zeros((len(runs), len(budgets)), np.int64), np.zeros((len(budgets), items), np.int64))
@@ -62,6 +67,23 @@ def run_block(experiment: Experiment, runs: range) -> Block:
                 sides = Evidence(run.n, run.total, run.squares, run.origin).side_by_mean(question)
                 block.errors[row, column] = question.is_wrong(sides, source.means).sum()
                 block.pulls[column] += run.n
+    return block
+
+
+def _learning_block(experiment: Experiment, runs: range) -> Block:
+    source, question, budgets = experiment.source, experiment.question, experiment.budgets
+    items = len(source.means)
+    block = Block(np.zeros((len(runs), len(budgets)), np.int64), np.zeros((len(budgets), items), np.int64))
+    plans = experiment.rounds and [batch_sizes(budget, experiment.rounds) for budget in budgets]
+    for row, number in enumerate(runs):
+        start = functools.partial(Run.start, experiment.seed, number, items, experiment.origin)
+        if plans:
+            ends = (learn_in_rounds(question, source, start(), batches) for batches in plans)
+        else:
+            ends = learn_singly(question, source, start(), budgets)
+        for column, (sides, pulls) in enumerate(ends):
+            block.errors[row, column] = question.is_wrong(sides, source.means).sum()
+            block.pulls[column] += pulls
     return block
 
 

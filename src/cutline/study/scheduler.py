@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import heapq
+from collections.abc import Callable
 from typing import TypeAlias
 
 from cutline.chance import tie_order
 from cutline.inference.tracker import SettledTracker
+from cutline.policies.auto import Auto, Fit, learn
 from cutline.policies.base import UNMEASURED, Problem, Ranker
 from cutline.policies.catalogue import Policy, bind
+from cutline.policies.uniform import Uniform
 from cutline.study.ledger import Ledger
 
 # The index, the tickets out, the place in ties, the position.
@@ -25,7 +29,10 @@ class Scheduler:
         self._ledger = ledger
         self._policy = policy
         self._basis: object = None
-        self._ranker: Ranker
+        self._learns = isinstance(policy, Auto)
+        self._fit: Fit | None = None
+        self._fit_data: object = None
+        self._rank: Callable[[int, float, float, int], float]
         self._ties: list[int] = []
         self._heap: list[_Entry] = []
         self._current: list[_Entry | None] = []
@@ -34,12 +41,38 @@ class Scheduler:
     def prepare(self, batch: int) -> None:
         """Get ready to hand out `batch` tickets."""
         ledger, account = self._ledger, self._ledger.account
-        basis = (len(ledger.items), account.budget, account.origin)
+        if self._learns:
+            self._refresh_fit(batch)
+        basis = (len(ledger.items), account.budget, account.origin, self._fit)
         if basis != self._basis:
-            problem = Problem(ledger.settings.question, len(ledger.items), account.budget)
-            self._ranker = bind(self._policy, problem, account.origin or 0.0)
+            rank = self._ranker().rank
+            # Items with yes/no values or ratings share a few states.
+            self._rank = (
+                functools.lru_cache(1 << 16)(rank) if ledger.settings.question.scale.bounded else rank
+            )
             self._rebuild()
             self._basis = basis
+
+    def _refresh_fit(self, batch: int) -> None:
+        """Take up a fit that another process made; and make a new one, if it is due and tickets are wanted."""
+        account, question = self._ledger.account, self._ledger.settings.question
+        if account.fit is not self._fit_data:
+            self._fit = None if account.fit is None else Fit.from_data(question, account.fit)
+            self._fit_data = account.fit
+        fit, remaining = self._fit, account.remaining
+        if batch and (fit is None or fit.is_stale(account.results, batch, remaining, account.budget)):
+            self._fit = learn(question, self._ledger.evidence(), batch, remaining, account.budget)
+            account.fit = self._fit_data = self._fit.as_data()
+
+    def _ranker(self) -> Ranker:
+        ledger, origin = self._ledger, self._ledger.account.origin or 0.0
+        if self._fit is not None:
+            return self._fit.table(origin).for_python()
+        # Until its first fit, `auto` is only asked whether any item is left.
+        formula = Uniform() if isinstance(self._policy, Auto) else self._policy
+        return bind(
+            formula, Problem(ledger.settings.question, len(ledger.items), ledger.account.budget), origin
+        )
 
     def peek(self) -> int | None:
         """The position of the item to measure next, if any may be."""
@@ -99,5 +132,5 @@ class Scheduler:
             # One that has failed takes its turn after the others that are unmeasured.
             index = UNMEASURED / (1 + streak) if streak else UNMEASURED
         else:
-            index = self._ranker.rank(n, ledger.total[position], ledger.squares[position], out)
+            index = self._rank(n, ledger.total[position], ledger.squares[position], out)
         return index, out, self._ties[position], position

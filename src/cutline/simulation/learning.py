@@ -1,0 +1,54 @@
+"""Runs of `auto`: the compiled loop, stopped for a new fit wherever a live study would make one."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from cutline.evidence import Evidence, distinct
+from cutline.inference.confidence import Bounds, Guarantee
+from cutline.inference.population import fit_population
+from cutline.policies.auto.learning import learn, next_due, one_at_a_time
+from cutline.question import NO_SIDE, Ints, Question
+from cutline.simulation.plain import Run, advance
+from cutline.simulation.values import Source
+
+
+# Each item's side, and how often it was measured.
+End: TypeAlias = tuple[Ints, Ints]
+
+
+def learn_singly(question: Question, source: Source, run: Run, budgets: Sequence[int]) -> Generator[End]:
+    """Measure one at a time, and give the sides at each of the ascending budgets."""
+    evidence, spent, due = Evidence(run.n, run.total, run.squares, run.origin), 0, 0
+    for budget in budgets:
+        while spent < budget:
+            if spent == due:
+                table, due = one_at_a_time(fit_population(question, evidence), run.origin), next_due(evidence)
+            advance(table, source, run, min(due, budget) - spent, False)
+            spent = min(due, budget)
+        yield _sides(question, evidence), run.n
+
+
+def learn_in_rounds(question: Question, source: Source, run: Run, batches: Sequence[int]) -> End:
+    """Send out each batch before any of its values is seen, and give the sides at the end."""
+    evidence, budget, spent, fit = Evidence(run.n, run.total, run.squares, run.origin), sum(batches), 0, None
+    for batch in batches:
+        if fit is None or fit.is_stale(spent, batch, budget - spent, budget):
+            fit = learn(question, evidence, batch, budget - spent, budget)
+            table = fit.table(run.origin)
+        advance(table, source, run, batch, True)
+        spent += batch
+    return _sides(question, evidence), run.n
+
+
+def _sides(question: Question, evidence: Evidence) -> Ints:
+    population = fit_population(question, evidence)
+    firsts, groups = distinct(evidence.n, evidence.total, evidence.squares)
+    states = evidence.take(firsts)
+    side, measured = states.side_by_mean(question), np.flatnonzero(states.n)
+    side[measured] = population.posterior(states.take(measured)).best_side(side[measured])
+    proved = Bounds(question, Guarantee(), states, 0).proof().side
+    return np.where(proved == NO_SIDE, side, proved)[groups]

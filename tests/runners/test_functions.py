@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import io
 import itertools
 import math
 import random
@@ -103,6 +104,12 @@ def test_an_exception_is_never_swallowed_in_silence():
     with pytest.warns(CutlineWarning, match=r"Failed measurements: 1\. .*'a': OSError: reset\\x1b") as caught:
         cutline.classify(script(1, OSError("reset\x1b"), 0), ["a"], threshold=0.5, budget=3)
     assert caught[0].filename == __file__
+
+
+def test_an_interrupted_run_tells_why_calls_failed():
+    with pytest.raises(KeyboardInterrupt) as caught:
+        cutline.classify(script(1, OSError("reset"), KeyboardInterrupt()), ["a"], threshold=0.5, budget=3)
+    assert "OSError: reset" in caught.value.__notes__[0]
 
 
 def test_an_item_that_always_fails_is_set_aside(classify, chances, flip):
@@ -273,3 +280,23 @@ def test_shows_a_bar_on_a_terminal(capsys, monkeypatch, progress):
     out, err = capsys.readouterr()
     assert out == "mine\n" * 3
     assert ("3/3" in err) == progress
+
+
+def test_a_terminal_that_closes_costs_no_result(monkeypatch):
+    class Terminal(io.StringIO):
+        is_gone = False
+
+        def isatty(self):
+            return True
+
+        def write(self, text):
+            if self.is_gone:
+                raise OSError("Input/output error")
+
+    def measure(item):
+        terminal.is_gone = True
+        return 1
+
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr("sys.stderr", terminal := Terminal())
+    assert cutline.classify(measure, ["a"], threshold=0.5, budget=1).above == ["a"]

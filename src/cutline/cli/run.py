@@ -99,12 +99,12 @@ def command(
         )
     except (CutlineError, KeyboardInterrupt) as stop:
         if (known := getattr(stop, "result", None)) is not None:
-            for warning in known.warnings:
-                warnings.warn(warning, CutlineWarning, stacklevel=1)
             if len(known.unmeasured) < len(known):
                 _show(known, json, output)
             elif json:
                 _show(known, json, None)
+            for warning in (*getattr(stop, "__notes__", ()), *known.warnings):
+                warnings.warn(warning, CutlineWarning, stacklevel=1)
         if isinstance(stop, CutlineError):
             raise
         typer.echo("Interrupted." + (" The same command resumes." if study else ""), err=True)

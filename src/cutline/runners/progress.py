@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from rich.console import Console, RenderableType
 from rich.live import Live
 from rich.progress import BarColumn, Progress, TimeRemainingColumn
 
 
-def progress_bar(budget: int, status: Callable[[], tuple[int, str]]) -> Live:
+@contextlib.contextmanager
+def progress_bar(budget: int, status: Callable[[], tuple[int, str]]) -> Iterator[None]:
     """A bar on standard error. Its own thread reads `status`, the amount spent and a remark."""
     console = Console(stderr=True)
     bar = Progress(
@@ -29,4 +31,11 @@ def progress_bar(budget: int, status: Callable[[], tuple[int, str]]) -> Live:
         return bar.get_renderable()
 
     # Rich would move what a measurement prints to the terminal, even if it was meant for a file.
-    return Live(console=console, get_renderable=draw, transient=True, redirect_stdout=sys.stdout.isatty())
+    live = Live(console=console, get_renderable=draw, transient=True, redirect_stdout=sys.stdout.isatty())
+    live.start(refresh=True)
+    try:
+        yield
+    finally:
+        # The terminal may have closed, and the result still matters.
+        with contextlib.suppress(OSError):
+            live.stop()

@@ -145,6 +145,9 @@ class Run:
                     yield
                 self._check_ending()
             except BaseException as error:
+                if not isinstance(error, Halted):
+                    for note in self._failure_notes():
+                        error.add_note(note)
                 with contextlib.suppress(StorageError):
                     if self._held:
                         self._give_back()
@@ -152,7 +155,8 @@ class Run:
                     error.result = self._study.result()  # type: ignore[attr-defined]
                 raise
             self.result = self._study.result()
-        self._warn()
+        for warning in self._failure_notes() + self.result.warnings:
+            _warn(warning)
 
     def _give_back(self) -> None:
         self._study.release(*self._held.intersection(self._study.open_tickets()))
@@ -191,11 +195,11 @@ class Run:
         again = "run again" if self._leases is None else "run the same again to resume"
         raise Halted(f"{message} Fix the cause, and {again}.") from self._latest[1].error
 
-    def _warn(self) -> None:
-        if self._latest_error is not None:
-            _warn(f"Failed measurements: {self._failed:,}. {_last(*self._latest_error)}")
-        for warning in self.result.warnings:
-            _warn(warning)
+    def _failure_notes(self) -> list[str]:
+        """None and NaN are deliberate, but an exception must not pass unseen."""
+        if self._latest_error is None:
+            return []
+        return [f"Failed measurements: {self._failed:,}. {_last(*self._latest_error)}"]
 
     def _status(self) -> tuple[int, str]:
         if self._awaited:

@@ -42,7 +42,7 @@ class Columns:
         return [name for name in (*self.item, self.value, self.count, self.yes, self.no, self.note) if name]
 
 
-def id_reader(table: Table, columns: Columns) -> Callable[[int, list[str]], str]:
+def id_reader(table: Table, columns: Columns, *, required: bool = True) -> Callable[[int, list[str]], str]:
     """Make the function that gives a row's id."""
     remedy = "Name the column of ids with --item-column, or add a header row."
     places, clean = [table.need(heading, remedy) for heading in columns.item], table.clean
@@ -52,6 +52,8 @@ def id_reader(table: Table, columns: Columns) -> Callable[[int, list[str]], str]
     def read(line: int, cells: list[str]) -> str:
         parts = [clean(cells[place]) for place in places]
         if not any(parts):
+            if not required:
+                return ""
             raise CutlineError(f"{table.where(line)} has no item. Fill it in, or remove the row.")
         if len(parts) == 1:
             return parts[0]

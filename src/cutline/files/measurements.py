@@ -6,6 +6,7 @@ import warnings
 from array import array
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import compress
 from operator import itemgetter
 
 import numpy as np
@@ -36,30 +37,32 @@ def read_log(path: FilePath, scale: Scale, columns: Columns = Columns()) -> Log:
     read_id, read_values = id_reader(table, columns), value_reader(table, scale, columns)
     id_cells = itemgetter(*(table.find(heading) for heading in columns.item))
     items: dict[str, int] = {}
-    spellings: dict[object, str] = {}
+    spellings: dict[object, int] = {}
     positions, values, counts = array("q"), array("d"), array("q")
     skipped = 0
     for line, cells in measurement_rows(table):
-        item = spellings.get(id_cells(cells))
-        if item is None:
-            item = spellings[id_cells(cells)] = read_id(line, cells)
-            if len(spellings) > MOST_ITEMS:
+        spelling = id_cells(cells)
+        position = spellings.get(spelling)
+        if position is None:
+            position = spellings[spelling] = items.setdefault(read_id(line, cells), len(items))
+            if position == MOST_ITEMS:
                 raise past_limit(table.name, MOST_ITEMS, "items")
-        for value, count in read_values(line, cells, item):
+        for value, count in read_values(line, cells, spelling):
             if isinstance(value, str):
                 skipped += 1
             elif count:
-                positions.append(items.setdefault(item, len(items)))
+                positions.append(position)
                 values.append(value)
                 counts.append(count)
-    if not items:
+    if not positions:
         raise CutlineError(f"{table.name} has no values. Check that it is the right file.")
-    if (left_out := len(set(spellings.values())) - len(items)) or skipped:
+    measured = np.bincount(positions, minlength=len(items)) > 0
+    if (left_out := len(items) - int(measured.sum())) or skipped:
         message = f"Left out of {table.name} for having no value: {skipped:,} rows, {left_out:,} items."
         warnings.warn(message, CutlineWarning, stacklevel=2)
     return Log(
-        list(items),
-        np.frombuffer(positions, np.int64),
+        list(compress(items, measured)),
+        (np.cumsum(measured) - 1)[np.frombuffer(positions, np.int64)],
         np.frombuffer(values),
         np.frombuffer(counts, np.int64),
     )
@@ -75,7 +78,7 @@ def measurement_rows(table: Table) -> Iterator[Row]:
 
 def value_reader(
     table: Table, scale: Scale, columns: Columns
-) -> Callable[[int, list[str], str], tuple[tuple[Meaning, int], ...]]:
+) -> Callable[[int, list[str], object], tuple[tuple[Meaning, int], ...]]:
     """Make the function that gives a row's values, each with how often it was seen."""
     if columns.yes is not None and columns.no is not None:
         if not (scale.holds(0) and scale.holds(1)):
@@ -90,7 +93,7 @@ def value_reader(
         return lambda line, cells, item: ((read(line, cells, item), 1),)
     counts = Counts(table, place)
 
-    def counted(line: int, cells: list[str], item: str) -> tuple[tuple[Meaning, int], ...]:
+    def counted(line: int, cells: list[str], item: object) -> tuple[tuple[Meaning, int], ...]:
         value = read(line, cells, item)
         return ((value, 1 if value == "empty" else counts.read(line, cells)),)
 

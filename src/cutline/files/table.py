@@ -48,7 +48,7 @@ class Table:
         last = self.header[-1] if width > 1 and start else None
         for row in self.scan():
             line, cells = row
-            if line <= start or not (cells and (cells[0].strip() or "".join(cells).strip())):
+            if line <= start or not (cells and (cells[0].strip() or any(map(self.clean, cells)))):
                 continue
             if len(cells) != width:
                 self._fit(line, cells)

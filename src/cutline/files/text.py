@@ -8,7 +8,8 @@ import json
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from itertools import chain
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import charset_normalizer
@@ -20,13 +21,15 @@ from cutline.files.table import Row, Table, find_header, text_rows
 
 _LINE_END = re.compile(r"\r\n?|\n")
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\r\n])"?[,;\t]*[\r\n]', re.IGNORECASE)
+_BLANK = re.compile(r"[\s,;]*")
 _CHUNK = 1 << 18
+_TOP_LINES = 200
 
 
 def decode(name: str, data: bytes) -> str:
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
-    ).best()
+    matches = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+    # Not `best()`, which ranks "â‚¬5" above "€5".
+    match = max(matches, key=lambda match: match.encoding == "utf_8", default=None)
     if match is None:
         raise CutlineError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     text = str(match)
@@ -51,47 +54,47 @@ def _lines(name: str, text: str) -> Iterator[str]:
     return chain.from_iterable(pieces())
 
 
-def _separated(name: str, text: str, separator: str) -> Iterator[Row]:
+def _separated(name: str, text: str, separator: str, header_line: int) -> Iterator[Row]:
+    """Above the header, a line that makes no sense is passed over: it may be a title."""
     csv.field_size_limit(LONGEST_CELL)
     # Were it not strict, a quote left open would swallow the rows after it.
     reader = csv.reader(_lines(name, text), delimiter=separator, skipinitialspace=True, strict=True)
-    line = 1
-    try:
-        for cells in reader:
-            yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        if "field limit" in str(error):
-            raise long_cell(f"{name}, line {line}") from None
-        raise CutlineError(
-            f"{name}, line {line} has a quote that is not closed at the end of its cell. "
-            'Put quotes around the whole cell, and double those inside it ("").'
-        ) from None
-
-
-def _trial(name: str, text: str, separator: str) -> Iterator[Row]:
-    """The rows up to the first that makes no sense with this separator."""
-    try:
-        yield from _separated(name, text, separator)
-    except CutlineError:
+    while True:
+        line = reader.line_num + 1
+        try:
+            for cells in reader:
+                yield line, cells
+                line = reader.line_num + 1
+        except csv.Error as error:
+            if line < header_line:
+                continue
+            if "field limit" in str(error):
+                raise long_cell(f"{name}, line {line}") from None
+            raise CutlineError(
+                f"{name}, line {line} has a quote that is not closed at the end of its cell. "
+                'Put quotes around the whole cell, and double those inside it ("").'
+            ) from None
         return
 
 
 def separated_table(name: str, text: str, wanted: Collection[str], usual: str) -> Table | None:
     """The separator is the one that brings out the wanted headings; `usual` wins a tie."""
+    if _BLANK.fullmatch(text):
+        return None
     declared = _SEPARATOR_LINE.match(text)
-    separators = declared[1] if declared else dict.fromkeys(usual + ",;\t|")
+    top = "".join(islice(_lines(name, text), _TOP_LINES))
     found = [
-        (header, mark) for mark in separators if (header := find_header(_trial(name, text, mark), wanted))
+        (header, mark)
+        for mark in (declared[1] if declared else dict.fromkeys(usual + ",;\t|"))
+        if (header := find_header(_separated(name, top, mark, _TOP_LINES + 1), wanted))
     ]
     if not found:
-        # Either the file is blank, or this says what is wrong with its first row.
-        find_header(_separated(name, text, usual), wanted)
+        # Either every cell is empty, or this says what is wrong with the first row.
+        find_header(_separated(name, text, usual, 0), wanted)
         return None
     header, separator = max(found, key=lambda pair: (pair[0].matches, pair[0].width))
-    return Table(
-        name, header.cells, header.line, lambda: _separated(name, text, separator), separator=separator
-    )
+    scan = partial(_separated, name, text, separator, header.line)
+    return Table(name, header.cells, header.line, scan, separator=separator)
 
 
 def table_or_list(name: str, text: str) -> Table:
@@ -100,6 +103,8 @@ def table_or_list(name: str, text: str) -> Table:
         table = separated_table(name, text, ["item"], "\t")
         if table and len(table.header) > 1 and "item" in map(heading_key, table.header):
             return table
+    if "\0" in text:
+        raise CutlineError(f"{name} is not a list of ids: it has null characters. Save it as UTF-8 text.")
 
     def scan() -> Iterator[Row]:
         for line, cell in enumerate(_lines(name, text), 1):

@@ -27,10 +27,12 @@ def _pattern(point: str, group: str) -> re.Pattern[str]:
     return re.compile(rf"([+-]?)(?=[{point}]?\d)({whole})(?:[{point}](\d*))?(e[+-]?\d{{1,4}})? ?(%?)")
 
 
+# The usual case, quickly: a point that can't be a thousands separator, or none.
+_PLAIN = re.compile(r"-?\d+(?:\.(?:\d{1,2}|\d{4,}))?")
 _NUMBERS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
-def readings(text: str) -> dict[str, float]:
+def _readings(text: str) -> dict[str, float]:
     """The number that the text is with each decimal mark. "1,234" is two numbers, and "maybe" none."""
     found = {}
     text = heading_key(text).replace("−", "-")
@@ -43,39 +45,42 @@ def readings(text: str) -> dict[str, float]:
 
 
 class _Numbers:
-    """Reads one column. Files repeat a few spellings, so those are remembered."""
+    """Reads one column, whose numbers must pass `fits`."""
 
-    def __init__(self, table: Table, place: int) -> None:
-        self.table, self.place = table, place
+    def __init__(self, table: Table, place: int, fits: Callable[[float], bool]) -> None:
+        self.table, self.place, self._fits = table, place, fits
 
-    def number(self, line: int, text: str, fits: Callable[[float], bool]) -> float | None:
-        """The one reading of the text that fits, if there is one."""
-        found = readings(text)
-        possible = set(filter(fits, found.values()))
-        if len(possible) > 1:
-            if self._mark is None and ("," in text) != (self.table.separator == ";"):
-                raise CutlineError(
-                    f"{self.table.where(line)}: {brief(text)} could be {min(possible):g} or "
-                    f"{max(possible):g}. Write it with no thousands separator, or with a fourth decimal."
-                )
-            return found[self._mark or ("," if "," in text else ".")]
-        if possible and len(set(found.values())) > 1 and self._mark and not fits(found[self._mark]):
-            return None
-        return possible.pop() if possible else None
+    def _possible(self, text: str) -> dict[str, float]:
+        return {mark: number for mark, number in _readings(text).items() if self._fits(number)}
+
+    def number(self, line: int, text: str) -> float | None:
+        if _PLAIN.fullmatch(text):
+            return float(text) if self._fits(float(text)) else None
+        found = self._possible(text)
+        if len(set(found.values())) < 2:
+            return next(iter(found.values()), None)
+        # Failing other evidence, semicolons go with decimal commas, and other separators with points.
+        usual = "," if self.table.separator == ";" else "."
+        if self._mark is None and usual not in text:
+            raise CutlineError(
+                f"{self.table.where(line)}: {brief(text)} could be {min(found.values()):g} or "
+                f"{max(found.values()):g}. Write it with no thousands separator, or with a fourth decimal."
+            )
+        return found[self._mark or usual]
 
     @functools.cached_property
     def _mark(self) -> str | None:
         """The decimal mark, if some cell of the column leaves no doubt of it."""
         for _, cells in self.table.rows():
             cell = cells[self.place]
-            if ("," in cell or "." in cell) and len(found := readings(cell)) == 1:
+            if ("," in cell or "." in cell) and len(found := self._possible(cell)) == 1:
                 return next(iter(found))
         return None
 
 
 class Values(_Numbers):
     def __init__(self, table: Table, place: int, scale: Scale, labels: Mapping[str, Meaning]) -> None:
-        super().__init__(table, place)
+        super().__init__(table, place, scale.holds)
         for label, meaning in labels.items():
             if not isinstance(meaning, str) and not scale.holds(meaning):
                 raise CutlineError(f"The label {brief(label)} is {meaning:g}, no value of scale {scale}.")
@@ -84,7 +89,7 @@ class Values(_Numbers):
         self._labels |= {heading_key(label): meaning for label, meaning in labels.items()}
         self._known: dict[str, Meaning] = {}
 
-    def read(self, line: int, cells: list[str], item: str) -> Meaning:
+    def read(self, line: int, cells: list[str], item: object) -> Meaning:
         cell = cells[self.place]
         meaning = self._known.get(cell)
         if meaning is None:
@@ -93,13 +98,13 @@ class Values(_Numbers):
                 self._known[cell] = meaning
         return meaning
 
-    def _meaning(self, line: int, text: str, item: str) -> Meaning:
+    def _meaning(self, line: int, text: str, item: object) -> Meaning:
         scale = self._scale
         if (label := self._labels.get(heading_key(text))) is not None:
             return label
         # On a scale such as 0..100, 80% could be 0.8 or 80.
         doubtful = text.endswith("%") and scale.bounded and scale.high > 1
-        if not doubtful and (number := self.number(line, text, scale.holds)) is not None:
+        if not doubtful and (number := self.number(line, text)) is not None:
             return number
         takes = {
             "binary": "0 or 1, yes or no, true or false, pass or fail",
@@ -113,13 +118,16 @@ class Values(_Numbers):
 
 
 class Counts(_Numbers):
+    def __init__(self, table: Table, place: int) -> None:
+        super().__init__(table, place, lambda number: 0 <= number <= LARGEST_COUNT and number.is_integer())
+
     def read(self, line: int, cells: list[str], empty: int | None = None) -> int:
         text = cells[self.place].strip()
         if text.isdecimal() and len(text) < 13:
             return int(text)
         if not text and empty is not None:
             return empty
-        number = self.number(line, text, lambda number: 0 <= number <= LARGEST_COUNT and number.is_integer())
+        number = self.number(line, text)
         if number is None or text.endswith("%"):
             raise CutlineError(
                 f"{self.table.where(line)}: column {brief(self.table.header[self.place])} has {brief(text)}, "

@@ -7,7 +7,7 @@ import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from cutline.evidence import Evidence, ItemId, distinct
 from cutline.inference.confidence import Bounds, Guarantee
 from cutline.inference.population import fit_population
 from cutline.question import NO_SIDE, Bools, Ints, Question, Side
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _REPEATS_TO_SUSPECT_A_CACHE = 10
 
@@ -203,6 +206,12 @@ class Result:
             "items": records,
         }
 
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the items' estimates and intervals against the line, on `ax` or on a new figure."""
+        from cutline.report.plot import plot_result
+
+        return plot_result(self, ax)
+
     def _rows(self, positions: Ints) -> Iterator[tuple[Any, ...]]:
         columns = {name: column[positions].tolist() for name, column in self._columns.items()}
         columns["item"] = [self._items[position] for position in positions.tolist()]
@@ -238,3 +247,8 @@ class Result:
         from cutline.report.text import result_text
 
         return result_text(self)
+
+    def _repr_html_(self) -> str:
+        from cutline.report.markup import notebook_html
+
+        return notebook_html(self)

@@ -30,7 +30,9 @@ def text_table(headings: Sequence[str], rows: Sequence[Sequence[str]], *, left: 
 
 def printable(text: object, widest: int = _WIDEST_ID) -> str:
     """Keep a user's text on one line, and its control characters away from the terminal."""
-    shown = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(text))
+    shown = str(text)
+    if not shown.isprintable():
+        shown = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in shown)
     head = widest // 3
     return shown if len(shown) <= widest else f"{shown[:head]}…{shown[head + 1 - widest :]}"
 
@@ -40,22 +42,26 @@ def threshold_text(threshold: float | tuple[float, ...]) -> str:
     return "..".join(f"{edge:.12g}" for edge in edges)
 
 
+def line_text(result: Result) -> str:
+    question = result._question
+    tolerance = f" ± {question.tolerance:.12g}" if question.tolerance else ""
+    return f"{'band' if question.is_band else 'threshold'} {threshold_text(result.threshold)}{tolerance}"
+
+
 def amount(value: float) -> str:
     """An expected count, to the precision that it deserves."""
     return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 1 else f"{value:.2f}"
 
 
 def summary_lines(result: Result) -> list[str]:
-    band = isinstance(result.threshold, tuple)
-    sides = ("above", "within", "below") if band else ("above", "below")
-    counts = [f"{len(getattr(result, side)):,} {side}" for side in sides]
+    counts = [f"{len(getattr(result, side)):,} {side}" for side in reversed(result._question.sides)]
     if unmeasured := len(result.unmeasured):
         counts.append(f"{unmeasured:,} unmeasured")
     extras = [
         f"{count:,} {what}" for count, what in ((result.failed, "failed"), (result.pending, "out")) if count
     ]
     return [
-        f"{', '.join(counts)} ({'band' if band else 'threshold'} {threshold_text(result.threshold)}).",
+        f"{', '.join(counts)} ({line_text(result)}).",
         f"Expected wrong verdicts: {amount(result.expected_errors)}. "
         f"Settled: {len(result.settled):,} of {len(result):,}.",
         f"Spent {result.spent:,} of {result.budget:,} measurements"

@@ -1,0 +1,36 @@
+"""`cutline ask`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cutline.cli import _options as options
+from cutline.cli._study import StudyArgument
+from cutline.errors import CutlineError
+
+
+def command(
+    study: StudyArgument,
+    size: Annotated[
+        str | None, typer.Option("-n", metavar="N", help="How many new tickets to issue.")
+    ] = None,
+    again: Annotated[bool, typer.Option("--open", help="Issue none: write the open tickets again.")] = False,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="The table to write. Without it, print CSV."),
+    ] = None,
+    name: options.Name = "default",
+) -> None:
+    """Write a batch of the measurements most worth making, with an empty column for their values."""
+    from cutline.jobs.labelling.sending import send_batch
+    from cutline.study import Study
+
+    if again == (size is not None):
+        raise CutlineError("Give either -n, for new tickets, or --open, for those that are out.")
+    with Study.open(study, name=name) as opened:
+        typer.echo(
+            send_batch(opened, None if size is None else options.count("-n", size), output), err=not output
+        )

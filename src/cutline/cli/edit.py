@@ -1,0 +1,59 @@
+"""`cutline edit`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cutline.cli import _options as options
+from cutline.cli._columns import ItemColumn, columns
+from cutline.cli._study import StudyArgument
+
+_Texts = list[str] | None
+
+
+def command(
+    study: StudyArgument,
+    add_budget: Annotated[
+        str | None, typer.Option(metavar="N", help="Raise the budget by this much.")
+    ] = None,
+    add_items: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Add this file's items, and keep its columns.")
+    ] = None,
+    pause: Annotated[_Texts, typer.Option(metavar="ITEM", help="Stop asking for this item.")] = None,
+    resume: Annotated[
+        _Texts, typer.Option(metavar="ITEM", help="Take up an item paused or set aside.")
+    ] = None,
+    forget: Annotated[_Texts, typer.Option(metavar="ITEM", help="Let this item start afresh.")] = None,
+    retract: Annotated[
+        _Texts, typer.Option(metavar="TICKET", help="Take back a result. It stays spent.")
+    ] = None,
+    retract_note: Annotated[
+        _Texts, typer.Option(metavar="NOTE", help="Take back every result with this note, such as a rater.")
+    ] = None,
+    release: Annotated[
+        _Texts, typer.Option(metavar="TICKET", help="Return an open ticket to the budget; or 'all' of them.")
+    ] = None,
+    name: options.Name = "default",
+    item_column: ItemColumn = None,
+) -> None:
+    """Change a study that is under way. Options that name an item, a ticket or a note can be repeated."""
+    from cutline.files import read_items
+    from cutline.jobs.labelling.editing import edit
+    from cutline.study import Study
+
+    with Study.open(study, name=name) as opened:
+        changes = edit(
+            opened,
+            budget=None if add_budget is None else options.count("--add-budget", add_budget),
+            items=None if add_items is None else read_items(add_items, columns(item_column)),
+            pause=pause or (),
+            resume=resume or (),
+            forget=forget or (),
+            retract=retract or (),
+            retract_notes=retract_note or (),
+            release=release or (),
+        )
+    print(changes)

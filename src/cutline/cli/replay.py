@@ -1,0 +1,55 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cutline.cli import _columns as columns
+from cutline.cli import _options as options
+
+
+def command(
+    log: Annotated[
+        Path, typer.Argument(metavar="LOG", help="Past measurements: columns item and value, and maybe count.")
+    ],
+    threshold: options.Threshold,
+    budget: options.Budget,
+    scale: options.Scale = "binary",
+    tolerance: options.Tolerance = "0",
+    policy: options.Policies = None,
+    rounds: Annotated[
+        int | None, typer.Option(metavar="N", help="Spend the budget in this many equal batches.")
+    ] = None,
+    runs: Annotated[
+        int | None, typer.Option(metavar="N", help="How many runs to average.", show_default="5 to 100, by size")
+    ] = None,
+    seed: options.Seed = 0,
+    workers: options.Workers = 1,
+    as_json: options.Json = False,
+    item_column: columns.ItemColumn = None,
+    value_column: columns.ValueColumn = None,
+    count_column: columns.CountColumn = None,
+    yes_column: columns.YesColumn = None,
+    no_column: columns.NoColumn = None,
+    label: columns.Label = None,
+) -> None:
+    """From a log of past measurements, see how many errors each policy would have made."""
+    from cutline.files import read_log
+    from cutline.jobs.replay import replay_log
+    from cutline.question import Question
+
+    question = Question.parse(options.threshold(threshold), scale, options.number("tolerance", tolerance))
+    spend = options.count("budget", budget)
+    named = columns.columns(item_column, value_column, count_column, yes_column, no_column, label)
+    found = replay_log(
+        read_log(log, question.scale, named),
+        question,
+        spend,
+        policy or ["auto", "lsa", "uniform"],
+        rounds=rounds,
+        runs=runs,
+        seed=seed,
+        workers=workers,
+    )
+    options.print_json(found.as_dict()) if as_json else print(found)

@@ -1,0 +1,53 @@
+"""`cutline tell`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cutline.cli import _columns
+from cutline.cli import _options as options
+from cutline.cli._study import StudyArgument
+from cutline.errors import CutlineError
+
+
+def command(
+    study: StudyArgument,
+    results: Annotated[Path, typer.Argument(metavar="RESULTS", help="A table of ticket or item, and value.")],
+    replace: Annotated[bool, typer.Option("--replace", help="The file corrects one told before.")] = False,
+    append: Annotated[
+        bool, typer.Option("--append", help="Its rows without tickets are new, however alike they look.")
+    ] = False,
+    free: Annotated[
+        bool, typer.Option("--free", help="These are earlier measurements, which cost no budget.")
+    ] = False,
+    name: options.Name = "default",
+    item_column: _columns.ItemColumn = None,
+    value_column: _columns.ValueColumn = None,
+    count_column: _columns.CountColumn = None,
+    yes_column: _columns.YesColumn = None,
+    no_column: _columns.NoColumn = None,
+    note_column: _columns.NoteColumn = None,
+    label: _columns.Label = None,
+) -> None:
+    """Read a file of answers: all of it or, on an error, none. Telling it again changes nothing."""
+    from cutline.jobs.labelling.receiving import receive_file
+    from cutline.study import Study
+
+    if replace and append:
+        raise CutlineError("Give --replace or --append, not both.")
+    columns = _columns.columns(
+        item_column, value_column, count_column, yes_column, no_column, label, note_column
+    )
+    with Study.open(study, name=name) as opened:
+        print(
+            receive_file(
+                opened,
+                results,
+                columns,
+                mode="replace" if replace else "append" if append else None,
+                free=free,
+            )
+        )

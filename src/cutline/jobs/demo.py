@@ -1,0 +1,71 @@
+"""A real job in seconds: a power analysis by simulation, scored against exact power."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import TypeAlias
+
+import numpy as np
+from scipy import stats
+
+from cutline.inference.result import Result
+from cutline.report.text import text_table
+from cutline.runners import classify
+
+# The effect size, and the size of each group.
+Design: TypeAlias = tuple[float, int]
+
+DESIGNS: dict[str, Design] = {
+    f"effect {effect / 100:.2f}, groups of {size}": (effect / 100, size)
+    for effect in range(25, 121, 5)
+    for size in range(10, 101, 10)
+}
+POWER, LEVEL, BUDGET, SEEDS = 0.8, 0.05, 10_000, 5
+_POLICIES = {"auto": "auto", "lsa": "LSA, the paper's", "uniform": "equal repeats"}
+
+
+@functools.cache
+def _critical_t(size: int) -> float:
+    return float(stats.t.isf(LEVEL / 2, 2 * size - 2))
+
+
+def rejects(design: Design, random: np.random.Generator) -> bool:
+    """Simulate one experiment, and run a two-sided t-test on it."""
+    effect, size = design
+    control, treated = groups = random.standard_normal((2, size))
+    treated += effect
+    first, second = groups.sum(axis=1).tolist()
+    scatter = control @ control + treated @ treated - (first * first + second * second) / size
+    return abs(second - first) > _critical_t(size) * math.sqrt(scatter * size / (size - 1))
+
+
+def exact_power(design: Design) -> float:
+    effect, size = design
+    freedom, shift = 2 * size - 2, effect * math.sqrt(size / 2)
+    return float(stats.nct.sf(_critical_t(size), freedom, [shift, -shift]).sum())
+
+
+def analyse(policy: str, seed: int) -> Result:
+    measure = functools.partial(rejects, random=np.random.default_rng(seed))
+    return classify(measure, DESIGNS, threshold=POWER, budget=BUDGET, policy=policy, seed=seed, progress=False)
+
+
+def demo() -> Iterator[str]:
+    """The paragraphs to print, each as soon as it is known."""
+    yield (
+        f"Which of {len(DESIGNS)} two-sample t-test designs have power of at least {POWER}?\n"
+        f"Each measurement simulates one experiment, and the budget is {BUDGET:,}."
+    )
+    first = analyse("auto", 0)
+    yield str(first)
+    enough = {name for name, design in DESIGNS.items() if exact_power(design) >= POWER}
+    rows = []
+    for policy, label in _POLICIES.items():
+        results = [first if (policy, seed) == ("auto", 0) else analyse(policy, seed) for seed in range(SEEDS)]
+        errors = [len(enough ^ set(result.above)) for result in results]
+        rows.append((label, f"{np.mean(errors):.1f}", " ".join(map(str, errors))))
+    yield f"Against exact power from SciPy, over {SEEDS} seeds:\n" + text_table(
+        ("policy", "wrong verdicts", "by seed"), rows
+    )

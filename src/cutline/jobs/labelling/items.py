@@ -1,0 +1,54 @@
+"""A study's items, with the other columns of the file that they came from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from cutline.evidence import ItemId
+from cutline.files import Items
+from cutline.files.items import distinct_headings
+from cutline.study import Study
+from cutline.study.batches import position_of_text, spellings
+
+_AT_A_TIME = 20_000
+
+
+def add_items(study: Study, items: Items) -> int:
+    """Add the items that are new, and return how many. The file's columns replace those kept for an item."""
+    ledger = study._ledger
+    with study._books:
+        before = len(ledger.items)
+        numbered = all(isinstance(item, int) for item in ledger.items)
+        study.add_items(
+            spellings(text)[-1] if numbered else text
+            for text in items.ids
+            if not any(item in ledger.positions for item in spellings(text))
+        )
+        for start in range(0, len(items.ids) if items.columns else 0, _AT_A_TIME):
+            some = enumerate(items.ids[start : start + _AT_A_TIME], start)
+            study._books.store.put_details(
+                {position_of_text(ledger, text): items.details(row) for row, text in some}
+            )
+        return len(ledger.items) - before
+
+
+def named(study: Study, texts: Iterable[str]) -> list[ItemId]:
+    """The study's own ids, which may be integers, for ids that were typed."""
+    with study._books.reading():
+        return [study._ledger.items[position_of_text(study._ledger, text)] for text in texts]
+
+
+def with_details(
+    study: Study, records: Sequence[dict[str, Any]], taken: Iterable[str]
+) -> tuple[list[str], Iterator[dict[str, Any]]]:
+    """Join each record's item's own columns to it, under headings that are not taken; those come first."""
+    positions = study._ledger.positions
+    with study._books.reading():
+        details = study._books.store.details({positions[record["item"]] for record in records})
+    own = list(dict.fromkeys(heading for cells in details.values() for heading in cells))
+    headings = dict(zip(own, distinct_headings(own, taken), strict=True))
+    return list(headings.values()), (
+        record | {headings[old]: cell for old, cell in details.get(positions[record["item"]], {}).items()}
+        for record in records
+    )

@@ -1,0 +1,90 @@
+"""Writing a batch for raters to fill in."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+from cutline.errors import CutlineError, whole_number
+from cutline.files import Columns, check_writable, read_table, write_table
+from cutline.files.answers import read_answers
+from cutline.files.limits import MOST_RESULTS
+from cutline.files.writing import print_csv
+from cutline.jobs.labelling.items import with_details
+from cutline.jobs.labelling.order import spread_out
+from cutline.study import Study, Ticket
+
+# Headings that `tell` reads, which a column of the items file must not be taken for.
+_RESERVED = ("ticket", "item", "value", "count", "note")
+
+
+def send_batch(study: Study, size: int | None, output: Path | None) -> str:
+    """Write `size` new tickets, or if it is None the open ones. Return a line that says what was done."""
+    if output is not None:
+        check_writable(output)
+    replacing = output is not None and output.exists() and output.stat().st_size > 0
+    if output is not None and replacing and not _holds_nothing_new(study, output, reissue=size is None):
+        raise CutlineError(
+            f"{output} exists, and may hold answers or tickets that are still out. Tell it to the study, "
+            "or give -o another name. No tickets were issued."
+        )
+    if size is None:
+        tickets = study.open_tickets()
+        _write(study, tickets, output)
+    else:
+        tickets = study.ask(whole_number("-n", size, most=MOST_RESULTS))
+        try:
+            _write(study, tickets, output)
+        except BaseException:
+            study.release(*tickets)
+            raise
+    lines = [
+        f"Wrote {len(tickets):,} tickets for {len({ticket.item for ticket in tickets}):,} items"
+        + (f" to {output}" if output else "")
+        + (", replacing a batch that held no new answers." if replacing else ".")
+    ]
+    if size is not None and len(tickets) < size:
+        lines.append(_why_no_more(study))
+    return "\n".join([*lines, balance(study)])
+
+
+def balance(study: Study) -> str:
+    with study._books.reading():
+        spent, budget, pending, remaining = study.spent, study.budget, study.pending, study.remaining
+    return f"Spent {spent:,} of {budget:,}; {pending:,} open, {remaining:,} left to ask."
+
+
+def _why_no_more(study: Study) -> str:
+    if not study.remaining:
+        return "The budget allows no more. To raise it, use `cutline edit --add-budget`."
+    return "No item takes more: each is paused, set aside, settled or at --max-per-item."
+
+
+def _write(study: Study, tickets: list[Ticket], output: Path | None) -> None:
+    records = [{"ticket": ticket.id, "item": ticket.item} for ticket in spread_out(tickets)]
+    headings, rows = with_details(study, records, _RESERVED)
+    columns = ["ticket", "item", *headings, "value"]
+    if output is None:
+        print_csv(sys.stdout, rows, columns)
+    else:
+        write_table(output, rows, columns)
+
+
+def _holds_nothing_new(study: Study, path: Path, *, reissue: bool) -> bool:
+    """Whether the file is a batch of this study, with nothing added but answers that the study has."""
+    try:
+        table = read_table(path)
+        if table.sheets > 1 or table.header_line > 1:
+            return False
+        tickets = [row.get("ticket") for row in table]
+        answers = read_answers(table, study._ledger.settings.question.scale, Columns())
+        with study._books.reading():
+            records = dict(zip(tickets, study._books.find(tickets), strict=True))
+            items = [{"item": study._ledger.items[record.position]} for record in records.values()]
+    except CutlineError:
+        return False
+    return (
+        table.header == ["ticket", "item", *with_details(study, items, _RESERVED)[0], "value"]
+        and all(records[entry.ticket].value == entry.value for entry in answers.entries)
+        and (reissue or all(record.state != "open" for record in records.values()))
+    )

@@ -1,0 +1,223 @@
+import csv
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from cutline.runners import calls, command, processes
+
+LONG = 60
+# Leaves a plain child, one in another group, one in another session and one that ignores SIGTERM.
+FAMILY = """
+exec 3>> pids
+sleep 600 & echo $! >&3
+"$1" -c 'import os, time; os.setpgid(0, 0); print(os.getpid(), flush=True); time.sleep(600)' >&3 &
+"$1" -c 'import os, time; os.setsid(); print(os.getpid(), flush=True); time.sleep(600)' >&3 &
+(trap '' TERM; exec sh -c 'echo $$; exec sleep 600') >&3 &
+echo $$ >&3
+wait
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_items("a", "b")
+
+
+def write_items(*ids):
+    Path("items.txt").write_text("\n".join(ids) + "\n")
+
+
+def arguments(script, *options, budget=4):
+    settings = ["--threshold", "50%", "--budget", str(budget), "--policy", "uniform", "--json", *options]
+    return ["run", "items.txt", *settings, "--", "sh", "-c", script, "{}", sys.executable, "{repeat}"]
+
+
+@pytest.fixture
+def run(cli):
+    """Run a script that finds the id in $0 and the repeat in $2."""
+
+    def run(script, *options, budget=4):
+        outcome = cli(*arguments(script, *options, budget=budget))
+        outcome.json = json.loads(outcome.out or "null")
+        return outcome
+
+    return run
+
+
+def column(document, name):
+    return [verdict[name] for verdict in document["items"]]
+
+
+def pids():
+    return list(map(int, Path("pids").read_text().split())) if Path("pids").exists() else []
+
+
+def alive():
+    found = []
+    for pid in pids():
+        try:
+            if psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+                found.append(pid)
+        except psutil.NoSuchProcess:
+            pass
+    return found
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + LONG
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_exit_status_is_the_value_on_the_binary_scale(run):
+    outcome = run('echo noise; echo more >&2; [ "$0" = a ] || exit 7', "-j", "3")
+    assert (outcome.status, outcome.err) == (0, "")
+    assert column(outcome.json, "mean") == [1, 0] and outcome.json["spent"] == 4
+
+
+def test_prints_a_table_and_writes_the_verdicts(cli):
+    Path("items.csv").write_text("note,Name\nx,007\ny,b\n")
+    options = "--threshold 0.5 --budget 4 -o out.csv --item-column name"
+    outcome = cli("run", "items.csv", *options.split(), "--", "test", "{}", "=", "007")
+    assert outcome.out.startswith("1 above, 1 below")
+    rows = csv.DictReader(Path("out.csv").read_text("utf-8-sig").splitlines())
+    assert [(row["item"], row["side"]) for row in rows] == [("007", "above"), ("b", "below")]
+
+
+def test_the_last_line_is_the_value_on_other_scales(run):
+    outcome = run(r'printf "\377 9\n50%%\r $2.5 \r\n\n"; echo 8 >&2', "--scale", "0..5", budget=6)
+    assert column(outcome.json, "mean") == [1.5, 1.5]
+
+
+def test_the_last_line_is_found_after_much_output(run):
+    assert column(run("seq 200000", "--scale", "real", budget=2).json, "mean") == [200000, 200000]
+
+
+@pytest.mark.parametrize(
+    ("script", "scale", "reason"),
+    [
+        ("kill -9 $$", "binary", "killed by signal 9"),
+        ("echo 1; echo oops >&2; exit 2", "real", "exit status 2, after saying 'oops'"),
+        ("true", "real", "printed no value"),
+        ("echo nan", "real", "it gave nan"),
+        ("yes", "binary", "past the limit of 1 MB"),
+    ],
+)
+def test_failed_measurements(run, monkeypatch, script, scale, reason):
+    monkeypatch.setattr(command, "MOST_OUTPUT", 10**6)
+    outcome = run(script, "--scale", scale, "-o", "out.csv", budget=100)
+    assert outcome.status == 3 and reason in outcome.err
+    assert column(outcome.json, "side") == [None, None] and outcome.json["failed"] == 8
+    assert not Path("out.csv").exists()
+
+
+def test_a_command_that_cannot_start_is_no_no(cli):
+    write_items("true", "false", "absent")
+    outcome = cli("run", "items.txt", "--threshold", "0.5", "--budget", 3, "--json", "--", "{}")
+    assert column(json.loads(outcome.out), "side") == ["above", "below", None]
+    assert "No such file" in outcome.err
+
+
+@pytest.mark.parametrize("last", ["echo done", "echo 6", "printf 1%070000d 0"])
+def test_a_last_line_off_the_scale_loses_no_other_result(run, last):
+    outcome = run(f'if [ "$2" = 0 ]; then echo 1; else {last}; fi', "--scale", "0..5", "-o", "out.csv")
+    assert outcome.status == 2 and "scale 0..5" in outcome.err
+    assert column(outcome.json, "n") == [1, 1] and Path("out.csv").exists()
+
+
+def test_says_why_when_no_call_says_yes(run):
+    assert "exit status 2, after saying 'no such file'" in run("echo no such file >&2; exit 2").err
+
+
+def test_ids_stay_text(cli):
+    ids = ["a; rm -rf b", "$(touch c)", "{repeat}", "{}", r"\1 \g<0>", "*", "é 'x'"]
+    write_items(*ids)
+    Path("b").touch()
+    words = ["sh", "-c", 'printf "%s\\n" "$1" >> seen', "sh", "<{}|{repeat}|{other}>"]
+    assert cli("run", "items.txt", "--threshold", "0.5", "--budget", len(ids), "--", *words).status == 0
+    assert sorted(Path("seen").read_text().splitlines()) == sorted(f"<{id_}|0|{{other}}>" for id_ in ids)
+    assert Path("b").exists() and not Path("c").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--", "no-such-program", "{}"], "Can't find the program 'no-such-program'"),
+        (["--", "touch ran {}"], "There is no shell"),
+        (["--", "items.txt", "{}"], "make it executable"),
+        (["-o", "absent/out.csv", "--", "touch", "ran", "{}"], "can't be written"),
+        (["-o", "items.csv", "--", "touch", "ran", "{}"], "overwrite"),
+        (["-j", "0", "--", "touch", "ran", "{}"], "workers must be"),
+        (["--timeout", "0", "--", "touch", "ran", "{}"], "timeout must be"),
+        (["--until", "noon", "--", "touch", "ran", "{}"], "until must be"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_runs(cli, words, message):
+    Path("items.csv").write_text("item\na\n")
+    outcome = cli("run", "items.csv", "--threshold", "0.5", "--budget", 4, *words)
+    assert (outcome.status, outcome.out) == (2, "") and message in outcome.err
+    assert not Path("ran").exists()
+
+
+def test_warns_of_a_command_that_is_not_told_its_item(cli):
+    assert "has no {}" in cli("run", "items.txt", "--threshold", "0.5", "--budget", 2, "--", "true").err
+
+
+def test_retries_and_failure_value(run, monkeypatch):
+    monkeypatch.setattr(calls, "FIRST_BACKOFF", 0.001)
+    script = '[ "$0" = a ] && [ -e "$0$2" ] && exit; touch "$0$2"; kill -9 $$'
+    document = run(script, "--retries", "1", "--failure-value", "0", "--rate-limit", "500").json
+    assert column(document, "mean") == [1, 0] and column(document, "failed") == [0, 2]
+
+
+def test_a_time_out_ends_the_whole_family(run, monkeypatch):
+    monkeypatch.setattr(processes, "GRACE", 0.3)
+    outcome = run(FAMILY, "--timeout", "1", budget=1)
+    assert outcome.status == 3 and "no value after 1 s" in outcome.err
+    assert pids()
+    wait_until(lambda: not alive())
+
+
+def test_what_a_command_leaves_behind_is_ended_and_not_waited_for(run):
+    outcome = run("sleep 600 & echo $! >> pids; echo 3", "--scale", "real", budget=2)
+    assert column(outcome.json, "mean") == [3, 3]
+    assert len(pids()) == 2 and not alive()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+def test_a_signal_shows_what_is_known_and_leaves_no_process(run, number):
+    # `cat` would wait for ever on cutline's own input.
+    words = arguments(f'cat; [ "$2" = 0 ] && exit\n{FAMILY}', "--study", "study.db", budget=6)
+    # A test run in the background may have inherited these signals as ignored.
+    launch = (
+        "from signal import *; signal(SIGINT, default_int_handler); signal(SIGHUP, SIG_DFL);"
+        "from cutline.cli import main; main()"
+    )
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-c", launch, *words], text=True, **pipes) as process:
+        try:
+            wait_until(lambda: len(pids()) == 5 or process.poll() is not None)
+            assert process.returncode is None, process.stderr.read()
+            process.send_signal(number)
+            process.wait(LONG)
+            if number == signal.SIGKILL:
+                wait_until(lambda: not alive())
+                return
+            assert not alive()
+            out, err = process.communicate()
+        finally:
+            process.kill()
+    assert process.returncode == 128 + number
+    assert err == "Interrupted. The same command resumes.\n"
+    assert column(json.loads(out), "n") == [1, 1]
+
+    resumed = run("false", "--study", "study.db", budget=6)
+    assert column(resumed.json, "n") == [3, 3] and "leased" not in resumed.err

@@ -1,0 +1,74 @@
+import sys
+import textwrap
+from collections import Counter
+from dataclasses import dataclass
+
+import pytest
+
+# What a suite's tests use to leave a trace, and to fail on a fixed beat.
+PREAMBLE = """
+import pytest, unittest
+
+def note(event):
+    with open({trace!r}, "a") as file:
+        print(event, file=file)
+
+_turns = {{}}
+
+def passes(name, fails_every):
+    note(name)
+    _turns[name] = _turns.get(name, 0) + 1
+    return _turns[name] % fails_every != 0
+"""
+
+
+@dataclass
+class Session:
+    status: int
+    out: str
+    events: list
+
+    @property
+    def counts(self):
+        return Counter(self.events)
+
+    @property
+    def below(self):
+        rows = self.out.partition("\nBelow ")[2].partition("\n=")[0].splitlines()
+        return {row.split()[0] for row in rows if "::" in row.split()[0]}
+
+
+class Suite:
+    """A project of test files, on which the real pytest is run in this process."""
+
+    def __init__(self, folder, capfd):
+        self.folder, self.trace, self._capfd = folder, folder / "trace.log", capfd
+
+    def write(self, **modules):
+        for name, source in modules.items():
+            (self.folder / f"{name}.py").write_text(
+                PREAMBLE.format(trace=str(self.trace)) + textwrap.dedent(source)
+            )
+
+    def pytest(self, *arguments):
+        self.trace.write_text("")
+        try:
+            status = pytest.main(["-p", "cutline", "--import-mode=importlib", *map(str, arguments)])
+        finally:
+            for name, module in list(sys.modules.items()):
+                if module and str(vars(module).get("__file__")).startswith(str(self.folder)):
+                    del sys.modules[name]
+        return Session(status, "".join(self._capfd.readouterr()), self.trace.read_text().splitlines())
+
+    def run(self, budget, *arguments):
+        return self.pytest(f"--cutline-budget={budget}", "--cutline-threshold=98%", *arguments)
+
+
+@pytest.fixture
+def suite(tmp_path, monkeypatch, capfd):
+    folder = tmp_path / "project"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    return Suite(folder, capfd)

@@ -1,0 +1,116 @@
+"""The plugin's study file, from one session to the next."""
+
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from cutline import Study
+
+STUDY = "--cutline-study=flaky.db"
+STEADY = "def test_steady(): note('steady')\n"
+FLAKY = "def test_flaky(): assert passes('flaky', 2)\n"
+REPAIRED = "def test_flaky(): note('flaky')\n"
+FLAKY_ID = "test_a.py::test_flaky"
+
+
+def stored(path="flaky.db"):
+    with Study.open(path) as study:
+        return study.result()
+
+
+def test_each_night_adds_its_budget_as_tests_come_and_go(suite):
+    suite.write(test_a=STEADY + FLAKY)
+    first = suite.run(40, STUDY)
+    assert (len(first.events), first.below) == (40, {FLAKY_ID})
+
+    suite.write(test_a=STEADY + "def test_new(): note('new')")
+    second = suite.run(30, STUDY)
+    assert (second.status, len(second.events), set(second.events)) == (0, 30, {"steady", "new"})
+    assert "test_flaky" not in second.out
+
+    suite.write(test_a=FLAKY)
+    third = suite.run(20, STUDY)
+    assert (third.counts, third.below) == ({"flaky": 20}, {FLAKY_ID})
+    result = stored()
+    assert (result.budget, result.spent, result.pending) == (90, 90, 0)
+    assert result[FLAKY_ID].n == first.counts["flaky"] + 20
+
+
+def test_nights_with_less_budget_than_tests_take_turns(suite):
+    suite.write(test_a="@pytest.mark.parametrize('k', range(6))\ndef test_it(k): note(k)")
+    assert sorted(event for _ in range(3) for event in suite.run(2, STUDY).events) == list("012345")
+
+
+def test_a_repaired_test_fails_until_it_is_forgotten(suite):
+    suite.write(test_a=STEADY + FLAKY)
+    before = suite.run(40, STUDY).counts
+    suite.write(test_a=STEADY + REPAIRED)
+    stale = suite.run(10, STUDY, "--junitxml=report.xml")
+    assert (stale.status, stale.below) == (1, {FLAKY_ID})
+    assert f"--cutline-forget={FLAKY_ID}" in stale.out
+    assert (suite.folder / "report.xml").read_text().count("<failure") == 1
+
+    mistyped = suite.run(10, STUDY, "--cutline-forget=test_a.py::test_fla")
+    assert mistyped.status == pytest.ExitCode.USAGE_ERROR and "matches no test" in mistyped.out
+    fresh = suite.run(10, STUDY, f"--cutline-forget={FLAKY_ID}")
+    result = stored()
+    assert (fresh.status, result[FLAKY_ID].n, result.budget) == (0, fresh.counts["flaky"], 60)
+    assert result["test_a.py::test_steady"].n > before["steady"]
+
+
+@pytest.mark.parametrize("budget", [1, 10])
+@pytest.mark.parametrize("mark", ["skip", "xfail"])
+def test_a_test_in_quarantine_no_longer_fails_the_night(suite, mark, budget):
+    suite.write(test_a=STEADY + FLAKY)
+    assert suite.run(40, STUDY).status == 1
+    suite.write(test_a=f"{STEADY}@pytest.mark.{mark}\n{FLAKY}")
+    session = suite.run(budget, STUDY)
+    assert (session.status, session.counts["steady"]) == (0, budget)
+
+
+def test_a_clean_past_does_not_hide_a_test_that_has_broken(suite):
+    with Study(["test_a.py::test_it"], threshold=0.98, budget=1, storage="flaky.db") as study:
+        study.import_results([("test_a.py::test_it", 1)] * 3000)
+    suite.write(test_a=f"def test_it(): assert False\n{STEADY}")
+    session = suite.run(20, STUDY)
+    assert (session.status, session.below) == (1, {"test_a.py::test_it"})
+
+
+def test_the_night_after_a_killed_one_runs_exactly_its_budget(suite):
+    suite.write(test_a="import os\ndef test_steady():\n passes('steady', 15) or os.kill(os.getpid(), 9)")
+    command = [sys.executable, "-m", "pytest", "-p", "cutline", "--cutline-threshold=.98", STUDY]
+    assert (
+        subprocess.run([*command, "--cutline-budget=100"], capture_output=True).returncode == -signal.SIGKILL
+    )
+    assert stored().pending
+    suite.write(test_a=STEADY)
+    assert len(suite.run(30, STUDY).events) == 30
+    result = stored()
+    assert (result.budget, result.spent, result.pending) == (130, 14 + 30, 0)
+
+
+def test_ids_stay_the_same_when_the_study_moves_the_rootdir(suite):
+    """pytest takes an option's value for a test path, if it is a word apart and the file exists."""
+    suite.write(test_a="import os\ndef test_it(): os.chdir('..')")
+    for _ in range(2):
+        assert suite.run(5, "--cutline-study", "../flaky.db", ".").status == 0
+    assert [(verdict.item, verdict.n) for verdict in stored("../flaky.db")] == [("test_a.py::test_it", 10)]
+
+
+def test_the_wrong_study_is_refused_untouched(suite):
+    suite.write(test_a=STEADY)
+    Study(["test_a.py::test_steady"], threshold=0.9, budget=5, storage="other.db").close()
+    Study(["prompt"], threshold=0.98, budget=5, storage="prompts.db").close()
+    (suite.folder / "notes.txt").write_text("not a database, but long enough to be taken for one\n" * 9)
+    for name, message in [
+        ("other.db", "is 0.9, not 0.98"),
+        ("prompts.db", "not tests"),
+        ("notes.txt", "notes.txt"),
+    ]:
+        before = (suite.folder / name).read_bytes()
+        session = suite.run(10, f"--cutline-study={name}")
+        assert (session.status, session.events) == (pytest.ExitCode.USAGE_ERROR, [])
+        assert message in session.out and "Traceback" not in session.out
+        assert (suite.folder / name).read_bytes() == before

@@ -1,0 +1,80 @@
+"""The seven public logs that the benchmarks use, with the figures in their folder's README.
+
+Each benchmark takes that folder as an argument:
+
+    for dataset in SETS:
+        log = dataset.log(folder)
+        question, budget = dataset.question, dataset.budget(log)
+        run_experiment(dataset.experiment(log, "lsa"), runs=20)
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cutline.files import Columns, Log, read_log
+from cutline.policies.catalogue import PolicySpec, parse_policy
+from cutline.question import Question
+from cutline.simulation.runs import Experiment
+from cutline.simulation.values import logged
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Mean errors at the set's budget, and the multiple of it (up to 9) that matches the prototype."""
+
+    uniform: float
+    lsa: float
+    prototype: float
+    in_ten_rounds: float
+    in_three_rounds: float
+    limit: float | None
+    uniform_multiple: float
+    lsa_multiple: float
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    scale: str
+    threshold: float
+    per_item: int
+    reference: Reference
+    columns: Columns = field(default_factory=Columns)
+
+    @property
+    def question(self) -> Question:
+        return Question.parse(self.threshold, self.scale)
+
+    def log(self, folder: str | Path) -> Log:
+        return read_log(Path(folder) / f"{self.name}.csv", self.question.scale, self.columns)
+
+    def budget(self, log: Log) -> int:
+        return self.per_item * len(log.items)
+
+    def experiment(
+        self,
+        log: Log,
+        policy: PolicySpec,
+        *,
+        budgets: Sequence[int] | None = None,
+        rounds: int | None = None,
+        seed: int = 0,
+    ) -> Experiment:
+        """Draws with replacement from the log, at the set's own budget unless others are given."""
+        source = logged(log.positions, log.values, log.counts)
+        spend = tuple(sorted(budgets or [self.budget(log)]))
+        return Experiment(source, self.question, parse_policy(policy), spend, seed, rounds)
+
+
+AS_PUBLISHED = Columns(("Project", "Test"), yes="NumFailingRuns", no="NumPassingRuns")
+SETS = (
+    Dataset("test_suite", "binary", 0.02, 50, Reference(118, 46, 12.0, 14.4, 18.2, 10.3, 9, 9), AS_PUBLISHED),
+    Dataset("flaky_tests", "binary", 0.02, 50, Reference(113, 55.2, 23.6, 25.8, 28.0, 22.8, 9, 6.3)),
+    Dataset("bird_votes", "binary", 0.5, 10, Reference(16.6, 10.3, 10.7, 12.1, 13.0, 9.7, 2.0, 0.96)),
+    Dataset("llm_passes", "binary", 0.75, 4, Reference(32.1, 13.0, 10.1, 11.4, 14.0, 9.1, 6.2, 1.2)),
+    Dataset("book_stars", "1..5", 4.3, 30, Reference(1255, 908, 505, 574, 622, None, 5.4, 2.4)),
+    Dataset("caption_ratings", "1..3", 1.2, 30, Reference(950, 854, 730, 789, 824, None, 1.9, 1.4)),
+    Dataset("voice_scores", "1..5", 3, 30, Reference(2.95, 1.69, 1.21, 1.38, 1.67, None, 8.8, 1.6)),
+)
+BY_NAME = {dataset.name: dataset for dataset in SETS}

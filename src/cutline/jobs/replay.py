@@ -13,6 +13,7 @@ import numpy as np
 from cutline.chance import checked_seed
 from cutline.errors import CutlineWarning, whole_number
 from cutline.files import Log
+from cutline.jobs.matching import affordable_runs, budget_to_reach, ladder
 from cutline.policies.base import Problem
 from cutline.policies.catalogue import Policy, parse_policy, policy_name
 from cutline.policies.uniform import Uniform
@@ -20,7 +21,6 @@ from cutline.question import Question
 from cutline.report.text import text_table, threshold_text
 from cutline.simulation import Simulation
 from cutline.simulation.experiments import MOST_BUDGET, MOST_ROUNDS, run_experiment
-from cutline.simulation.matching import affordable_runs, budget_to_reach, ladder
 from cutline.simulation.outcome import with_error
 from cutline.simulation.runs import Experiment
 from cutline.simulation.values import logged

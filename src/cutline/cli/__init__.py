@@ -53,4 +53,6 @@ def main(arguments: list[str] | None = None) -> None:
             build_app()(arguments, prog_name="cutline")
         except CutlineError as error:
             print(f"Error: {error}", file=sys.stderr)
-            sys.exit({Halted: HALTED, StorageError: STORAGE_FAILED}.get(type(error), BAD_INPUT))
+            if isinstance(error, StorageError):
+                sys.exit(STORAGE_FAILED)
+            sys.exit(HALTED if isinstance(error, Halted) else BAD_INPUT)

@@ -44,7 +44,7 @@ def command(
     from cutline.jobs.labelling.editing import edit
     from cutline.study import Study
 
-    with Study.open(study, name=name) as opened:
+    with Study._open_without_asking(study, name) as opened:
         changes = edit(
             opened,
             budget=None if add_budget is None else options.count("--add-budget", add_budget),

@@ -11,7 +11,8 @@ from cutline.cli import _options as options
 
 def command(
     log: Annotated[
-        Path, typer.Argument(metavar="LOG", help="Past measurements: columns item and value, and maybe count.")
+        Path,
+        typer.Argument(metavar="LOG", help="Past measurements: columns item and value, and maybe count."),
     ],
     threshold: options.Threshold,
     budget: options.Budget,
@@ -22,7 +23,8 @@ def command(
         int | None, typer.Option(metavar="N", help="Spend the budget in this many equal batches.")
     ] = None,
     runs: Annotated[
-        int | None, typer.Option(metavar="N", help="How many runs to average.", show_default="5 to 100, by size")
+        int | None,
+        typer.Option(metavar="N", help="How many runs to average.", show_default="5 to 100, by size"),
     ] = None,
     seed: options.Seed = 0,
     workers: options.Workers = 1,

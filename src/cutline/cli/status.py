@@ -36,7 +36,7 @@ def command(
     from cutline.study import Study
 
     check_outputs(output, history)
-    with Study.open(study, name=name) as opened:
+    with Study._open_without_asking(study, name) as opened:
         result = opened.result()
         failures = unmet(result, require or ())
         if output is not None:

@@ -41,7 +41,7 @@ def command(
     columns = _columns.columns(
         item_column, value_column, count_column, yes_column, no_column, label, note_column
     )
-    with Study.open(study, name=name) as opened:
+    with Study._open_without_asking(study, name) as opened:
         print(
             receive_file(
                 opened,

@@ -49,7 +49,9 @@ def exact_power(design: Design) -> float:
 
 def analyse(policy: str, seed: int) -> Result:
     measure = functools.partial(rejects, random=np.random.default_rng(seed))
-    return classify(measure, DESIGNS, threshold=POWER, budget=BUDGET, policy=policy, seed=seed, progress=False)
+    return classify(
+        measure, DESIGNS, threshold=POWER, budget=BUDGET, policy=policy, seed=seed, progress=False
+    )
 
 
 def demo() -> Iterator[str]:

@@ -82,6 +82,11 @@ def policy_name(policy: Policy) -> str:
     return _NAMES[type(policy)] + (":" + ",".join(changed) if changed else "")
 
 
+def is_same_policy(one: str, other: str) -> bool:
+    """Compare two names. A function's name tells nothing of what it does, so any two functions pass."""
+    return one == other or (one.startswith(CUSTOM_PREFIX) and other.startswith(CUSTOM_PREFIX))
+
+
 def bind(formula: Formula, problem: Problem, origin: float) -> Rule:
     """Make the rule that ranks items whose sums are taken about `origin`."""
     question = problem.question

@@ -46,12 +46,14 @@ def write_report(storage: str, name: str, path: Path) -> Result:
     """Write the report of a stored study, and return the result that it shows."""
     # This also keeps a slip of the hand from overwriting a file of results.
     if path.suffix.lower() not in (".html", ".htm"):
-        raise CutlineError(f"A report is a web page, so it can't be written to {path}. End the name in .html.")
+        raise CutlineError(
+            f"A report is a web page, so it can't be written to {path}. End the name in .html."
+        )
     if os.path.realpath(path) == os.path.realpath(storage):
         raise CutlineError(f"{path} is the study itself. Give the report another name.")
     # A database's URL may hold a password, and reports get passed around.
     title = name if name != "default" or "://" in storage else Path(storage).stem
-    with Study.open(storage, name=name) as study:
+    with Study._open_without_asking(storage, name) as study:
         result = study.result()
         page = report_html(study, result, title)
     try:
@@ -101,7 +103,9 @@ def _tallies(result: Result, doubtful: Bools) -> list[Tally]:
     tallies = []
     for number, side in enumerate(result._question.sides):
         here = result._columns["side"] == number
-        total, settled, unsure = (int(np.sum(here & also)) for also in (True, result._columns["settled"], doubtful))
+        total, settled, unsure = (
+            int(np.sum(here & also)) for also in (True, result._columns["settled"], doubtful)
+        )
         tallies.append(Tally(side, total, settled, total - settled - unsure, unsure))
     return tallies
 

@@ -56,7 +56,9 @@ def _draw_items(axes: Axes, lineup: Lineup, side: str, settled: bool) -> None:
     # An unbounded interval runs off the axes; an infinite line would not be drawn at all.
     highs = tuple(min(high, 2 * lineup.top - lineup.bottom) for high in highs)
     colour, few = SIDE_COLOURS[side], len(lineup.verdicts) <= 2 * _MOST_LABELS
-    axes.vlines(ranks, lows, highs, colors=colour, alpha=0.6 if settled else 0.25, linewidth=3 if few else 1.4)
+    axes.vlines(
+        ranks, lows, highs, colors=colour, alpha=0.6 if settled else 0.25, linewidth=3 if few else 1.4
+    )
     axes.plot(
         ranks,
         [lineup.clip(estimate) for estimate in estimates],

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from cutline.errors import StorageError
 from cutline.study import Study, Ticket
+from cutline.study.store import Disconnected
 
 LEASE = 10.0
 BEATS_PER_LEASE = 4
@@ -27,11 +28,15 @@ class Leases:
         # After the machine has slept, asking would expire this runner's own tickets.
         if time.time() - self._renewed > LEASE / 2:
             self._renew()
-        return self._study.ask(n, lease=LEASE)
+        try:
+            return self._study.ask(n, lease=LEASE)
+        except Disconnected:
+            # If that ask was committed after all, its tickets will expire.
+            return self._study.ask(n, lease=LEASE)
 
     def deadlines(self) -> list[float]:
         """The seconds left on each lease that is worth waiting for."""
-        left = (deadline - time.time() for deadline in self._study.leases().values())
+        left = (deadline - time.time() for deadline in self._study._deadlines())
         return [seconds for seconds in left if 0 < seconds <= LONGEST_WAIT]
 
     def _renew(self) -> None:

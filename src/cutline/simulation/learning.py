@@ -15,7 +15,6 @@ from cutline.question import NO_SIDE, Ints, Question
 from cutline.simulation.plain import Run, advance
 from cutline.simulation.values import Source
 
-
 # Each item's side, and how often it was measured.
 End: TypeAlias = tuple[Ints, Ints]
 

@@ -21,6 +21,7 @@ from cutline.study.books import Answer, Books
 from cutline.study.ledger import Ledger
 from cutline.study.study import Study
 from cutline.study.tickets import Record
+from cutline.study.transactions import writes
 
 Mode: TypeAlias = Literal["replace", "append"] | None
 # An item's position and its value, which is None for a failure.
@@ -79,6 +80,7 @@ def _same_to_a_spreadsheet(one: str, other: str) -> bool:
         return one.strip().casefold() == other.strip().casefold()
 
 
+@writes
 def tell_file(
     study: Study,
     name: str,
@@ -89,8 +91,7 @@ def tell_file(
     free: bool = False,
 ) -> Receipt:
     """Store all of a file's answers or, on an error, none. `where` names a line of it, for a message."""
-    with study._books:
-        return _Telling(study._books, name, where, mode, free).tell(entries)
+    return _Telling(study._books, name, where, mode, free).tell(entries)
 
 
 class _Earlier(NamedTuple):

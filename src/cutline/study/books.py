@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-import threading
 import time
 from collections.abc import Iterable, Sequence
-from types import TracebackType
 from typing import NamedTuple
 
 from cutline.errors import CutlineError, brief
@@ -24,51 +22,16 @@ class Answer(NamedTuple):
 
 
 class Books:
-    """Applies events to a store. Use it in a `with` block, which is one transaction and may be nested.
-
-    Each event is checked in full before anything changes.
-    """
+    """Applies events to a store, within a transaction. Each is checked in full before anything changes."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
         self.ledger = store.ledger
-        self._lock = threading.RLock()
-        self._depth = 0
-        self._unsaved: set[int] = set()
-
-    def __enter__(self) -> None:
-        self.begin(write=True)
-
-    def begin(self, write: bool) -> None:
-        self._lock.acquire()
-        if self._depth == 0:
-            try:
-                self.store.begin(write)
-            except BaseException:
-                self._lock.release()
-                raise
-        self._depth += 1
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
-        try:
-            self._depth -= 1
-            if self._depth == 0:
-                unsaved, self._unsaved = self._unsaved, set()
-                if kind is None:
-                    self.store.commit(unsaved)
-                else:
-                    self.store.rollback()
-        finally:
-            self._lock.release()
-
-    def reading(self) -> _Reading:
-        """A transaction that changes nothing, and so keeps no other process waiting."""
-        return _Reading(self)
+        self.in_transaction = False
+        self.unsaved: set[int] = set()
 
     def touch(self, position: int) -> None:
-        self._unsaved.add(position)
+        self.unsaved.add(position)
         self.ledger.changed.add(position)
 
     def ticket(self, record: Record) -> Ticket:
@@ -200,7 +163,7 @@ class Books:
                 positions.add(record.position)
         self.store.put(withdrawn)
         for position in positions:
-            kept = (record for record in self.store.records(position) if record.is_evidence)
+            kept = (record for record in self.store.records_of(position) if record.is_evidence)
             self.ledger.recount(position, [record.value for record in kept if record.value is not None])
             self.touch(position)
 
@@ -212,16 +175,3 @@ class Books:
             record.free = free
         self.store.put(records)
         return records
-
-
-class _Reading:
-    def __init__(self, books: Books) -> None:
-        self._books = books
-
-    def __enter__(self) -> None:
-        self._books.begin(write=False)
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
-        self._books.__exit__(kind, error, traceback)

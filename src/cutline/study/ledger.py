@@ -56,6 +56,15 @@ class Ledger:
     paused: list[bool] = field(default_factory=list)
     changed: set[int] = field(default_factory=set)
 
+    @property
+    def tallies(self) -> tuple[list[Any], ...]:
+        return self.n, self.total, self.squares, self.out, self.issued, self.failed, self.streak, self.paused
+
+    def clear(self) -> None:
+        """Drop every item, to load them afresh."""
+        for part in (self.items, self.positions, self.changed, *self.tallies):
+            part.clear()
+
     def extend(self, items: list[ItemId]) -> range:
         """Append items with no evidence, and return their positions."""
         added = range(len(self.items), len(self.items) + len(items))

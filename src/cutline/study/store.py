@@ -1,19 +1,29 @@
-"""Where a study keeps its ledger and its history. A store holds data; `Study` holds the rules."""
+"""Where a study keeps its ledger and its history. A store holds data; `Books` holds the rules."""
 
 from __future__ import annotations
 
+import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Mapping
 from typing import Protocol
 
+from cutline.errors import StorageError
 from cutline.study.ledger import Ledger
 from cutline.study.tickets import Record
 
 
+class Disconnected(StorageError):
+    """The connection broke during a transaction, which may or may not have been committed."""
+
+
 class Store(Protocol):
-    """Every other call comes between `begin` and one of `commit` and `rollback`."""
+    """Each call but `close` comes between `begin` and one of `commit` and `rollback`, with `lock` held.
+
+    Lists of records are in order of issue.
+    """
 
     ledger: Ledger
+    lock: threading.RLock
 
     def begin(self, write: bool) -> None:
         """Lock the study if writing, and bring the ledger up to date, adding to its `changed`."""
@@ -21,33 +31,46 @@ class Store(Protocol):
     def commit(self, positions: Collection[int]) -> None:
         """Make the account, these items' tallies and the records put since `begin` durable."""
 
-    def rollback(self) -> None:
-        """Undo all since `begin`, in the ledger too."""
+    def rollback(self, *, spoiled: bool) -> None:
+        """Undo all since `begin`. `spoiled` says that the items' tallies may have changed."""
 
     def get(self, serials: Collection[int]) -> dict[int, Record]:
-        """Those of these records that exist."""
+        """Those of these records that exist, and maybe others."""
 
     def put(self, records: Collection[Record]) -> None:
         """Add or update records."""
 
     def open_records(self, due_by: float | None = None) -> list[Record]:
-        """The open tickets in order of issue; or those whose lease ends by a time."""
+        """The open tickets; or those whose lease ends by a time."""
 
-    def records(self, position: int | None = None) -> Iterator[Record]:
-        """The history in order of issue: all of it, or one item's."""
+    def records_of(self, position: int) -> list[Record]:
+        """An item's history."""
+
+    def records_from(self, source: str) -> list[Record]:
+        """The records whose values came from a file."""
+
+    def sources(self) -> list[str]:
+        """Each file that a record names, once."""
+
+    def put_details(self, details: Mapping[int, dict[str, str]]) -> None:
+        """Keep the other cells of items' rows, by position."""
+
+    def details(self, positions: Collection[int]) -> dict[int, dict[str, str]]:
+        """What was kept for these items."""
 
     def close(self) -> None:
-        """Let go of connections."""
+        """Let go of the connection, until it is next needed."""
 
 
 class MemoryStore:
     """Keeps a study for the life of the process. Events are checked first, so none needs undoing."""
 
     def __init__(self, ledger: Ledger) -> None:
-        self.ledger = ledger
+        self.ledger, self.lock = ledger, threading.RLock()
         self._records: list[Record] = []
         self._open: dict[int, Record] = {}
         self._earliest_deadline = float("inf")
+        self._details: dict[int, dict[str, str]] = {}
         # Built on demand, since few studies ever look up one item's history.
         self._by_item: defaultdict[int, list[Record]] = defaultdict(list)
         self._indexed = 0
@@ -58,7 +81,7 @@ class MemoryStore:
     def commit(self, positions: Collection[int]) -> None:
         pass
 
-    def rollback(self) -> None:
+    def rollback(self, *, spoiled: bool) -> None:
         pass
 
     def get(self, serials: Collection[int]) -> dict[int, Record]:
@@ -84,13 +107,23 @@ class MemoryStore:
         self._earliest_deadline = min((deadline for deadline, _ in leases), default=float("inf"))
         return [record for deadline, record in leases if deadline <= due_by]
 
-    def records(self, position: int | None = None) -> Iterator[Record]:
-        if position is None:
-            return iter(self._records)
+    def records_of(self, position: int) -> list[Record]:
         for record in self._records[self._indexed :]:
             self._by_item[record.position].append(record)
         self._indexed = len(self._records)
-        return iter(self._by_item[position])
+        return list(self._by_item[position])
+
+    def records_from(self, source: str) -> list[Record]:
+        return [record for record in self._records if record.source == source]
+
+    def sources(self) -> list[str]:
+        return list({record.source for record in self._records if record.source is not None})
+
+    def put_details(self, details: Mapping[int, dict[str, str]]) -> None:
+        self._details.update(details)
+
+    def details(self, positions: Collection[int]) -> dict[int, dict[str, str]]:
+        return {position: self._details[position] for position in positions if position in self._details}
 
     def close(self) -> None:
         pass

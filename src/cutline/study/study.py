@@ -2,29 +2,38 @@
 
 from __future__ import annotations
 
+import copy
+import itertools
+import math
 import os
 import secrets
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal, NoReturn, Self, TypeAlias
 
 import numpy as np
 
 from cutline.errors import CutlineError, brief, positive_number, whole_number
-from cutline.evidence import MOST_ITEMS, ItemId, checked_ids
+from cutline.evidence import MOST_ITEMS, Evidence, ItemId, checked_ids
 from cutline.inference.result import Result, Spending
 from cutline.policies.base import Problem
-from cutline.policies.catalogue import DEFAULT_POLICY, PolicySpec, parse_policy, policy_name
+from cutline.policies.catalogue import DEFAULT_POLICY, Policy, PolicySpec, parse_policy, policy_name
+from cutline.policies.uniform import Uniform
 from cutline.question import ScaleSpec, ThresholdSpec
 from cutline.study.books import Answer, Books
 from cutline.study.ledger import Account, Ledger
+from cutline.study.resuming import policy_on_reopening
 from cutline.study.scheduler import Scheduler
 from cutline.study.settings import Settings
 from cutline.study.store import MemoryStore, Store
 from cutline.study.tickets import Record, Ticket
+from cutline.study.transactions import reads, writes, writes_idempotently
 
 LONGEST_NOTE = 100_000
+_PAGE = 10_000
+# A ticket or an item, a value, a note.
+_Row: TypeAlias = tuple[Any, Any, str | None]
 
 
 class Study:
@@ -89,16 +98,38 @@ class Study:
         chosen.prepared(Problem(settings.question, len(ids), account.budget))
         ledger = Ledger(settings, "t" + secrets.token_hex(4), account)
         ledger.extend(ids)
-        if storage is not None:
-            raise CutlineError("This build keeps studies in memory only.")
-        self._attach(MemoryStore(ledger), chosen)
+        if storage is None:
+            self._attach(MemoryStore(ledger), chosen)
+        else:
+            from cutline.study.sql.catalogue import create_or_resume
 
-    def _attach(self, store: Store, policy: Any) -> None:
+            self._attach(create_or_resume(storage, name, ledger), chosen)
+
+    @classmethod
+    def open(
+        cls, storage: str | os.PathLike[str], *, name: str = "default", policy: PolicySpec | None = None
+    ) -> Self:
+        """Open a stored study, with the settings that it has. Only a user's own `policy` must be given again."""
+        study = cls._open_without_asking(storage, name)
+        study._attach(study._books.store, policy_on_reopening(study._ledger.settings.policy, policy))
+        return study
+
+    @classmethod
+    def _open_without_asking(cls, storage: str | os.PathLike[str], name: str) -> Self:
+        """For work that issues no tickets, and so needs no policy."""
+        from cutline.study.sql.catalogue import open_study
+
+        study = cls.__new__(cls)
+        study._attach(open_study(storage, name), Uniform())
+        study._account()
+        return study
+
+    def _attach(self, store: Store, policy: Policy) -> None:
         self._books = Books(store)
         self._ledger = store.ledger
-        self._policy = policy
         self._scheduler = Scheduler(store.ledger, policy)
 
+    @writes
     def ask(self, n: int = 1, *, lease: float | None = None) -> list[Ticket]:
         """Return `n` tickets; fewer only if the budget or a rule of the study prevents it.
 
@@ -109,40 +140,41 @@ class Study:
         seconds = None if lease is None else positive_number("lease", lease)
         books, scheduler, account = self._books, self._scheduler, self._ledger.account
         records: list[Record] = []
-        with books:
-            now = time.time()
-            if account.pending:
-                books.give_back(books.store.open_records(due_by=now), "expired")
-            n = min(n, account.remaining)
-            if n == 0:
-                return []
-            scheduler.prepare(n)
-            deadline = None if seconds is None else now + seconds
-            try:
-                while len(records) < n and (position := scheduler.peek()) is not None:
-                    records.append(books.issue(position, now, deadline))
-            except BaseException:
-                # A user's policy may raise, or Ctrl-C come, part of the way through.
-                books.store.put(records)
-                books.give_back(records, "released")
-                raise
+        now = time.time()
+        if account.pending:
+            books.give_back(books.store.open_records(due_by=now), "expired")
+        n = min(n, account.remaining)
+        if n == 0:
+            return []
+        scheduler.prepare(n)
+        deadline = None if seconds is None else now + seconds
+        try:
+            while len(records) < n and (position := scheduler.peek()) is not None:
+                records.append(books.issue(position, now, deadline))
+        except BaseException:
+            # A user's policy may raise, or Ctrl-C come, part of the way through.
             books.store.put(records)
-            return [books.ticket(record) for record in records]
+            books.give_back(records, "released")
+            raise
+        books.store.put(records)
+        return [books.ticket(record) for record in records]
 
     def tell(self, ticket: Ticket | str, value: Any, *, note: str | None = None) -> None:
         """Report a ticket's value. None or NaN is a failed measurement. Telling it again changes nothing."""
-        self.tell_many([(ticket, value, note)])
+        self._tell([(ticket, value, None if note is None else _note(note))])
 
     def tell_many(self, results: Iterable[Sequence[Any]]) -> int:
         """Report `(ticket, value)` or `(ticket, value, note)` rows: all of them, or on an error none.
 
         Returns how many were not already known.
         """
-        rows = _rows(results, "ticket")
-        with self._books:
-            return self._books.answer(self._answers(self._books.find([row[0] for row in rows]), rows))
+        return self._tell(_rows(results, "ticket"))
 
-    def _answers(self, records: list[Record], rows: list[tuple[Any, Any, str | None]]) -> list[Answer]:
+    @writes_idempotently
+    def _tell(self, rows: list[_Row]) -> int:
+        return self._books.answer(self._answers(self._books.find([row[0] for row in rows]), rows))
+
+    def _answers(self, records: list[Record], rows: list[_Row]) -> list[Answer]:
         read, items = self._ledger.settings.question.scale.read, self._ledger.items
         return [
             Answer(record, read(value, items[record.position]), note)
@@ -153,65 +185,67 @@ class Study:
         """Report that a measurement was paid for but gave no value."""
         self.tell_many([(ticket, None, reason)])
 
+    @writes_idempotently
     def release(self, *tickets: Ticket | str) -> None:
         """Hand back tickets that were never measured; their budget can be spent again."""
-        with self._books:
-            records = self._books.find(tickets)
-            for record in records:
-                if record.state not in ("open", "released", "expired"):
-                    raise CutlineError(
-                        f"Ticket {self._books.ticket(record).id} is {record.state}, so it was spent and "
-                        "can't be released. To take back a value, retract it."
-                    )
-            self._books.give_back(records, "released")
+        records = self._books.find(tickets)
+        for record in records:
+            if record.state not in ("open", "released", "expired"):
+                raise CutlineError(
+                    f"Ticket {self._books.ticket(record).id} is {record.state}, so it was spent and "
+                    "can't be released. To take back a value, retract it."
+                )
+        self._books.give_back(records, "released")
 
+    @writes_idempotently
     def renew(self, *tickets: Ticket | str, lease: float) -> None:
         """Let those of these tickets that are still open live for `lease` seconds from now."""
         seconds = positive_number("lease", lease)
-        with self._books:
-            records = [record for record in self._books.find(tickets) if record.state == "open"]
-            for record in records:
-                record.deadline = time.time() + seconds
-            self._books.store.put(records)
+        records = [record for record in self._books.find(tickets) if record.state == "open"]
+        for record in records:
+            record.deadline = time.time() + seconds
+        self._books.store.put(records)
 
+    @writes
     def retract(self, *tickets: Ticket | str) -> None:
         """Take back results. They stay spent and in the history; a ticket may then be told another value."""
-        with self._books:
-            records = self._books.find(tickets)
-            for record in records:
-                if record.state in ("open", "released", "expired"):
-                    raise CutlineError(f"Ticket {self._books.ticket(record).id} has no result to retract.")
-            self._books.withdraw(records, "retracted")
+        records = self._books.find(tickets)
+        for record in records:
+            if record.state in ("open", "released", "expired"):
+                raise CutlineError(f"Ticket {self._books.ticket(record).id} has no result to retract.")
+        self._books.withdraw(records, "retracted")
 
     def import_results(self, results: Iterable[Sequence[Any]]) -> None:
         """Add earlier measurements, as `(item, value)` or `(item, value, note)`. They cost no budget."""
-        rows = _rows(results, "item")
-        with self._books:
-            positions = self._ledger.positions_of(row[0] for row in rows)
-            for item, value, _ in rows:
-                self._ledger.settings.question.scale.read(value, item)
-            self._books.answer(self._answers(self._books.enter(positions, free=True), rows))
+        self._import(_rows(results, "item"))
 
+    @writes
+    def _import(self, rows: list[_Row]) -> None:
+        positions = self._ledger.positions_of(row[0] for row in rows)
+        for item, value, _ in rows:
+            self._ledger.settings.question.scale.read(value, item)
+        self._books.answer(self._answers(self._books.enter(positions, free=True), rows))
+
+    @writes
     def forget(self, items: Iterable[ItemId]) -> None:
         """Let items start afresh, as after a repair. The history keeps their old results."""
         books = self._books
-        with books:
-            for position in self._ledger.positions_of(items):
-                records = list(books.store.records(position))
-                books.give_back(records, "released")
-                books.withdraw(records, "forgotten")
-                self._ledger.streak[position] = 0
-                books.touch(position)
+        for position in self._ledger.positions_of(items):
+            records = books.store.records_of(position)
+            books.give_back(records, "released")
+            books.withdraw(records, "forgotten")
+            self._ledger.streak[position] = 0
+            books.touch(position)
 
+    @writes
     def add_items(self, items: Iterable[ItemId]) -> None:
         """Add those of these items that the study doesn't have yet."""
         ids = checked_ids(items)
-        with self._books:
-            new = [item for item in ids if item not in self._ledger.positions]
-            if len(self._ledger.items) + len(new) > MOST_ITEMS:
-                raise CutlineError(f"That would pass the limit of {MOST_ITEMS:,} items. Split the study.")
-            for position in self._ledger.extend(new):
-                self._books.touch(position)
+        new = [item for item in ids if item not in self._ledger.positions]
+        if len(self._ledger.items) + len(new) > MOST_ITEMS:
+            raise CutlineError(f"That would pass the limit of {MOST_ITEMS:,} items. Split the study.")
+        for position in self._ledger.extend(new):
+            self._books.touch(position)
 
     def pause(self, items: Iterable[ItemId]) -> None:
         """Stop handing out tickets for these items. Their evidence stays."""
@@ -221,24 +255,24 @@ class Study:
         """Take up items again that were paused, or set aside for failing."""
         self._set_paused(items, False)
 
+    @writes
     def _set_paused(self, items: Iterable[ItemId], paused: bool) -> None:
         ledger = self._ledger
-        with self._books:
-            for position in ledger.positions_of(items):
-                if ledger.paused[position] != paused or ledger.streak[position]:
-                    ledger.paused[position], ledger.streak[position] = paused, 0
-                    self._books.touch(position)
+        for position in ledger.positions_of(items):
+            if ledger.paused[position] != paused or ledger.streak[position]:
+                ledger.paused[position], ledger.streak[position] = paused, 0
+                self._books.touch(position)
 
+    @writes
     def add_budget(self, extra: int) -> None:
         """Raise the budget by `extra` measurements."""
         extra = whole_number("extra", extra)
-        with self._books:
-            self._ledger.account.budget = whole_number("budget", self._ledger.account.budget + extra)
+        self._ledger.account.budget = whole_number("budget", self._ledger.account.budget + extra)
 
     @property
+    @reads
     def items(self) -> list[ItemId]:
-        with self._books.reading():
-            return list(self._ledger.items)
+        return list(self._ledger.items)
 
     @property
     def budget(self) -> int:
@@ -259,29 +293,34 @@ class Study:
         """The budget that is neither spent nor out."""
         return self._account().remaining
 
+    @reads
     def _account(self) -> Account:
-        with self._books.reading():
-            return self._ledger.account
+        return copy.copy(self._ledger.account)
 
     @property
+    @reads
     def done(self) -> bool:
         """Whether no ticket is out, and none can be issued."""
-        with self._books.reading():
-            account = self._ledger.account
-            if account.pending or not account.remaining:
-                return not account.pending
-            self._scheduler.prepare(0)
-            return self._scheduler.peek() is None
+        account = self._ledger.account
+        if account.pending or not account.remaining:
+            return not account.pending
+        self._scheduler.prepare(0)
+        return self._scheduler.peek() is None
 
+    @reads
     def open_tickets(self) -> list[Ticket]:
-        with self._books.reading():
-            return [self._books.ticket(record) for record in self._books.store.open_records()]
+        return [self._books.ticket(record) for record in self._books.store.open_records()]
+
+    @reads
+    def _deadlines(self) -> list[float]:
+        """When each lease ends."""
+        return [record.deadline or 0.0 for record in self._books.store.open_records(due_by=math.inf)]
 
     def history(self) -> Iterator[dict[str, Any]]:
         """Every ticket in order of issue, as plain records that pandas and Polars accept."""
-        with self._books.reading():
-            records = list(self._books.store.records())
-        for record in records:
+        serials = range(1, self._account().next_serial)
+        pages = (self._page(serials[start : start + _PAGE]) for start in range(0, len(serials), _PAGE))
+        for record in itertools.chain.from_iterable(pages):
             ticket = self._books.ticket(record)
             yield {
                 "ticket": ticket.id,
@@ -295,24 +334,31 @@ class Study:
                 "time": datetime.fromtimestamp(record.time, UTC).isoformat(timespec="seconds"),
             }
 
+    @reads
+    def _page(self, serials: range) -> list[Record]:
+        return list(self._books.store.get(serials).values())
+
     def result(self) -> Result:
         """The verdicts on what is known now. Calling it never changes what is asked next."""
-        ledger, settings = self._ledger, self._ledger.settings
-        with self._books.reading():
-            account = ledger.account
-            spending = Spending(
-                budget=account.budget,
-                spent=account.spent,
-                out=np.array(ledger.out, np.int64),
-                failed=np.array(ledger.failed, np.int64),
-                set_aside=[
-                    ledger.items[position]
-                    for position in np.flatnonzero(ledger.streak).tolist()
-                    if ledger.is_set_aside(position)
-                ],
-            )
-            items, evidence = list(ledger.items), ledger.evidence()
+        settings = self._ledger.settings
+        items, evidence, spending = self._snapshot()
         return Result(items, settings.question, evidence, spending, settings.guarantee, settings.policy)
+
+    @reads
+    def _snapshot(self) -> tuple[list[ItemId], Evidence, Spending]:
+        ledger, account = self._ledger, self._ledger.account
+        spending = Spending(
+            budget=account.budget,
+            spent=account.spent,
+            out=np.array(ledger.out, np.int64),
+            failed=np.array(ledger.failed, np.int64),
+            set_aside=[
+                ledger.items[position]
+                for position in np.flatnonzero(ledger.streak).tolist()
+                if ledger.is_set_aside(position)
+            ],
+        )
+        return list(ledger.items), ledger.evidence(), spending
 
     def close(self) -> None:
         """Let go of the storage. Nothing is lost without this."""
@@ -324,18 +370,25 @@ class Study:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def __reduce__(self) -> NoReturn:
+        raise CutlineError("A study can't be sent to another process. Give it storage, and open it there.")
+
     def __repr__(self) -> str:
         account = self._ledger.account
         return f"<Study of {len(self._ledger.items):,} items, {account.spent:,} of {account.budget:,} spent>"
 
 
-def _rows(results: Iterable[Sequence[Any]], key: str) -> list[tuple[Any, Any, str | None]]:
+def _rows(results: Iterable[Sequence[Any]], key: str) -> list[_Row]:
     rows = []
     for row in results.items() if isinstance(results, dict) else results:
         if not isinstance(row, (tuple, list)) or isinstance(row, Ticket) or len(row) not in (2, 3):
             raise CutlineError(f"A result is ({key}, value) or ({key}, value, note), not {brief(row)}.")
-        note = None if len(row) == 2 or row[2] is None else str(row[2])
-        if note is not None and len(note) > LONGEST_NOTE:
-            raise CutlineError(f"A note of {len(note):,} characters is past the limit of {LONGEST_NOTE:,}.")
-        rows.append((row[0], row[1], note))
+        rows.append((row[0], row[1], None if len(row) == 2 or row[2] is None else _note(row[2])))
     return rows
+
+
+def _note(given: object) -> str:
+    note = str(given)
+    if len(note) > LONGEST_NOTE:
+        raise CutlineError(f"A note of {len(note):,} characters is past the limit of {LONGEST_NOTE:,}.")
+    return note

@@ -62,7 +62,9 @@ def _least_cost(means: Floats, weights: Floats, question: Question, prices: Floa
     lowest, highest = lowest[: horizon + 1].astype(np.int64), highest[: horizon + 1].astype(np.int64)
     sides = np.arange(len(question.sides))
     # For each true mean: its weight if each side is a wrong answer, and then its weight outright.
-    kinds = weights[:, None] * np.column_stack([question.is_wrong(sides, means[:, None]), np.ones(len(means))])
+    kinds = weights[:, None] * np.column_stack(
+        [question.is_wrong(sides, means[:, None]), np.ones(len(means))]
+    )
     under = _chances(n[1 : horizon + 1], lowest[:-1], means, kinds)
     over = _chances(n[1 : horizon + 1], highest[:-1] + 1, means, kinds)
 

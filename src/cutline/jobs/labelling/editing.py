@@ -9,8 +9,10 @@ from cutline.files import Items
 from cutline.jobs.labelling.items import add_items, named
 from cutline.jobs.labelling.sending import balance
 from cutline.study import Study
+from cutline.study.transactions import writes
 
 
+@writes
 def edit(
     study: Study,
     *,
@@ -25,40 +27,38 @@ def edit(
 ) -> str:
     """Make all of the changes or, on an error, none. Return a line for each."""
     done = []
-    with study._books:
-        if budget is not None:
-            study.add_budget(budget)
-            done.append(f"Budget raised by {budget:,}.")
-        if items is not None:
-            added = add_items(study, items)
-            done.append(f"Items added: {added:,}; already there: {len(items.ids) - added:,}.")
-        for verb, change, texts in (
-            ("paused", study.pause, pause),
-            ("resumed", study.resume, resume),
-            ("forgotten", study.forget, forget),
-        ):
-            if texts:
-                change(named(study, texts))
-                done.append(f"Items {verb}: {len(set(texts)):,}.")
-        if retract or retract_notes:
-            tickets = {*retract, *_noted(study, retract_notes)}
-            live = sum(record.state in ("told", "failed") for record in study._books.find(tickets))
-            study.retract(*tickets)
-            done.append(f"Results retracted: {live:,}.")
-        if release:
-            before = study.pending
-            study.release(*(study.open_tickets() if "all" in release else set(release)))
-            done.append(f"Tickets released: {before - study.pending:,}.")
+    if budget is not None:
+        study.add_budget(budget)
+        done.append(f"Budget raised by {budget:,}.")
+    if items is not None:
+        added = add_items(study, items)
+        done.append(f"Items added: {added:,}; already there: {len(items.ids) - added:,}.")
+    for verb, change, texts in (
+        ("paused", study.pause, pause),
+        ("resumed", study.resume, resume),
+        ("forgotten", study.forget, forget),
+    ):
+        if texts:
+            change(named(study, texts))
+            done.append(f"Items {verb}: {len(set(texts)):,}.")
+    if retract or retract_notes:
+        tickets = {*retract, *_noted(study, retract_notes)}
+        live = sum(record.state in ("told", "failed") for record in study._books.find(tickets))
+        study.retract(*tickets)
+        done.append(f"Results retracted: {live:,}.")
+    if release:
+        before = study.pending
+        study.release(*(study.open_tickets() if "all" in release else set(release)))
+        done.append(f"Tickets released: {before - study.pending:,}.")
     if not done:
         raise CutlineError("There is nothing to change. See `cutline edit --help` for what can be.")
     return "\n".join([*done, balance(study)])
 
 
 def _noted(study: Study, notes: Sequence[str]) -> list[str]:
-    books = study._books
-    records = [record for record in books.store.records() if record.note in notes] if notes else []
-    if unknown := set(notes) - {record.note for record in records}:
+    rows = [row for row in study.history() if row["note"] in notes] if notes else []
+    if unknown := set(notes) - {row["note"] for row in rows}:
         raise CutlineError(
             f"No result has the note {brief(min(unknown))}. To see the notes, use `cutline status --history`."
         )
-    return [books.ticket(record).id for record in records]
+    return [row["ticket"] for row in rows]

@@ -10,42 +10,43 @@ from cutline.files import Items
 from cutline.files.items import distinct_headings
 from cutline.study import Study
 from cutline.study.batches import position_of_text, spellings
+from cutline.study.transactions import reads, writes
 
 _AT_A_TIME = 20_000
 
 
+@writes
 def add_items(study: Study, items: Items) -> int:
     """Add the items that are new, and return how many. The file's columns replace those kept for an item."""
     ledger = study._ledger
-    with study._books:
-        before = len(ledger.items)
-        numbered = all(isinstance(item, int) for item in ledger.items)
-        study.add_items(
-            spellings(text)[-1] if numbered else text
-            for text in items.ids
-            if not any(item in ledger.positions for item in spellings(text))
+    before = len(ledger.items)
+    numbered = all(isinstance(item, int) for item in ledger.items)
+    study.add_items(
+        spellings(text)[-1] if numbered else text
+        for text in items.ids
+        if not any(item in ledger.positions for item in spellings(text))
+    )
+    for start in range(0, len(items.ids) if items.columns else 0, _AT_A_TIME):
+        some = enumerate(items.ids[start : start + _AT_A_TIME], start)
+        study._books.store.put_details(
+            {position_of_text(ledger, text): items.details(row) for row, text in some}
         )
-        for start in range(0, len(items.ids) if items.columns else 0, _AT_A_TIME):
-            some = enumerate(items.ids[start : start + _AT_A_TIME], start)
-            study._books.store.put_details(
-                {position_of_text(ledger, text): items.details(row) for row, text in some}
-            )
-        return len(ledger.items) - before
+    return len(ledger.items) - before
 
 
+@reads
 def named(study: Study, texts: Iterable[str]) -> list[ItemId]:
     """The study's own ids, which may be integers, for ids that were typed."""
-    with study._books.reading():
-        return [study._ledger.items[position_of_text(study._ledger, text)] for text in texts]
+    return [study._ledger.items[position_of_text(study._ledger, text)] for text in texts]
 
 
+@reads
 def with_details(
     study: Study, records: Sequence[dict[str, Any]], taken: Iterable[str]
 ) -> tuple[list[str], Iterator[dict[str, Any]]]:
     """Join each record's item's own columns to it, under headings that are not taken; those come first."""
     positions = study._ledger.positions
-    with study._books.reading():
-        details = study._books.store.details({positions[record["item"]] for record in records})
+    details = study._books.store.details({positions[record["item"]] for record in records})
     own = list(dict.fromkeys(heading for cells in details.values() for heading in cells))
     headings = dict(zip(own, distinct_headings(own, taken), strict=True))
     return list(headings.values()), (

@@ -13,6 +13,8 @@ from cutline.files.writing import print_csv
 from cutline.jobs.labelling.items import with_details
 from cutline.jobs.labelling.order import spread_out
 from cutline.study import Study, Ticket
+from cutline.study.tickets import Record
+from cutline.study.transactions import reads
 
 # Headings that `tell` reads, which a column of the items file must not be taken for.
 _RESERVED = ("ticket", "item", "value", "count", "note")
@@ -48,9 +50,9 @@ def send_batch(study: Study, size: int | None, output: Path | None) -> str:
     return "\n".join([*lines, balance(study)])
 
 
+@reads
 def balance(study: Study) -> str:
-    with study._books.reading():
-        spent, budget, pending, remaining = study.spent, study.budget, study.pending, study.remaining
+    spent, budget, pending, remaining = study.spent, study.budget, study.pending, study.remaining
     return f"Spent {spent:,} of {budget:,}; {pending:,} open, {remaining:,} left to ask."
 
 
@@ -70,6 +72,11 @@ def _write(study: Study, tickets: list[Ticket], output: Path | None) -> None:
         write_table(output, rows, columns)
 
 
+@reads
+def _records(study: Study, tickets: list[str]) -> dict[str, Record]:
+    return dict(zip(tickets, study._books.find(tickets), strict=True))
+
+
 def _holds_nothing_new(study: Study, path: Path, *, reissue: bool) -> bool:
     """Whether the file is a batch of this study, with nothing added but answers that the study has."""
     try:
@@ -78,11 +85,10 @@ def _holds_nothing_new(study: Study, path: Path, *, reissue: bool) -> bool:
             return False
         tickets = [row.get("ticket") for row in table]
         answers = read_answers(table, study._ledger.settings.question.scale, Columns())
-        with study._books.reading():
-            records = dict(zip(tickets, study._books.find(tickets), strict=True))
-            items = [{"item": study._ledger.items[record.position]} for record in records.values()]
+        records = _records(study, tickets)
     except CutlineError:
         return False
+    items = [{"item": study._ledger.items[record.position]} for record in records.values()]
     return (
         table.header == ["ticket", "item", *with_details(study, items, _RESERVED)[0], "value"]
         and all(records[entry.ticket].value == entry.value for entry in answers.entries)

@@ -1,0 +1,1 @@
+"""Studies in SQLite and PostgreSQL. Importing this loads SQLAlchemy."""

@@ -1,0 +1,196 @@
+"""What differs between SQLite and PostgreSQL: addresses, connecting, locking, and what errors mean."""
+
+from __future__ import annotations
+
+import os
+import re
+import sqlite3
+from pathlib import Path
+from typing import Any, Protocol
+
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from cutline.errors import CutlineError, StorageError, brief, import_extra
+
+# Seconds. Telling the largest file allowed holds the lock for minutes.
+LOCK_PATIENCE = 600.0
+RESTART_PATIENCE = 30.0
+
+_FORM = "postgresql://user:password@host/database"
+_SCHEME = re.compile(r"(\w+)(\+\w+)?://")
+_CREDENTIALS = re.compile(r"password\s*=|postgres\w*(\+\w+)?:|^\w+:[^/\\].*@", re.IGNORECASE)
+
+
+class Backend(Protocol):
+    """`label` names the storage in messages, and holds no password."""
+
+    label: str
+    engine: Engine
+    begin_reading: str
+    begin_writing: str
+    lock_catalogue: str | None
+
+    def exists(self) -> bool:
+        """False if it is known, without connecting, that nothing is there."""
+
+    def create(self) -> None:
+        """Make an empty database, if there is none and that is ours to do."""
+
+    def set_up(self, connection: Connection) -> None:
+        """Prepare a new connection, changing nothing in the database."""
+
+    def adopt(self, connection: Connection) -> None:
+        """Prepare an empty database for our tables."""
+
+    def patience(self, error: DBAPIError, *, has_connected: bool) -> float:
+        """For how many seconds it is worth trying again to begin a transaction."""
+
+    def explain(self, error: DBAPIError) -> CutlineError: ...
+
+
+def backend_for(storage: object) -> Backend:
+    text = os.fspath(storage) if isinstance(storage, os.PathLike) else storage
+    if not isinstance(text, str):
+        raise CutlineError(f"storage must be a path or a URL as text, not {type(storage).__name__}.")
+    scheme = _SCHEME.match(text.strip())
+    if scheme is None:
+        if _CREDENTIALS.search(text):
+            raise CutlineError(f"storage looks like a database's address. Write it as text, like {_FORM}.")
+        return SQLite(text)
+    if scheme[1] == "sqlite":
+        return SQLite(_url(text).database or "")
+    if scheme[1] in ("postgres", "postgresql"):
+        return PostgreSQL(_url(text))
+    raise CutlineError(f"A study can't be kept in {brief(scheme[1])}. Give a file's path, or {_FORM}.")
+
+
+def _url(text: str) -> URL:
+    """No message quotes the URL: in one that is malformed, any part may be the password."""
+    try:
+        url = make_url(text.strip())
+        if text.count("@") > 1 and url.drivername.startswith("postgres"):
+            raise ValueError
+    except (ArgumentError, ValueError):
+        raise CutlineError(
+            f"The storage URL can't be read. Write it like {_FORM}, with %40 for an @ in the password."
+        ) from None
+    return url
+
+
+def _engine(url: URL | str, **options: Any) -> Engine:
+    """The drivers start no transactions, so that each begins with the locks that we ask for."""
+    return create_engine(
+        url, poolclass=NullPool, isolation_level="AUTOCOMMIT", hide_parameters=True, **options
+    )
+
+
+class SQLite:
+    begin_reading, begin_writing = "BEGIN", "BEGIN IMMEDIATE"
+    lock_catalogue: str | None = None
+
+    def __init__(self, text: str) -> None:
+        if text.strip() in ("", ":memory:") or "\0" in text:
+            raise CutlineError(f"{brief(text)} names no file. For a study in memory, leave storage out.")
+        self.label = text
+        self._path = Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 (Path's own may raise)
+        self.engine = _engine("sqlite://", creator=self._connect)
+
+    def _connect(self, mode: str = "rw") -> sqlite3.Connection:
+        # SQLite's own wait is short, since Ctrl-C can't end it.
+        uri = f"{self._path.as_uri()}?mode={mode}"
+        return sqlite3.connect(uri, uri=True, timeout=0.1, check_same_thread=False)
+
+    def exists(self) -> bool:
+        return os.access(self._path, os.F_OK)
+
+    def create(self) -> None:
+        if not os.path.isdir(self._path.parent):  # noqa: PTH112 (Path's own may raise)
+            raise CutlineError(f"The folder of {self.label} does not exist. Create it, or give another path.")
+        try:
+            self._connect("rwc").close()
+        except sqlite3.Error as error:
+            raise self._explain(error) from None
+
+    def set_up(self, connection: Connection) -> None:
+        connection.exec_driver_sql("PRAGMA synchronous=FULL")
+        # On macOS a plain sync stops short of the disk.
+        connection.exec_driver_sql("PRAGMA fullfsync=ON")
+        connection.exec_driver_sql("PRAGMA cache_size=-65536")
+
+    def adopt(self, connection: Connection) -> None:
+        # With a write-ahead log no reader holds up a writer, and a commit takes one sync.
+        connection.exec_driver_sql("PRAGMA journal_mode=WAL").all()
+
+    def patience(self, error: DBAPIError, *, has_connected: bool) -> float:
+        return LOCK_PATIENCE if _code(error.orig) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL) else 0.0
+
+    def explain(self, error: DBAPIError) -> CutlineError:
+        return self._explain(error.orig)
+
+    def _explain(self, error: BaseException | None) -> CutlineError:
+        code = _code(error)
+        if code == sqlite3.SQLITE_NOTADB or os.path.isdir(self._path):  # noqa: PTH112
+            return CutlineError(
+                f"{self.label} is not a cutline study, and was left as it is. Check the path."
+            )
+        writable = "Check that the file exists, and that it and its folder can be written to; or use a copy."
+        remedies: dict[int, str] = {
+            sqlite3.SQLITE_FULL: "Free some space and try again. What was stored before is safe.",
+            sqlite3.SQLITE_IOERR: "The disk may be full. Free some space and try again.",
+            sqlite3.SQLITE_BUSY: f"Another program has held it for {LOCK_PATIENCE:g} s. Close that program.",
+            sqlite3.SQLITE_READONLY: writable,
+            sqlite3.SQLITE_CANTOPEN: writable,
+        }
+        remedy = remedies.get(code, "The file may be damaged. Restore it from a backup.")
+        return StorageError(f"Can't use {self.label}: {error}. {remedy}")
+
+
+def _code(error: BaseException | None) -> int:
+    """SQLite's primary result code."""
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+class PostgreSQL:
+    # A reader needs one snapshot. A writer must see what was committed while it waited for the lock.
+    begin_reading = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"
+    begin_writing = "BEGIN ISOLATION LEVEL READ COMMITTED"
+    # There is no row to lock before the tables exist. The key spells "cutline".
+    lock_catalogue: str | None = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'cutline')})"
+
+    def __init__(self, url: URL) -> None:
+        import_extra("psycopg", "postgres", "A study in PostgreSQL")
+        self.label = URL.create("postgresql", host=url.host, port=url.port, database=url.database).__str__()
+        url = url.set(drivername="postgresql+psycopg", query={"connect_timeout": "10", **url.query})
+        try:
+            self.engine = _engine(url, paramstyle="format", use_native_hstore=False)
+        except ArgumentError:
+            raise CutlineError(f"The storage URL's options can't be read. Write it like {_FORM}.") from None
+
+    def exists(self) -> bool:
+        return True
+
+    def create(self) -> None:
+        pass
+
+    def set_up(self, connection: Connection) -> None:
+        # Keep-alives free the lock of a client whose machine has died.
+        connection.exec_driver_sql(
+            f"SET synchronous_commit = on; SET lock_timeout = '{LOCK_PATIENCE:g}s'; SET extra_float_digits = 3;"
+            "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10"
+        )
+
+    def adopt(self, connection: Connection) -> None:
+        pass
+
+    def patience(self, error: DBAPIError, *, has_connected: bool) -> float:
+        # A failure to connect has no SQLSTATE. At the first try it is more likely a wrong address.
+        lost = error.connection_invalidated or getattr(error.orig, "sqlstate", None) is None
+        return RESTART_PATIENCE if lost and has_connected else 0.0
+
+    def explain(self, error: DBAPIError) -> CutlineError:
+        cause = str(error.orig).strip().partition("\n")[0].rstrip(".")
+        return StorageError(
+            f"Can't use {self.label}: {cause}. Check the URL and the server, and try again. "
+            "What was stored before is safe."
+        )

@@ -1,0 +1,62 @@
+"""The statements that a step runs, compiled once. Their parameters are tuples, in the order written."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlalchemy import Dialect, Table, bindparam, select, update
+from sqlalchemy.dialects import postgresql, sqlite
+
+from cutline.study.sql.schema import HAS_SOURCE, IS_OPEN, details, fits, items, studies, tickets
+
+ACCOUNT = ("revision", "fit_revision", "budget", "origin", "spent", "pending", "results", "next_serial")
+TALLIES = ("revision", "n", "total", "squares", "pending", "issued", "failed", "streak", "paused")
+
+
+class Statements:
+    """Core's own handling of parameters would take most of a batch's time."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        def sql(statement: Any) -> str:
+            return str(statement.compile(dialect=dialect))
+
+        def upsert(table: Table, *fixed: str) -> str:
+            """Columns that are `fixed` never change, and leaving them out spares their indexes."""
+            insert: Any = (sqlite if dialect.name == "sqlite" else postgresql).insert(table)
+            changing = [c.name for c in table.c if not c.primary_key and c.name not in fixed]
+            changes = {name: insert.excluded[name] for name in changing}
+            return sql(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes))
+
+        def equal(table: Table, *names: str) -> list[Any]:
+            return [table.c[name] == bindparam(f"given_{name}") for name in names]
+
+        def rows(table: Table) -> Any:
+            return select(*list(table.c)[1:]).where(*equal(table, "study"))
+
+        def change(table: Table, names: tuple[str, ...], *keys: str) -> str:
+            return sql(update(table).values({n: bindparam(n) for n in names}).where(*equal(table, *keys)))
+
+        account = select(*studies.c[ACCOUNT]).where(*equal(studies, "study", "token"))
+        self.read_account = sql(account)
+        self.lock_account = sql(account.with_for_update())
+        self.put_account = change(studies, ACCOUNT, "study")
+        self.fit = sql(rows(fits))
+        self.put_fit = upsert(fits)
+
+        tallies = select(items.c.position, *items.c[TALLIES[1:]]).where(*equal(items, "study"))
+        self.tallies_since = sql(tallies.where(items.c.revision > bindparam("since")))
+        some = items.c.position.between(bindparam("first"), bindparam("last"))
+        whole = tallies.add_columns(items.c.id).where(some)
+        self.items_between = sql(whole.order_by(items.c.position))
+        self.add_item = sql(items.insert())
+        self.put_tallies = change(items, TALLIES, "study", "position")
+        self.put_details = upsert(details)
+
+        self.put_ticket = upsert(tickets, "position", "repeat")
+        span = tickets.c.serial.between(bindparam("first"), bindparam("last"))
+        self.tickets_between = sql(rows(tickets).where(span))
+        self.tickets_of_item = sql(rows(tickets).where(*equal(tickets, "position")))
+        self.tickets_from = sql(rows(tickets).where(*equal(tickets, "source")))
+        self.open_tickets = sql(rows(tickets).where(IS_OPEN))
+        self.due_tickets = sql(rows(tickets).where(IS_OPEN, tickets.c.deadline <= bindparam("now")))
+        self.sources = sql(select(tickets.c.source).distinct().where(*equal(tickets, "study"), HAS_SOURCE))

@@ -97,7 +97,7 @@ def main():
     fixed = np.array(list(map(with_fixed_epochs, sets, seeds)))
 
     print(
-        f"{len(sets[0])} samples, threshold {THRESHOLD}, {PER_SAMPLE} calls each on average, {EPOCHS} at most."
+        f"{len(sets[0])} samples, threshold {THRESHOLD}, {PER_SAMPLE} calls each on average, up to {EPOCHS}."
     )
     print(f"Wrong verdicts, mean ± standard error of {given.runs} evals (target: clearly fewer than fixed):")
     print(f"  fixed epochs: {spread(fixed)}")

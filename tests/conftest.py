@@ -2,6 +2,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+import postgres_server
 import pytest
 from hypothesis import settings
 
@@ -18,6 +19,24 @@ def real_logs():
     if not folder.is_dir():
         pytest.skip("the public logs are absent: set CUTLINE_DATA to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A real server, started for these tests."""
+    pytest.importorskip("psycopg")
+    if postgres_server.programs() is None:
+        pytest.skip("PostgreSQL is not installed: on Debian, `apt-get install postgresql`")
+    with postgres_server.running() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def stored(request, tmp_path):
+    """An empty storage of each durable kind."""
+    if request.param == "sqlite":
+        return str(tmp_path / "study.db")
+    return request.getfixturevalue("postgres").new_database()
 
 
 @dataclass

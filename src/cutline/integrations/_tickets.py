@@ -16,12 +16,12 @@ def tickets_for(study: Study, items: Iterable[ItemId]) -> list[Ticket]:
     return [books.ticket(record) for record in books.enter(books.ledger.positions_of(items), free=False)]
 
 
+@writes
 def distinct_tickets(study: Study, n: int, *, but: Iterable[ItemId]) -> list[Ticket]:
     """Tickets for the policy's first `n` choices, each item once at most. No item may be paused."""
     books, ledger = study._books, study._ledger
 
     # `Study.resume` would also take up the items that are on their way to being set aside.
-    @writes
     def set_paused(items: Iterable[ItemId], paused: bool) -> None:
         for position in ledger.positions_of(items):
             ledger.paused[position] = paused

@@ -69,7 +69,7 @@ class Replay:
         ]
         lines = [
             f"{items:,} items, threshold {threshold_text(experiment.question.threshold)}, a budget of "
-            f"{experiment.budgets[0]:,}{rounds}, {self.runs:,} runs. The truth is each item's mean in the log.",
+            f"{experiment.budgets[0]:,}{rounds}, {self.runs:,} runs. The truth is each item's logged mean.",
             "",
             text_table(("policy", "wrong verdicts", "equal repeats need"), rows),
         ]
@@ -105,8 +105,8 @@ def replay_log(
     runs = affordable_runs(budget) if runs is None else runs
     if np.median(np.bincount(log.positions, log.counts)) < _FEW_VALUES:
         warnings.warn(
-            f"Most items have under {_FEW_VALUES} values in the log. A replay takes their means for the truth, "
-            "which makes the job look easier than it is. `cutline plan` allows for that noise.",
+            f"Most items have under {_FEW_VALUES} values in the log. A replay takes their means for the "
+            "truth, which makes the job look easier than it is. `cutline plan` allows for that noise.",
             CutlineWarning,
             stacklevel=2,
         )

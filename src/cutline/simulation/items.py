@@ -42,7 +42,7 @@ def source_for(means: ItemsSpec, sd: float | Collection[float] | None, scale: Sc
     outside = centres[(centres < 0) | (centres > 1)]
     if outside.size:
         raise CutlineError(
-            f"The mean of a yes/no item lies between 0 and 1, unlike {outside[0]:g}. For normal items, give sd."
+            f"A yes/no item's mean lies between 0 and 1, unlike {outside[0]:g}. For normal items, give sd."
         )
     return bernoulli(centres)
 

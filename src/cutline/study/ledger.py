@@ -62,8 +62,10 @@ class Ledger:
 
     def clear(self) -> None:
         """Drop every item, to load them afresh."""
-        for part in (self.items, self.positions, self.changed, *self.tallies):
-            part.clear()
+        self.positions.clear()
+        self.changed.clear()
+        for column in (self.items, *self.tallies):
+            column.clear()
 
     def extend(self, items: list[ItemId]) -> range:
         """Append items with no evidence, and return their positions."""

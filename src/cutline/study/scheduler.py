@@ -54,7 +54,7 @@ class Scheduler:
             self._basis = basis
 
     def _refresh_fit(self, batch: int) -> None:
-        """Take up a fit that another process made; and make a new one, if it is due and tickets are wanted."""
+        """Take up another process's fit; and make a new one, if it is due and tickets are wanted."""
         account, question = self._ledger.account, self._ledger.settings.question
         if account.fit is not self._fit_data:
             self._fit = None if account.fit is None else Fit.from_data(question, account.fit)

@@ -109,7 +109,7 @@ class Study:
     def open(
         cls, storage: str | os.PathLike[str], *, name: str = "default", policy: PolicySpec | None = None
     ) -> Self:
-        """Open a stored study, with the settings that it has. Only a user's own `policy` must be given again."""
+        """Open a stored study, with its settings. Only a user's own `policy` must be given again."""
         study = cls._open_without_asking(storage, name)
         study._attach(study._books.store, policy_on_reopening(study._ledger.settings.policy, policy))
         return study

@@ -73,7 +73,7 @@ def _write(study: Study, tickets: list[Ticket], output: Path | None) -> None:
 
 
 @reads
-def _records(study: Study, tickets: list[str]) -> dict[str, Record]:
+def _records(study: Study, tickets: list[str | None]) -> dict[str | None, Record]:
     return dict(zip(tickets, study._books.find(tickets), strict=True))
 
 

@@ -176,8 +176,8 @@ class PostgreSQL:
     def set_up(self, connection: Connection) -> None:
         # Keep-alives free the lock of a client whose machine has died.
         connection.exec_driver_sql(
-            f"SET synchronous_commit = on; SET lock_timeout = '{LOCK_PATIENCE:g}s'; SET extra_float_digits = 3;"
-            "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10"
+            f"SET synchronous_commit = on; SET lock_timeout = '{LOCK_PATIENCE:g}s';"
+            "SET extra_float_digits = 3; SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10"
         )
 
     def adopt(self, connection: Connection) -> None:

@@ -81,7 +81,7 @@ class Database:
             raise self.backend.explain(error) from None
 
     def run(self, statement: Any, parameters: Any = ()) -> list[Any]:
-        """Run SQL with a tuple of parameters, or a list of tuples; or run a Core statement. Return its rows."""
+        """Return the rows of a Core statement; or of SQL, with a tuple of parameters or a list of them."""
         try:
             if isinstance(statement, str):
                 result = self.connection.exec_driver_sql(statement, parameters)

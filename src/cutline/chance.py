@@ -43,11 +43,12 @@ def tie_rank(key: Any) -> Any:
     return key >> np.uint64(11)
 
 
-def item_keys(seed: int, run: int, items: int) -> NDArray[np.uint64]:
-    positions = np.arange(items, dtype=np.uint64)
-    return np.asarray(item_key(np.array([seed], np.uint64), np.array([run], np.uint64), positions))
+def item_keys(seed: int, runs: range, items: int) -> NDArray[np.uint64]:
+    """With shape (runs, items)."""
+    numbers = np.arange(runs.start, runs.stop, dtype=np.uint64)[:, None]
+    return np.asarray(item_key(np.array([seed], np.uint64), numbers, np.arange(items, dtype=np.uint64)))
 
 
-def tie_order(seed: int, run: int, items: int) -> Ints:
+def tie_order(seed: int, items: int) -> Ints:
     """A number for each item; among equal indexes the smallest goes first. A study is run 0."""
-    return np.asarray(tie_rank(item_keys(seed, run, items)), np.int64)
+    return np.asarray(tie_rank(item_keys(seed, range(1), items)[0]), np.int64)

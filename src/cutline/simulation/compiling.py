@@ -63,6 +63,11 @@ def inner(function: _F) -> _F:
     return cast(_F, register_jitable(**_INNER_OPTIONS)(function))
 
 
+def apart(function: _F) -> _F:
+    """`inner`, for a large function that is not worth a copy at each call."""
+    return cast(_F, register_jitable(**_OPTIONS, _nrt=False)(function))
+
+
 def _score_method(self: Any, n: Any, mean: Any, variance: Any, threshold: Any) -> Any:
     return getattr(self.instance_class, "score", None)
 
@@ -85,6 +90,19 @@ def _call_index(context: Any, address: Any, n: Any, mean: Any, variance: Any, th
         return builder.call(builder.inttoptr(arguments[0], function.as_pointer()), arguments[1:])
 
     return types.float64(types.int64, types.int64, *[types.float64] * 3), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def count_ones(context: Any, word: Any) -> Any:
+    return types.int64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(*arguments)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def bit_length(context: Any, number: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.sub(ir.IntType(64)(64), builder.ctlz(*arguments, ir.IntType(1)(0)))
+
+    return types.int64(types.int64), generate
 
 
 class Foreign(NamedTuple):

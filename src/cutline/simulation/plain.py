@@ -15,7 +15,7 @@ from cutline.simulation.values import Source, heed_stop, next_value
 
 
 class Run(NamedTuple):
-    """One run's state, in arrays of shape (K,). The sums are of (value − origin).
+    """One run's state, in arrays of shape (K,); or several runs', (runs, K). Sums are of (value − origin).
 
     The last three are working space: a heap of items, the index at each of its slots, and the tickets out.
     """
@@ -27,15 +27,21 @@ class Run(NamedTuple):
     squares: Floats
     origin: float
     heap: Ints
-    index: Floats
+    index: Floats  # type: ignore[assignment]
     out: Ints
 
     @classmethod
-    def start(cls, seed: int, run: int, items: int, origin: float) -> Run:
-        n, heap, out = np.zeros((3, items), np.int64)
-        total, squares, index = np.zeros((3, items))
-        words = np.zeros(items, np.uint64)
-        return cls(item_keys(seed, run, items), words, n, total, squares, origin, heap, index, out)
+    def start(cls, seed: int, numbers: range, items: int, origin: float) -> Run:
+        keys = item_keys(seed, numbers, items)
+        n, (total, squares) = np.zeros(keys.shape, np.int64), np.zeros((2, *keys.shape))
+        heap, out = np.zeros((2, items), np.int64)
+        return cls(keys, np.zeros_like(keys), n, total, squares, origin, heap, np.zeros(items), out)
+
+
+@kernel
+def one_of(runs: Run, row: int) -> Run:
+    state = runs.keys[row], runs.words[row], runs.n[row], runs.total[row], runs.squares[row]
+    return Run(*state, runs.origin, runs.heap, runs.index, runs.out)
 
 
 @inner
@@ -96,6 +102,7 @@ def pull_by_pull(rule: Ranker, source: Source, run: Run, pulls: int, together: b
 
 
 @kernel
-def advance(rule: Ranker, source: Source, run: Run, pulls: int, together: bool) -> None:
-    """Make `pulls` more measurements: one at a time, or all chosen `together` before any value is seen."""
-    pull_by_pull(rule, source, run, pulls, together)
+def advance(rule: Ranker, source: Source, runs: Run, pulls: int, together: bool) -> None:
+    """Make `pulls` more in each run: one at a time, or all chosen `together` before any value is seen."""
+    for number in range(len(runs.n)):
+        pull_by_pull(rule, source, one_of(runs, number), pulls, together)

@@ -66,19 +66,17 @@ def heed_stop(source: Source) -> None:
 @inner
 def yes_no_word(key: Any, block: int, chance: float) -> Any:
     """64 yes/no values: each lane's random fraction is compared with `chance`, one binary digit at a time."""
+    digits = np.uint64(chance * 2.0**64) if chance < 1.0 else ~np.uint64(0)
     stream = branch(key, np.uint64(block))
     yes, undecided = np.uint64(0), ~np.uint64(0)
-    for digit in range(64):
-        word = branch(stream, np.uint64(digit))
-        chance *= 2.0
-        if chance >= 1.0:
-            chance -= 1.0
-            yes |= undecided & ~word
-            undecided &= word
-        else:
-            undecided &= ~word
-        if undecided == 0 or chance == 0.0:
+    for place in range(64):
+        # Until then some lane is likely to be open, and a wrong guess at a branch costs more than a digit.
+        if place >= 8 and place & 1 == 0 and undecided == 0:
             break
+        word = branch(stream, np.uint64(place))
+        digit = np.uint64(np.int64(digits << np.uint64(place)) >> 63)
+        yes |= undecided & digit & ~word
+        undecided &= ~(word ^ digit)
     return yes
 
 

@@ -108,7 +108,7 @@ class Scheduler:
     def _rebuild(self) -> None:
         ledger, settings = self._ledger, self._ledger.settings
         if len(self._ties) != len(ledger.items):
-            self._ties = tie_order(settings.seed, 0, len(ledger.items)).tolist()
+            self._ties = tie_order(settings.seed, len(ledger.items)).tolist()
         if settings.until_settled:
             self._settled = SettledTracker(settings.question, settings.guarantee, ledger.evidence())
         self._heap = []

@@ -87,9 +87,9 @@ def test_each_repeat_starts_afresh(suite):
                 self.used = note("case")
         '''
     )
-    session = suite.run(40, "--doctest-modules")
+    session = suite.run(80, "--doctest-modules")
     counts = session.counts
-    assert session.status == 0 and "40 of 40 runs, 0 failed" in session.out
+    assert session.status == 0 and "80 of 80 runs, 0 failed" in session.out
     assert min(counts[name] for name in ("doctest", "function", "method", "case")) > 1
     assert counts["bag"] == counts["emptied"] == counts["function"]
 

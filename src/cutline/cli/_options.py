@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from decimal import Decimal, InvalidOperation
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,6 +16,10 @@ Threshold = Annotated[
     typer.Option(metavar="X", help="The line: 0.8 or 80%, or a band such as 0.2..0.8.", show_default=False),
 ]
 Budget = Annotated[str, typer.Option(metavar="N", help="How many measurements, in all.", show_default=False)]
+Budgets = Annotated[
+    list[str] | None,
+    typer.Option("--budget", metavar="N", help="A number of measurements, in all. Repeat it for more."),
+]
 Scale = Annotated[
     str, typer.Option("--scale", metavar="SCALE", help="binary, a range such as 1..5, or real.")
 ]
@@ -29,6 +34,11 @@ Policies = Annotated[
 ]
 Seed = Annotated[int, typer.Option(metavar="N", help="Fixes every random choice.")]
 Runs = Annotated[int, typer.Option(metavar="N", help="How many simulated runs to average.")]
+RunsBySize = Annotated[
+    int | None, typer.Option(metavar="N", help="How many runs to average.", show_default="5 to 100, by size")
+]
+Rounds = Annotated[int | None, typer.Option(metavar="N", help="Spend a budget in this many equal batches.")]
+Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the curves: .png, .pdf or .svg.")]
 Workers = Annotated[int, typer.Option("--workers", "-j", metavar="N", help="How many to do at once.")]
 Confidence = Annotated[str, typer.Option(metavar="X", help="The level of intervals and settled verdicts.")]
 Strict = Annotated[bool, typer.Option("--strict", help="Guarantee that no settled verdict is wrong.")]
@@ -64,6 +74,10 @@ def count(option: str, text: str) -> int:
         return whole_number(option, int(text) if text.isdecimal() else float(text))
     except ValueError:
         raise CutlineError(f"{option} must be a positive whole number, not {brief(text)}.") from None
+
+
+def budgets(texts: list[str] | None) -> list[int]:
+    return [count("budget", text) for text in texts or ()]
 
 
 def print_json(document: object) -> None:

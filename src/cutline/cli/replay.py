@@ -19,13 +19,8 @@ def command(
     scale: options.Scale = "binary",
     tolerance: options.Tolerance = "0",
     policy: options.Policies = None,
-    rounds: Annotated[
-        int | None, typer.Option(metavar="N", help="Spend the budget in this many equal batches.")
-    ] = None,
-    runs: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="How many runs to average.", show_default="5 to 100, by size"),
-    ] = None,
+    rounds: options.Rounds = None,
+    runs: options.RunsBySize = None,
     seed: options.Seed = 0,
     workers: options.Workers = 1,
     as_json: options.Json = False,

@@ -44,7 +44,7 @@ def _readings(text: str) -> dict[str, float]:
     return found
 
 
-class _Numbers:
+class Numbers:
     """Reads one column, whose numbers must pass `fits`."""
 
     def __init__(self, table: Table, place: int, fits: Callable[[float], bool]) -> None:
@@ -78,7 +78,7 @@ class _Numbers:
         return None
 
 
-class Values(_Numbers):
+class Values(Numbers):
     def __init__(self, table: Table, place: int, scale: Scale, labels: Mapping[str, Meaning]) -> None:
         super().__init__(table, place, scale.holds)
         for label, meaning in labels.items():
@@ -117,7 +117,7 @@ class Values(_Numbers):
         )
 
 
-class Counts(_Numbers):
+class Counts(Numbers):
     def __init__(self, table: Table, place: int) -> None:
         super().__init__(table, place, lambda number: 0 <= number <= LARGEST_COUNT and number.is_integer())
 

@@ -14,13 +14,14 @@ from cutline.chance import checked_seed
 from cutline.errors import CutlineWarning, whole_number
 from cutline.files import Log
 from cutline.jobs.matching import affordable_runs, budget_to_reach, ladder
+from cutline.jobs.progress import run_with_progress
 from cutline.policies.base import Problem
 from cutline.policies.catalogue import Policy, parse_policy, policy_name
 from cutline.policies.uniform import Uniform
 from cutline.question import Question
 from cutline.report.text import text_table, threshold_text
 from cutline.simulation import Simulation
-from cutline.simulation.experiments import MOST_BUDGET, MOST_ROUNDS, run_experiment
+from cutline.simulation.experiments import MOST_BUDGET, MOST_ROUNDS
 from cutline.simulation.outcome import with_error
 from cutline.simulation.runs import Experiment
 from cutline.simulation.values import logged
@@ -110,7 +111,7 @@ def replay_log(
             CutlineWarning,
             stacklevel=2,
         )
-    found = [run_experiment(replace(experiment, policy=policy), runs, workers=workers) for policy in policies]
+    found = [run_with_progress(replace(experiment, policy=policy), runs, workers) for policy in policies]
     adaptive = [simulation for simulation in found if simulation.policy != policy_name(Uniform())]
     multiples = multiples_to_match(experiment, Uniform(), adaptive, runs, workers)
     scores = [
@@ -135,7 +136,7 @@ def multiples_to_match(
     for most in (MOST_MULTIPLE / 4, MOST_MULTIPLE) if rivals else ():
         budgets = ladder(budget * LEAST_MULTIPLE, budget * most)
         climb = replace(experiment, policy=baseline, budgets=budgets, rounds=None)
-        errors = run_experiment(climb, runs, workers=workers).aggregate_regret
+        errors = run_with_progress(climb, runs, workers).aggregate_regret
         for rival in rivals:
             needed = budget_to_reach(float(rival.aggregate_regret[0]), budgets, errors)
             multiples[rival.policy] = None if needed is None else needed / budget

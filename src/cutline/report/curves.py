@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from cutline.errors import CutlineError
+from cutline.question import Floats, Ints
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,41 +32,44 @@ def plot_curves(
     measure: Literal["aggregate", "simple"] = "aggregate",
     labels: Sequence[str] | None = None,
 ) -> None:
-    """Draw a labelled curve for each simulation, in a band of two standard errors. Add the legend yourself.
-
-    A budget at which no run erred has no place on the log axis, and is left out.
-    """
+    """Draw a labelled curve for each simulation. Add the legend yourself."""
     names = [simulation.policy for simulation in simulations] if labels is None else labels
-    lowest = np.inf
-    for k, (simulation, name) in enumerate(zip(simulations, names, strict=True)):
+    for number, (simulation, name) in enumerate(zip(simulations, names, strict=True)):
         order = np.argsort(simulation.budgets)
-        budgets = np.array(simulation.budgets)[order]
-        regret = getattr(simulation, f"{measure}_regret")[order]
-        margin = 2 * getattr(simulation, f"{measure}_regret_se")[order]
-        lowest = min(lowest, regret[regret > 0].min(initial=np.inf))
-        regret = np.where(regret > 0, regret, np.nan)
-        colour = COLOURS[k % len(COLOURS)]
-        axes.plot(
-            budgets,
-            regret,
-            label=name,
-            color=colour,
-            linestyle=LINES[k % len(LINES)],
-            linewidth=1.3,
-            marker=MARKERS[k % len(MARKERS)],
-            markersize=4,
-            zorder=3 if k == 0 else 2,
-        )
-        # A band that reaches zero would stretch the axis without end.
-        floor = np.maximum(regret - margin, regret / 4)
-        axes.fill_between(budgets, floor, regret + margin, color=colour, alpha=0.15, linewidth=0)
-    if lowest == np.inf:
-        axes.set_ylim(1e-3, 1)
-        axes.text(0.5, 0.5, "no run made an error", transform=axes.transAxes, ha="center")
-    axes.set_yscale("log")
+        regret, error = (getattr(simulation, f"{measure}_regret{end}")[order] for end in ("", "_se"))
+        plot_curve(axes, number, name, np.array(simulation.budgets)[order], regret, error)
+    tidy(axes)
     axes.set(xlabel="budget", ylabel=f"{measure} regret")
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=(1, 2, 5, 10)))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def plot_curve(axes: Axes, number: int, label: str, budgets: Ints, regret: Floats, error: Floats) -> None:
+    """In a band of two standard errors. A budget at which no run erred has no place on the log axis."""
+    regret, colour = np.where(regret > 0, regret, np.nan), COLOURS[number % len(COLOURS)]
+    axes.plot(
+        budgets,
+        regret,
+        label=label,
+        color=colour,
+        linestyle=LINES[number % len(LINES)],
+        linewidth=1.3,
+        marker=MARKERS[number % len(MARKERS)],
+        markersize=4,
+        zorder=3 if number == 0 else 2,
+    )
+    # A band that reaches zero would stretch the axis without end.
+    floor = np.maximum(regret - 2 * error, regret / 4)
+    axes.fill_between(budgets, floor, regret + 2 * error, color=colour, alpha=0.15, linewidth=0)
+
+
+def tidy(axes: Axes) -> None:
+    """Call it once the curves are drawn."""
+    if all(np.isnan(line.get_ydata()).all() for line in axes.lines):
+        budgets = np.array(axes.lines[0].get_xdata())
+        axes.set(xlim=(budgets[0] * 0.9, budgets[-1] * 1.1), ylim=(1e-3, 1))
+        axes.text(0.5, 0.5, "no run made an error", transform=axes.transAxes, ha="center")
+    axes.set_yscale("log")
     axes.grid(color="0.9", linewidth=0.6)
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
@@ -75,6 +79,8 @@ def check_picture_path(path: Path) -> None:
     """Refuse early, so that a long simulation is not lost to a slip in the file's name."""
     if path.suffix[1:].lower() not in {"png", "pdf", "svg"}:
         raise CutlineError(f"Can't draw a plot as {path.name}. End its name in .png, .pdf or .svg.")
+    if not path.parent.is_dir():
+        raise CutlineError(f"Can't write {path}: its folder doesn't exist. Make it first.")
 
 
 def save_curves(path: Path, simulations: Sequence[Simulation]) -> None:
@@ -84,6 +90,10 @@ def save_curves(path: Path, simulations: Sequence[Simulation]) -> None:
     plot_curves(left, simulations)
     plot_curves(right, simulations, measure="simple")
     figure.legend(handles=left.lines, loc="outside right upper", frameon=False)
+    save_picture(path, figure)
+
+
+def save_picture(path: Path, figure: Figure) -> None:
     try:
         figure.savefig(path, dpi=150)
     except OSError as error:

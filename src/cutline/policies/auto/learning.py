@@ -11,7 +11,7 @@ import numpy as np
 
 from cutline.evidence import Evidence
 from cutline.inference.population import Population, fit_population
-from cutline.policies.auto.batches import prices_ahead
+from cutline.policies.auto.batches import last_round_prices, prices_ahead
 from cutline.policies.auto.induction import solve
 from cutline.policies.auto.outlook import outlook
 from cutline.policies.auto.table import Table, tabulate
@@ -45,8 +45,11 @@ class Fit:
 
     def table(self, origin: float) -> Table:
         solution = solve(self.population)
-        cap = math.inf if self.cap is None else self.cap * self.population.noise.dispersion
-        return tabulate(self.population, solution.lattice, prices_ahead(solution, cap), origin)
+        if self.cap is None:
+            prices = last_round_prices(solution)
+        else:
+            prices = prices_ahead(solution, self.cap * self.population.noise.dispersion)
+        return tabulate(self.population, solution.lattice, prices, origin)
 
     def as_data(self) -> dict[str, Any]:
         """What `from_data` reads back exactly. It is fit for JSON."""

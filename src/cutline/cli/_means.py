@@ -1,0 +1,38 @@
+"""Options that describe items by their true means."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cutline.cli._options import number
+from cutline.errors import CutlineError
+
+Means = Annotated[str | None, typer.Option(metavar="X,Y,…", help="The items' true means.")]
+MeansFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A table with the column mean, and maybe sd.")
+]
+Sd = Annotated[
+    str | None, typer.Option(metavar="X", help="Make the items normal, with this standard deviation.")
+]
+
+
+def only_one(**sources: object) -> None:
+    """Each keyword is a way to give the items, as a user types it."""
+    if sum(value is not None for value in sources.values()) != 1:
+        raise CutlineError(f"Give the items in exactly one way: {', '.join(sources)}.")
+
+
+def read(means: str | None, file: Path | None, sd: str | None) -> tuple[list[float], list[float] | None]:
+    """The means, and the standard deviations if the items are normal."""
+    from cutline.files.means import read_means
+
+    common = None if sd is None else [number("sd", sd)]
+    if file is None:
+        return [number("means", part) for part in (means or "").replace(",", " ").split()], common
+    centres, deviations = read_means(file, normal=sd is not None)
+    if common and deviations:
+        raise CutlineError(f"{file} has a column sd, so leave out --sd.")
+    return centres, common or deviations

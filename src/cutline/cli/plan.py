@@ -1,0 +1,91 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cutline.cli import _columns as columns
+from cutline.cli import _means as given
+from cutline.cli import _options as options
+from cutline.errors import CutlineError
+
+
+def command(
+    threshold: options.Threshold,
+    pilot: Annotated[
+        Path | None,
+        typer.Argument(metavar="[PILOT]", help="A log of a few measurements of each of some items."),
+    ] = None,
+    means: given.Means = None,
+    means_file: given.MeansFile = None,
+    sd: given.Sd = None,
+    items: Annotated[
+        str | None, typer.Option(metavar="N", help="How many items to plan for.", show_default="as given")
+    ] = None,
+    budget: options.Budgets = None,
+    target: Annotated[
+        str | None,
+        typer.Option(
+            metavar="X", help="Find the budget for this many wrong verdicts: 5, or 1% of the items."
+        ),
+    ] = None,
+    scale: options.Scale = "binary",
+    tolerance: options.Tolerance = "0",
+    policy: options.Policies = None,
+    rounds: options.Rounds = None,
+    runs: options.RunsBySize = None,
+    seed: options.Seed = 0,
+    workers: options.Workers = 1,
+    plot: options.Plot = None,
+    as_json: options.Json = False,
+    item_column: columns.ItemColumn = None,
+    value_column: columns.ValueColumn = None,
+    count_column: columns.CountColumn = None,
+    yes_column: columns.YesColumn = None,
+    no_column: columns.NoColumn = None,
+    label: columns.Label = None,
+) -> None:
+    """From a pilot, or means that you assume, see the errors that each budget would leave."""
+    from cutline.files import read_log
+    from cutline.jobs.plan import plan
+    from cutline.jobs.plan.picture import save_plan
+    from cutline.jobs.plan.populations import Assumed, Items, Piloted
+    from cutline.question import Question
+    from cutline.report.curves import check_picture_path
+    from cutline.simulation.items import source_for
+
+    given.only_one(**{"a pilot's log": pilot, "--means": means, "--means-file": means_file})
+    if plot:
+        check_picture_path(plot)
+    line, margin = options.threshold(threshold), options.number("tolerance", tolerance)
+    population: Items
+    if pilot is None:
+        centres, deviations = given.read(means, means_file, sd)
+        if deviations is None and scale != "binary":
+            raise CutlineError(f"Means alone describe yes/no items. For values on scale {scale}, give --sd.")
+        question = Question.parse(line, "real" if deviations else "binary", margin)
+        population = Assumed(source_for(centres, deviations, question.scale))
+    elif sd is not None:
+        raise CutlineError("A pilot shows its own noise, so leave out --sd.")
+    else:
+        question = Question.parse(line, scale, margin)
+        named = columns.columns(item_column, value_column, count_column, yes_column, no_column, label)
+        population = Piloted.fit(read_log(pilot, question.scale, named), question)
+    count = population.size if items is None else options.count("items", items)
+    wrong = None if target is None else options.number("target", target) * (count if "%" in target else 1)
+    made = plan(
+        population,
+        question,
+        policy or ["auto", "uniform"],
+        count=count,
+        budgets=options.budgets(budget),
+        target=wrong,
+        rounds=rounds,
+        runs=runs,
+        seed=seed,
+        workers=workers,
+    )
+    options.print_json(made.as_dict()) if as_json else print(made)
+    if plot:
+        save_plan(plot, made)

@@ -1,0 +1,146 @@
+"""Choosing a budget before spending it."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from cutline.chance import checked_seed
+from cutline.errors import CutlineError, CutlineWarning, positive_number, whole_number
+from cutline.jobs.matching import ladder
+from cutline.jobs.plan.curves import Curve, Forecaster
+from cutline.jobs.plan.populations import Items
+from cutline.policies.catalogue import parse_policy, policy_name
+from cutline.question import Question
+from cutline.report.text import amount, text_table, threshold_text
+from cutline.simulation.experiments import MOST_ROUNDS, MOST_WORKERS, checked_budgets
+
+MOST_PLANNED_ITEMS, MOST_PER_ITEM, MOST_RUNS = 10**9, 1_000_000, 100_000
+_USUAL_PER_ITEM = (1, 2, 5, 10, 20, 50, 100)
+
+
+class Forecast(NamedTuple):
+    """`needed` is the budget for the target: None if there is none, or if `searched` was not enough."""
+
+    policy: str
+    curve: Curve
+    needed: int | None
+    searched: int
+
+    def at(self, budget: int) -> tuple[float, float]:
+        """The errors and their standard error."""
+        column = self.curve.budgets.index(budget)
+        return float(self.curve.errors[column]), float(self.curve.errors_se[column])
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`reach` is the largest budget that the pilot speaks for."""
+
+    question: Question
+    items: int
+    budgets: tuple[int, ...]
+    target: float | None
+    forecasts: list[Forecast]
+    reach: float
+
+    @property
+    def warnings(self) -> list[str]:
+        if self.reach == 0:
+            return [
+                "The pilot is too thin to trust: hardly any item was measured twice, so it can't tell noise "
+                "from real differences. Measure the same items again."
+            ]
+        if max(self.budgets[-1], self.forecasts[0].needed or 0) > self.reach:
+            return [
+                f"The pilot is too thin to trust beyond a budget of {self.reach:,.0f}: the figures marked ? "
+                "depend on finer detail near the line than it shows. Measure its items more often."
+            ]
+        return []
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "items": self.items,
+            "budgets": list(self.budgets),
+            "target": self.target,
+            "policies": [
+                {
+                    "policy": forecast.policy,
+                    "errors": [forecast.at(budget)[0] for budget in self.budgets],
+                    "errors_se": [forecast.at(budget)[1] for budget in self.budgets],
+                    "budget_for_target": forecast.needed,
+                }
+                for forecast in self.forecasts
+            ],
+            "warnings": self.warnings,
+        }
+
+    def __str__(self) -> str:
+        rows = [
+            (
+                self._budget_text(budget),
+                f"{budget / self.items:,.4g}",
+                *(amount(forecast.at(budget)[0]) for forecast in self.forecasts),
+            )
+            for budget in self.budgets
+        ]
+        names = [forecast.policy for forecast in self.forecasts]
+        lines = [
+            f"Wrong verdicts to expect among {self.items:,} items, at threshold "
+            f"{threshold_text(self.question.threshold)}:",
+            text_table(("budget", "per item", *names), rows, left=0),
+        ]
+        if self.target is not None:
+            needs = [
+                self._budget_text(forecast.needed) if forecast.needed else f"over {forecast.searched:,}"
+                for forecast in self.forecasts
+            ]
+            lines += ["", f"The budget for {self.target:,g} wrong verdicts:"]
+            lines.append(text_table(("policy", "budget"), list(zip(names, needs, strict=True))))
+        return "\n".join(lines)
+
+    def _budget_text(self, budget: int) -> str:
+        return f"{'? ' if budget > self.reach else ''}{budget:,}"
+
+
+def plan(
+    items: Items,
+    question: Question,
+    names: Sequence[str],
+    *,
+    count: int,
+    budgets: Sequence[int] = (),
+    target: float | None = None,
+    rounds: int | None = None,
+    runs: int | None = None,
+    seed: int = 0,
+    workers: int = 1,
+) -> Plan:
+    """Forecast a new study of `count` items like these. `target` is a number of wrong verdicts."""
+    count = whole_number("items", count, most=MOST_PLANNED_ITEMS)
+    shown = tuple(sorted(set(checked_budgets(budgets or [count * each for each in _USUAL_PER_ITEM]))))
+    if shown[-1] > MOST_PER_ITEM * count:
+        raise CutlineError(f"A budget of {shown[-1]:,} is past the limit of {MOST_PER_ITEM:,} for each item.")
+    target = None if target is None else positive_number("target", target)
+    forecaster = Forecaster(
+        items,
+        count,
+        question,
+        None if rounds is None else whole_number("rounds", rounds, most=MOST_ROUNDS),
+        None if runs is None else whole_number("runs", runs, least=2, most=MOST_RUNS),
+        checked_seed(seed),
+        whole_number("workers", workers, most=MOST_WORKERS),
+    )
+    # A target is read off the curve, which then needs close steps from one measurement an item on.
+    steps = sorted({*shown, *(ladder(count, shown[-1], 2) if target or len(shown) == 1 else ())})
+    forecasts = []
+    for policy in list(map(parse_policy, names)):
+        curve = forecaster.curve(policy, steps)
+        needed = (None, shown[-1]) if target is None else forecaster.budget_for(policy, target, curve)
+        forecasts.append(Forecast(policy_name(policy), curve, *needed))
+    made = Plan(question, count, shown, target, forecasts, items.reach * count)
+    for warning in made.warnings:
+        warnings.warn(warning, CutlineWarning, stacklevel=2)
+    return made

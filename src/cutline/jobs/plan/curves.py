@@ -1,0 +1,71 @@
+"""The errors to expect at each budget, by simulating studies of items like the user's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from cutline.jobs.matching import affordable_runs, budget_to_reach, ladder
+from cutline.jobs.plan.populations import Items
+from cutline.jobs.progress import bar
+from cutline.policies.catalogue import Policy, policy_name
+from cutline.question import Floats, Question
+from cutline.simulation.experiments import run_experiment
+from cutline.simulation.runs import Experiment
+
+# A sample stands for more items than this: a study's errors and budget both grow in step with its items.
+_MOST_SIMULATED, _FEWEST_SIMULATED, _PULLS_A_RUN = 25_000, 1000, 20_000_000
+# The search for a target's budget ends at this many measurements in a simulated run.
+_MOST_SEARCHED = 10_000_000
+
+
+class Curve(NamedTuple):
+    budgets: tuple[int, ...]
+    errors: Floats
+    errors_se: Floats
+
+
+@dataclass(frozen=True)
+class Forecaster:
+    """For a study of `count` items. Each run draws items of its own."""
+
+    items: Items
+    count: int
+    question: Question
+    rounds: int | None
+    runs: int | None
+    seed: int
+    workers: int
+
+    def curve(self, policy: Policy, budgets: Sequence[int]) -> Curve:
+        """The budgets ascend."""
+        affordable = max(_PULLS_A_RUN * self.count // budgets[-1], _FEWEST_SIMULATED)
+        sample = min(self.count, _MOST_SIMULATED, affordable)
+        scaled = tuple(max(round(budget * sample / self.count), 1) for budget in budgets)
+        runs = self.runs or affordable_runs(sum(scaled) if self.rounds else scaled[-1])
+
+        def errors_of(number: int) -> Floats:
+            random = np.random.default_rng([self.seed, number])
+            source, seed = self.items.draw(sample, random), int(random.integers(2**63))
+            experiment = Experiment(source, self.question, policy, scaled, seed, self.rounds)
+            return run_experiment(experiment, 1).aggregate_regret * self.count / sample
+
+        errors = np.empty((runs, len(budgets)))
+        with bar(policy_name(policy), runs) as advance, ThreadPoolExecutor(self.workers) as pool:
+            for number, found in enumerate(pool.map(errors_of, range(runs))):
+                errors[number] = found
+                advance(1)
+        return Curve(tuple(budgets), errors.mean(axis=0), errors.std(axis=0, ddof=1) / np.sqrt(runs))
+
+    def budget_for(self, policy: Policy, target: float, known: Curve) -> tuple[int | None, int]:
+        """The budget that gets down to `target` errors, or None; and the largest budget that was tried."""
+        budgets, errors = known.budgets, known.errors
+        most = max(_MOST_SEARCHED * self.count // min(self.count, _FEWEST_SIMULATED), budgets[-1])
+        while (needed := budget_to_reach(target, budgets, errors)) is None and budgets[-1] < most:
+            more = self.curve(policy, ladder(budgets[-1], min(8 * budgets[-1], most), 2)[1:])
+            budgets, errors = budgets + more.budgets, np.r_[errors, more.errors]
+        return None if needed is None else max(int(float(f"{needed:.2g}")), budgets[0]), budgets[-1]

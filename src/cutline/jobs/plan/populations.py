@@ -1,0 +1,104 @@
+"""The items that a plan is made for: assumed by the user, or drawn from what a pilot shows."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from cutline.evidence import Evidence
+from cutline.files import Log
+from cutline.inference.noise import Noise
+from cutline.inference.population import Population, fit_population
+from cutline.question import Floats, Ints, Question
+from cutline.simulation.values import Source, bernoulli, logged, normal
+
+# A pilot speaks for budgets up to this many times its own, per item. Few items show less of the population.
+_REACH, _REACH_OF_FEW, _FEW_ITEMS = 8, 2, 100
+_MOST_TRIALS = 16
+
+
+class Items(Protocol):
+    @property
+    def size(self) -> int:
+        """How many items were given."""
+
+    @property
+    def reach(self) -> float:
+        """The budget per item beyond which a forecast is a guess."""
+
+    def draw(self, count: int, random: np.random.Generator) -> Source: ...
+
+
+@dataclass(frozen=True)
+class Assumed:
+    source: Source
+    reach: float = math.inf
+
+    @property
+    def size(self) -> int:
+        return len(self.source.means)
+
+    def draw(self, count: int, random: np.random.Generator) -> Source:
+        source, chosen = self.source, _evenly(self.size, count, random)
+        if len(source.deviations):
+            return normal(source.means[chosen], source.deviations[chosen])
+        return bernoulli(source.means[chosen])
+
+
+@dataclass(frozen=True)
+class Piloted:
+    """A pilot's means are too spread out, being noisy. So each true mean is drawn from its posterior."""
+
+    population: Population
+    evidence: Evidence
+
+    @classmethod
+    def fit(cls, log: Log, question: Question) -> Piloted:
+        origin = float(log.values[0]) if question.scale.origin is None else question.scale.origin
+        n, total, squares = (
+            np.bincount(log.positions, log.counts * (log.values - origin) ** power) for power in range(3)
+        )
+        evidence = Evidence(n.astype(np.int64), total, squares, origin)
+        return cls(fit_population(question, evidence), evidence)
+
+    @property
+    def size(self) -> int:
+        return len(self.evidence)
+
+    @property
+    def reach(self) -> float:
+        n = self.evidence.n
+        # Without repeats, nothing tells the noise from the spread of the items.
+        if np.mean(n > 1) < 0.1:
+            return 0.0
+        return float(n.mean()) * (_REACH if self.size >= _FEW_ITEMS else _REACH_OF_FEW)
+
+    def draw(self, count: int, random: np.random.Generator) -> Source:
+        population, noise = self.population, self.population.noise
+        t, m = noise.information(self.evidence.take(_evenly(self.size, count, random)))
+        below = np.cumsum(population.likelihood(population.resolvable(t, m), m) * population.weights, axis=1)
+        cells = (below < random.random((count, 1)) * below[:, -1:]).sum(axis=1)
+        means = noise.mean_at(random.uniform(population.walls[cells], population.walls[cells + 1]))
+        if not noise.bounded:
+            return normal(noise.low + means * noise.span, np.full(count, noise.span))
+        return bernoulli(means) if population.question.scale.kind == "binary" else _ratings(means, noise)
+
+
+def _evenly(size: int, count: int, random: np.random.Generator) -> Ints:
+    """Take each of `size` positions equally often, as far as `count` allows."""
+    return np.resize(random.permutation(size), count)
+
+
+def _ratings(means: Floats, noise: Noise) -> Source:
+    """Binomial shares, drawn in toward the mean until their variance is the one that was fitted."""
+    from scipy.special import comb
+
+    trials = min(int(1 / noise.dispersion), _MOST_TRIALS)
+    yes, means = np.arange(trials + 1), means[:, None]
+    values = means + math.sqrt(noise.dispersion * trials) * (yes / trials - means)
+    chances = comb(trials, yes) * means**yes * (1 - means) ** (trials - yes)
+    positions = np.repeat(np.arange(len(means)), trials + 1)
+    return logged(positions, noise.low + values.ravel() * noise.span, chances.ravel())

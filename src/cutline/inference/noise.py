@@ -99,7 +99,7 @@ def fit_noise(question: Question, evidence: Evidence) -> Noise:
     if not len(evidence):
         return noise
     variance, pooled = _pooled(noise, edge, evidence)
-    shrinkage = _shrinkage(evidence.scatter / pooled, evidence.n - 1.0)
+    shrinkage = _shrinkage(evidence.scatter / pooled, (evidence.n - 1).astype(np.float64))
     return noise._replace(span=math.sqrt(variance), shrinkage=shrinkage)
 
 

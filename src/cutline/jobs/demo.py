@@ -38,7 +38,7 @@ def rejects(design: Design, random: np.random.Generator) -> bool:
     treated += effect
     first, second = groups.sum(axis=1).tolist()
     scatter = control @ control + treated @ treated - (first * first + second * second) / size
-    return abs(second - first) > _critical_t(size) * math.sqrt(scatter * size / (size - 1))
+    return bool(abs(second - first) > _critical_t(size) * math.sqrt(scatter * size / (size - 1)))
 
 
 def exact_power(design: Design) -> float:

@@ -58,8 +58,8 @@ class Piloted:
     @classmethod
     def fit(cls, log: Log, question: Question) -> Piloted:
         origin = float(log.values[0]) if question.scale.origin is None else question.scale.origin
-        n, total, squares = (
-            np.bincount(log.positions, log.counts * (log.values - origin) ** power) for power in range(3)
+        n, total, squares = np.array(
+            [np.bincount(log.positions, log.counts * (log.values - origin) ** power) for power in range(3)]
         )
         evidence = Evidence(n.astype(np.int64), total, squares, origin)
         return cls(fit_population(question, evidence), evidence)

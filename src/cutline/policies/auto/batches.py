@@ -46,4 +46,4 @@ def _best_ratio(solution: Solution, rates: Floats) -> Floats:
         more = gain[j + 1] * cost[j] > gain[j] * cost[j + 1]
         gain[j] += gain[j + 1] * more
         cost[j] += cost[j + 1] * more
-    return np.moveaxis(gain / cost, 0, 2)
+    return np.moveaxis(np.asarray(gain / cost), 0, 2)

@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+from brute_force import stopping_problem
+from scipy import optimize
+
+import cutline
+from cutline.evidence import Evidence
+from cutline.inference.population import fit_population
+from cutline.policies.auto import Fit, learn
+from cutline.policies.auto.learning import one_at_a_time
+from cutline.question import Question
+
+NOTHING = Evidence(np.zeros(5, np.int64), np.zeros(5), np.zeros(5))
+
+
+@pytest.mark.parametrize(
+    ("threshold", "yes", "no"), [(0.5, 1, 0), (0.5, 2, 2), (0.5, 4, 2), (0.8, 2, 0), (0.8, 3, 1), (0.8, 1, 1)]
+)
+def test_the_index_is_the_price_at_which_going_on_just_pays(threshold, yes, no):
+    population = fit_population(Question.parse(threshold), NOTHING)
+    means = population.means
+    wrong_if = np.array([means >= threshold, means < threshold])
+
+    def gain(index):
+        stop, go_on = stopping_problem(means, population.weights, wrong_if, np.exp(-index), 60)(yes, no)
+        return stop - go_on
+
+    expected = optimize.brentq(gain, 1, 9, xtol=0.005)
+    assert one_at_a_time(population, 0.0).rank(yes + no, yes, yes, 0) == pytest.approx(expected, abs=0.1)
+
+
+def test_deep_down_the_index_follows_the_curve_for_brownian_motion():
+    table, n = one_at_a_time(fit_population(Question.parse(0.5), NOTHING), 0.0), 10**6
+
+    def curve(z):
+        total = n / 2 + z * np.sqrt(n) / 2
+        return table.rank(n, total, total, 0) - np.log(n)
+
+    # From a separate solution of the continuous problem. Rows a fifth apart matter only beside the line.
+    assert [curve(z) for z in (1, 2, 3, 4)] == pytest.approx([2.16, 3.92, 5.94, 8.7], abs=0.2)
+
+
+@pytest.mark.parametrize("last_round", [False, True])
+def test_the_index_never_falls_as_tickets_go_out(last_round):
+    table = learn(Question.parse(0.8), NOTHING, 1000 if last_round else 100, 1000, 1000).table(0.0)
+    for n, yes in [(0, 0), (1, 1), (4, 3), (50, 40), (50, 10), (30_000, 24_000)]:
+        indexes = [table.rank(n, yes, yes, out) for out in (0, 1, 2, 5, 30, 1000, 10**5, 10**7)]
+        assert np.all(np.diff(indexes) > -1e-9), (n, yes)
+
+
+def test_a_fit_reads_back_exactly():
+    question, n = Question.parse(3, (1, 5)), np.full(60, 4)
+    values = np.random.default_rng(0).integers(1, 6, (60, 4)) * 1.0
+    fit = learn(question, Evidence(n, values.sum(axis=1), (values**2).sum(axis=1)), 1, 500, 740)
+    np.testing.assert_array_equal(
+        Fit.from_data(question, fit.as_data()).table(0.0).index, fit.table(0.0).index
+    )
+
+
+RANDOM = np.random.default_rng(0)
+POPULATIONS = {
+    "rare failures": {"means": RANDOM.beta(0.3, 10, 400), "threshold": 0.02},
+    "a band": {"means": RANDOM.beta(0.6, 0.6, 400), "threshold": (0.1, 0.9)},
+    "a tolerance": {"means": RANDOM.beta(8, 1, 400), "threshold": 0.9, "tolerance": 0.01},
+    "ratings": {
+        "means": 1 + RANDOM.binomial(4, RANDOM.beta(30, 10, (400, 1)), (400, 200)),
+        "threshold": 4.3,
+        "scale": (1, 5),
+    },
+    "normal": {"means": 1e9 + RANDOM.normal(0, 0.2, 400), "sd": 0.5, "threshold": 1e9 + 0.3},
+}
+
+
+@pytest.mark.parametrize("name", POPULATIONS)
+@pytest.mark.parametrize("rounds", [None, 4])
+def test_auto_beats_lsa(name, rounds):
+    auto, lsa = (
+        cutline.simulate(**POPULATIONS[name], budgets=[10_000], policy=policy, runs=12, rounds=rounds)
+        for policy in ("auto", "lsa")
+    )
+    assert auto.paired_t_test(lsa).t[0] < -2
+
+
+@pytest.mark.parametrize("scale", ["binary", (0, 1), "real"])
+@pytest.mark.parametrize("items", [1, 2, 30])
+def test_items_that_never_vary_get_their_side_and_the_whole_budget(scale, items):
+    result = cutline.classify(lambda item: item % 2, range(items), threshold=0.5, scale=scale, budget=150)
+    assert result.spent == 150 and result.above == list(range(1, items, 2))

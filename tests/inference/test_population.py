@@ -28,8 +28,13 @@ def test_many_items_get_the_posterior_under_their_true_population(a, b, threshol
     evidence = yes_no(np.random.default_rng(0).beta(a, b, 20_000), 40)
     posterior = fit_population(Question.parse(threshold), evidence).posterior(evidence)
     exact = stats.beta(evidence.total + a, 40 + b - evidence.total)
-    assert np.abs(posterior.right[:, 1] - exact.sf(threshold)).mean() < 0.03
-    assert np.abs(posterior.mean - exact.mean()).mean() < 0.003
+    unlearned = stats.beta(evidence.total + 0.5, 40.5 - evidence.total)
+    # Forty values an item don't pin the population down, so some distance remains however many there are.
+    for found, wanted, default in [
+        (posterior.right[:, 1], exact.sf(threshold), unlearned.sf(threshold)),
+        (posterior.mean, exact.mean(), unlearned.mean()),
+    ]:
+        assert np.abs(found - wanted).mean() < np.abs(default - wanted).mean() / 2
 
 
 def test_normal_items_are_shrunk_as_the_exact_posterior_is():

@@ -84,5 +84,6 @@ def test_auto_beats_lsa(name, rounds):
 @pytest.mark.parametrize("scale", ["binary", (0, 1), "real"])
 @pytest.mark.parametrize("items", [1, 2, 30])
 def test_items_that_never_vary_get_their_side_and_the_whole_budget(scale, items):
-    result = cutline.classify(lambda item: item % 2, range(items), threshold=0.5, scale=scale, budget=150)
+    with pytest.warns(cutline.CutlineWarning, match="same value"):
+        result = cutline.classify(lambda item: item % 2, range(items), threshold=0.5, scale=scale, budget=150)
     assert result.spent == 150 and result.above == list(range(1, items, 2))

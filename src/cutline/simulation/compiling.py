@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.errors import NumbaError
@@ -24,6 +25,7 @@ from cutline.errors import CutlineWarning
 from cutline.policies.base import COMPILABLE
 from cutline.policies.custom import LOWEST_INDEX, Custom
 from cutline.policies.uniform import Uniform
+from cutline.question import Floats
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy"}
@@ -106,14 +108,19 @@ def bit_length(context: Any, number: Any) -> Any:
 
 
 class Foreign(NamedTuple):
-    """A user's index function, reached by its address so that one cached kernel serves them all."""
+    """A user's index function, reached by its address so that one cached kernel serves them all.
+
+    `fault` gets the arguments at which it failed: an exception from a kernel can't carry them.
+    """
 
     address: int
+    fault: Floats
 
     def score(self, n: int, mean: float, variance: float, threshold: float) -> float:
         index: float = _call_index(self.address, n, mean, variance, threshold)
         if index != index:
-            raise FloatingPointError(n, mean, variance, threshold)
+            self.fault[0], self.fault[1], self.fault[2], self.fault[3] = n, mean, variance, threshold
+            raise FloatingPointError
         return max(index, LOWEST_INDEX)
 
 
@@ -148,10 +155,11 @@ def compilable_formula(formula: Any) -> Iterator[Any]:
         )
         keeper = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64, *[ctypes.c_double] * 3)(_quiet(formula))
         address = ctypes.cast(keeper, ctypes.c_void_p).value
+    fault = np.zeros(4)
     try:
-        yield Foreign(address)
-    except FloatingPointError as error:
-        formula.score(*error.args)  # Raises the error that a live study would.
+        yield Foreign(address, fault)
+    except FloatingPointError:
+        formula.score(int(fault[0]), *fault[1:].tolist())  # Raises the error that a live study would.
         raise
 
 

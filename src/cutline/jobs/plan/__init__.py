@@ -134,7 +134,8 @@ def plan(
         whole_number("workers", workers, most=MOST_WORKERS),
     )
     # A target is read off the curve, which then needs close steps from one measurement an item on.
-    steps = sorted({*shown, *(ladder(count, shown[-1], 2) if target or len(shown) == 1 else ())})
+    between = ladder(min(count, shown[0]), shown[-1], 2) if target or len(shown) == 1 else ()
+    steps = sorted({*shown, *(step for step in between if all(abs(step / own - 1) > 0.15 for own in shown))})
     forecasts = []
     for policy in list(map(parse_policy, names)):
         curve = forecaster.curve(policy, steps)

@@ -18,6 +18,7 @@ from cutline.question import Floats, Ints, Question
 _FINEST, _GROWTH, _MOST_CELLS = 0.01, 0.1, 90
 _LOGIT_REACH = 8.0
 _KNOT_SPACING, _MOST_KNOTS = 0.3, 40
+_ERRORS_BETWEEN_KNOTS = 2.4
 _DEFAULT_ITEMS, _FADE_FROM, _FADE_OVER = 3.0, 20, 50.0
 _CHUNK = 4096
 
@@ -105,7 +106,9 @@ def fit_population(question: Question, evidence: Evidence) -> Population:
     if items <= _FADE_FROM:
         return default
     t, m, counts = _binned(default, default.resolvable(t, m), m)
-    learned = fit_log_spline(default.likelihood(t, m), counts, default.weights, _knot_positions(default))
+    likelihood = default.likelihood(t, m)
+    knots = _knot_positions(default, _blur(default, t, counts[:, None] * likelihood))
+    learned = fit_log_spline(likelihood, counts, default.weights, knots)
     trust = min(items / (items + _DEFAULT_ITEMS), 1 / (1 + (_FADE_OVER / (items - _FADE_FROM)) ** 2))
     return Population(question, noise, default.walls, trust * learned + (1 - trust) * default.weights)
 
@@ -155,12 +158,26 @@ def _steps(length: float, finest: float) -> Floats:
     return finest * np.sinh(np.linspace(0, stretch, min(math.ceil(stretch / _GROWTH), _MOST_CELLS) + 1))
 
 
-def _knot_positions(population: Population) -> Floats:
-    """Each cell's place on an axis with a knot at each whole number; knots crowd near the edges."""
+def _blur(population: Population, t: Floats, presence: Floats) -> float:
+    """The standard error of the items near the best measured edge, as a natural parameter.
+
+    `presence` has shape (states, cells): how many items of each state could well lie in each cell.
+    """
+    edges = population.noise.working(np.array(population.question.edges))
+    near = presence[:, np.abs(population.means[:, None] - edges).argmin(axis=0)] + 1e-200
+    return float(np.max(t @ near / near.sum(axis=0) * population.noise.variance(edges)) ** -0.5)
+
+
+def _knot_positions(population: Population, blur: float) -> Floats:
+    """Each cell's place on an axis with a knot at each whole number.
+
+    Knots crowd near the edges, but no closer than the evidence can tell apart: closer ones fit its noise,
+    and a chance hole at a line would make every verdict look safe.
+    """
     noise = population.noise
     edges = noise.natural(noise.working(np.array(population.question.edges)))
     centres = noise.natural(population.means)
-    unit = 0.5 * math.sqrt(noise.dispersion)
+    unit = max(0.5 * math.sqrt(noise.dispersion), _ERRORS_BETWEEN_KNOTS * blur / _KNOT_SPACING)
     axis = np.arcsinh((centres[:, None] - edges) / unit).mean(axis=1)
     axis -= axis[0]
     return np.asarray(axis / axis[-1] * min(math.ceil(axis[-1] / _KNOT_SPACING), _MOST_KNOTS))

@@ -94,19 +94,6 @@ def _call_index(context: Any, address: Any, n: Any, mean: Any, variance: Any, th
     return types.float64(types.int64, types.int64, *[types.float64] * 3), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def count_ones(context: Any, word: Any) -> Any:
-    return types.int64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(*arguments)
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def bit_length(context: Any, number: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.sub(ir.IntType(64)(64), builder.ctlz(*arguments, ir.IntType(1)(0)))
-
-    return types.int64(types.int64), generate
-
-
 class Foreign(NamedTuple):
     """A user's index function, reached by its address so that one cached kernel serves them all.
 

@@ -1,8 +1,8 @@
-"""The means at which an item's index is sure to be under a level, so that it need not be computed.
+"""The totals at which an item's index is sure to be under a level, so that it need not be computed.
 
-Most indexes grow with n, and with the mean's distance from the threshold. For those, what is safe at the end
-of a stretch of pulls is safe throughout it. Corridors come from the policy's own formula, by bisection, and
-are kept in a cache of fixed size that many runs share.
+For most policies the states (n, total) under a level form a convex region. So over a stretch of pulls, all that
+lies between two chords is safe. The chords' ends come from the policy's own formula, by root finding, and are
+kept in a cache of fixed size that many runs share.
 """
 
 from __future__ import annotations
@@ -14,83 +14,116 @@ import numpy as np
 
 from cutline.policies import APT, FWT, KLLSA, LSA, UCBE, OptKG, Uniform
 from cutline.policies.base import Formula, Ranker
-from cutline.question import Floats, Ints, Question
-from cutline.simulation.compiling import apart, bit_length, inner
+from cutline.question import Floats, Question
+from cutline.simulation.compiling import apart, inner
+from cutline.simulation.words import bit_length
 
-_SLOTS = 1 << 15
-# Levels that agree in sign, exponent and the first 7 bits of the fraction share their corridors.
-_DROPPED_BITS = 45
-_STRETCH_BITS = 12
-_FAR = 1e200
+_SLOT_BITS = 14
+# Levels that agree in sign, exponent and the first 7 bits of the fraction share a rung, and its corridors.
+_DROPPED_BITS = np.uint64(45)
+# Added to a level's size first, so that the rungs don't crowd without end around 0.
+_SMALL_LEVEL = 2.0**-8
+_FAR = 1e30
+# The region is convex where the index is a convex function of √n·d, plus any multiple of ln n. Where it is one
+# of (n, total) plus c·ln n, a chord can pass the level, but only by as much as c·ln n bends. This gives c.
+_BENDS = {APT: 0.0, FWT: 0.0, LSA: 0.0, UCBE: 0.0, Uniform: 0.0, KLLSA: 0.5, OptKG: 1.0}
 
 
 class Corridors(NamedTuple):
-    """Means are taken about the origin. `slack` allows for their rounding; at infinity, nothing is safe."""
+    """Means are taken about the origin. `slack` allows for their rounding; at infinity, nothing is safe.
+
+    A corridor that reaches less than `narrowest` from the line, in total, counts as empty.
+    A row of `known` holds a rung, the end of a stretch, and the intercept and slope of each chord.
+    """
 
     centre: float
     lowest: float
     highest: float
     slack: float
-    tags: Ints
-    ends: Floats
+    bend: float
+    narrowest: float
+    known: Floats
 
     @classmethod
     def empty(cls, formula: Formula, question: Question, origin: float) -> Corridors:
         edge, scale = question.edges[0], question.scale
-        slack = 1e-14 * (abs(origin) + abs(edge)) if _grows(formula, question) else math.inf
-        tags, ends = np.full(_SLOTS, -1), np.empty((_SLOTS, 2))
-        return cls(edge - origin, scale.low - origin, scale.high - origin, slack, tags, ends)
+        slack = 1e-14 * (abs(origin) + abs(edge)) if _is_convex(formula, question) else math.inf
+        # Opt-KG's formula dips between the counts that are nearest to the line.
+        narrowest = 0.5 if isinstance(formula, OptKG) else 0.0
+        means = edge - origin, scale.low - origin, scale.high - origin
+        return cls(*means, slack, _BENDS.get(type(formula), 0.0), narrowest, np.zeros((1 << _SLOT_BITS, 6)))
 
 
-def _grows(formula: Formula, question: Question) -> bool:
+def _is_convex(formula: Formula, question: Question) -> bool:
     if isinstance(formula, OptKG):
         # Otherwise its index jumps where the guess turns.
         return question.edges == (0.5,) and formula.a == formula.b
-    return not question.is_band and isinstance(formula, (APT, FWT, KLLSA, LSA, UCBE, Uniform))
+    return not question.is_band and type(formula) in _BENDS
 
 
 @inner
-def corridor(rule: Ranker, cache: Corridors, level: float, n: int) -> tuple[int, float, float]:
-    """Return `end`, `low` and `high`: from n + 1 to `end` values, a mean between the two is under the level."""
-    # Stretches of a byte, then a word, then about n/64: each leaves a margin of about one yes or no.
-    shift = 3 if n < 256 else max(bit_length(n) - 7, 6)
+def rung_under(level: float) -> float:
+    """The highest rung at or under the level, to within rounding."""
+    bits = np.float64(abs(level) + _SMALL_LEVEL).view(np.uint64)
+    bits += np.uint64(level < 0.0) * ((np.uint64(1) << _DROPPED_BITS) - np.uint64(1))
+    return math.copysign(
+        np.uint64(bits >> _DROPPED_BITS << _DROPPED_BITS).view(np.float64) - _SMALL_LEVEL, level
+    )
+
+
+@inner
+def corridor(rule: Ranker, cache: Corridors, rung: float, n: int) -> tuple[int, float, float, float, float]:
+    """Return `end`, a, b, c, d: after k values, n < k ≤ end, a total from a + b·k to c + d·k is safe."""
+    # A stretch of about n^¾ keeps a chord within a fraction of one yes or no of the region's edge.
+    shift = max((3 * bit_length(n) + 2) >> 2, 3)
     end = ((n >> shift) + 1) << shift
-    rung = np.float64(level).view(np.uint64) >> np.uint64(_DROPPED_BITS)
-    stretch = (shift - 3) * 64 + (n >> shift)
-    tag = (np.int64(rung) << _STRETCH_BITS) + stretch
-    slot = np.uint64((np.int64(rung) * 0x9E37 + stretch) & (_SLOTS - 1))
-    if cache.tags[slot] != tag:
-        cache.ends[slot, 0], cache.ends[slot, 1] = _find(rule, cache, level, end)
-        cache.tags[slot] = tag
-    return end, cache.ends[slot, 0], cache.ends[slot, 1]
+    mixed = (np.float64(rung).view(np.uint64) >> np.uint64(24)) + np.uint64(end) * np.uint64(0x1000193)
+    known, slot = cache.known, mixed * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _SLOT_BITS)
+    if (known[slot, 0] != rung) | (known[slot, 1] != end):
+        known[slot, 2], known[slot, 3] = _chord(rule, cache, rung, max(end - (1 << shift), 1), end, -1.0)
+        known[slot, 4], known[slot, 5] = _chord(rule, cache, rung, max(end - (1 << shift), 1), end, 1.0)
+        known[slot, 0], known[slot, 1] = rung, end
+    return end, known[slot, 2], known[slot, 3], known[slot, 4], known[slot, 5]
 
 
 @apart
-def _find(rule: Ranker, cache: Corridors, level: float, n: int) -> tuple[float, float]:
+def _chord(
+    rule: Ranker, cache: Corridors, rung: float, start: int, end: int, sign: float
+) -> tuple[float, float]:
+    """The intercept and slope of the upper chord, or for a `sign` of −1 the lower."""
     if cache.slack == math.inf:
-        return _FAR, -_FAR
-    # The lowest level on this rung, less a margin for the formula's rounding.
-    bits = np.float64(level).view(np.uint64) >> np.uint64(_DROPPED_BITS)
-    floor = np.uint64((bits + np.uint64(level < 0.0)) << np.uint64(_DROPPED_BITS)).view(np.float64)
-    bound = floor - abs(floor) * 2.0**-11 - 1e-9
-    low, high = _FAR, -_FAR
-    for side in range(2):
-        sign = 1.0 - 2.0 * side
-        safe, unsafe = 0.0, abs((cache.lowest if side else cache.highest) - cache.centre)
-        gap = unsafe
-        for _ in range(60):
-            mean = cache.centre + sign * gap
-            if rule.rank(n, mean * n, 0.0, 0) <= bound:
-                safe = gap
-            else:
-                unsafe = gap
-            if unsafe <= safe * 1.002:
-                break
-            gap = math.sqrt(safe * unsafe) if safe else min(unsafe / 32.0, 1024.0)
-            if gap <= cache.slack + 1e-12:
-                return _FAR, -_FAR
-        if safe == 0.0:
-            return _FAR, -_FAR
-        reach = cache.centre + sign * (_FAR if safe == unsafe else safe - cache.slack)
-        low, high = (reach, high) if side else (low, reach)
-    return low, high
+        return -sign * _FAR, 0.0
+    bound = rung - 1e-9 * (1.0 + abs(rung)) - cache.bend * math.log(end / start) ** 2 / 8
+    widest = cache.highest - cache.centre if sign > 0 else cache.centre - cache.lowest
+    last = _safe_gap(rule, cache, bound, end, sign, widest)
+    first = _safe_gap(rule, cache, bound, start, sign, widest) if last > 0.0 else 0.0
+    if first == last == widest:
+        return sign * _FAR, 0.0
+    if not cache.slack < min(first, last) <= max(first, last) < _FAR:
+        return -sign * _FAR, 0.0
+    slope = (last * end - first * start) / (end - start)
+    return sign * (first - slope) * start, cache.centre + sign * (slope - cache.slack)
+
+
+@apart
+def _safe_gap(rule: Ranker, cache: Corridors, bound: float, n: int, sign: float, widest: float) -> float:
+    """Nearly the furthest that a mean can be from the line with an index under `bound`, or 0."""
+    safe, unsafe, under, over = 0.0, widest, -math.inf, math.inf
+    gap = min(max(cache.narrowest / n, 4 * cache.slack), widest)
+    for attempt in range(24):
+        excess = rule.rank(n, (cache.centre + sign * gap) * n, 0.0, 0) - bound
+        if excess <= 0.0:
+            over *= 0.5 if attempt > 2 and gap - safe < unsafe - gap else 1.0
+            safe, under = gap, excess
+        elif attempt == 0:
+            return 0.0
+        else:
+            unsafe, over = gap, excess
+        if unsafe - safe <= 0.05 * safe / math.sqrt(n):
+            break
+        if over == math.inf:
+            gap = min(max(8 * safe, min(widest, 1.0) / math.sqrt(n)), widest)
+        else:
+            # A straight line's guess, kept off both ends so that each keeps closing in.
+            gap = safe + (unsafe - safe) * min(max(under / (under - over), 0.002), 0.998)
+    return safe

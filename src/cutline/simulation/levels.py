@@ -1,8 +1,8 @@
 """Simulation by level: the plain loop's trajectory, with far less work.
 
-An item's index changes only when it is measured. So the loop brings every item to its first passage of a level
-before it takes any beyond, and the items can be taken there one by one. A level that overspends is undone.
-The choice of levels sets the speed, and never the outcome.
+An item's index changes only when it is measured. So the loop brings every item to its first passage of a
+level before it takes any beyond, and the items can be taken there one by one. A level that overspends is
+undone. The choice of levels sets the speed, and never the outcome.
 """
 
 from __future__ import annotations
@@ -15,20 +15,25 @@ import numpy as np
 from cutline.policies.base import UNMEASURED, Ranker
 from cutline.question import Floats, Ints
 from cutline.simulation.compiling import apart, inner, kernel
-from cutline.simulation.corridors import Corridors
-from cutline.simulation.passage import first_passage
+from cutline.simulation.corridors import Corridors, rung_under
+from cutline.simulation.passage import TAPE_SHAPE, Tape, first_passage
 from cutline.simulation.plain import Run, one_of, sink
 from cutline.simulation.values import Source
 
-# A run first tries the lowest level at which this many earlier ones ended.
-_RUNS_REMEMBERED = 8
+# A run first tries a low one of the levels at which earlier runs ended.
+_FIRST_AIM = 0.25
 # Each later level aims at this share of the pulls that are left.
-_AIM = 0.6
+_AIM = 0.7
+_PIVOT = 0.5
+_SHRINK = 2.0
+_TURNS = 2
 
 
-class _Undo(NamedTuple):
-    """For each item that a level has moved: its slot and n; and its total, squares and index."""
+class _Bench(NamedTuple):
+    """Working space. For each item that a level moves, `counts` keeps its slot and n, and `sums` the rest."""
 
+    cache: Corridors
+    tape: Tape
     counts: Ints
     sums: Floats
 
@@ -37,90 +42,102 @@ class _Undo(NamedTuple):
 def advance_by_level(rule: Ranker, source: Source, runs: Run, pulls: int, cache: Corridors) -> None:
     """Make `pulls` more measurements in each of several runs."""
     items = runs.n.shape[1]
-    undo = _Undo(np.empty((items, 2), np.int64), np.empty((items, 3)))
-    ends = np.empty(_RUNS_REMEMBERED)
+    bench = _Bench(
+        cache, np.zeros(TAPE_SHAPE, np.uint64), np.empty((items, 2), np.int64), np.empty((items, 3))
+    )
+    aim, spread = -math.inf, 0.0
     for number in range(len(runs.n)):
-        lowest, highest = math.inf, -math.inf
-        for end in ends[:number]:
-            lowest, highest = min(lowest, end), max(highest, end)
-        aim, step = (lowest, (highest - lowest) / 4) if number > 1 else (-math.inf, 0.0)
-        ends[number % _RUNS_REMEMBERED] = _spend(
-            rule, source, one_of(runs, number), cache, undo, pulls, aim, step
-        )
+        end = _spend(rule, source, one_of(runs, number), bench, pulls, aim, spread)
+        if number == 0 or end <= UNMEASURED:
+            aim = end
+        else:
+            # A running quantile, and a running distance from it.
+            rate = max(1 / number, 0.05)
+            spread += rate * (abs(end - aim) - spread)
+            aim += 2 * rate * spread * (_FIRST_AIM - (end < aim))
 
 
 @inner
 def _spend(
-    rule: Ranker, source: Source, run: Run, cache: Corridors, undo: _Undo, left: int, aim: float, step: float
+    rule: Ranker, source: Source, run: Run, bench: _Bench, left: int, aim: float, step: float
 ) -> float:
     """Try the level `aim`, then go on in steps. Return the level reached."""
     items, reached = len(run.n), math.inf
     for item in range(items):
-        run.heap[item], run.index[item] = item, rule.rank(run.n[item], run.total[item], run.squares[item], 0)
+        n = run.n[item]
+        run.heap[item], run.index[item] = item, rule.rank(n, run.total[item], run.squares[item], 0)
         reached = min(reached, run.index[item])
-    if aim > reached:
-        used, lowest = _try_level(rule, source, run, cache, undo, aim, left)
-        if used:
-            left, reached = left - used, lowest
-        elif reached > UNMEASURED and aim - 2 * step > reached:
-            step = aim - 2 * step - reached
+    level = aim if aim > reached else reached + step
     while left:
-        used = 0
+        least, turns = np.nextafter(reached, math.inf), 2 * items
         if left > 2 * items:
-            level = max(reached + step, np.nextafter(reached, math.inf))
-            used, lowest = _try_level(rule, source, run, cache, undo, level, left)
-        if used:
-            left -= used
-            if reached > UNMEASURED:
-                step = (lowest - reached) * min(_AIM * left / used, 2.0)
-            reached = lowest
-        else:
-            step /= 3
-            left, reached = _take_turns(rule, source, run, cache, left, reached)
+            level = rung_under(level) if rung_under(level) > reached else max(level, least)
+            used, lowest = _try_level(rule, source, run, bench, level, left)
+            if used:
+                left -= used
+                if reached > UNMEASURED and level != rung_under(aim):
+                    step = (lowest - reached) * min(_AIM * left / used, 2.0)
+                reached, level = lowest, lowest + step
+                continue
+            if level > least:
+                if reached > UNMEASURED:
+                    step = min(step, (level - reached) / _SHRINK)
+                    level, turns = reached + step, _TURNS
+                else:
+                    step *= 2
+                    level, turns = level - step if step > 0 else least, 0
+                if turns == 0:
+                    continue
+        left, reached = _take_turns(rule, source, run, bench, left, turns)
+        level = reached + step
     return reached
 
 
-@apart
+@inner
 def _try_level(
-    rule: Ranker, source: Source, run: Run, cache: Corridors, undo: _Undo, level: float, most: int
+    rule: Ranker, source: Source, run: Run, bench: _Bench, level: float, most: int
 ) -> tuple[int, float]:
     """Take every item to the level, and return the pulls used and the lowest index. Past `most`, use none."""
-    used, moved, lowest = 0, 0, math.inf
+    used, moved, lowest, counts, sums = 0, 0, math.inf, bench.counts, bench.sums
     for slot in range(len(run.n)):
         if run.index[slot] < level and used < most:
             item = run.heap[slot]
-            undo.counts[moved, 0], undo.counts[moved, 1] = slot, run.n[item]
-            undo.sums[moved, 0], undo.sums[moved, 1] = run.total[item], run.squares[item]
-            undo.sums[moved, 2] = run.index[slot]
-            run.index[slot] = first_passage(rule, source, run, cache, item, level, most - used)
-            used += run.n[item] - undo.counts[moved, 1]
+            counts[moved, 0], counts[moved, 1] = slot, run.n[item]
+            sums[moved, 0], sums[moved, 1], sums[moved, 2] = (
+                run.total[item],
+                run.squares[item],
+                run.index[slot],
+            )
+            run.index[slot] = first_passage(
+                rule, source, run, bench.cache, bench.tape, item, level, most - used
+            )
+            used += run.n[item] - counts[moved, 1]
             moved += 1
         lowest = min(lowest, run.index[slot])
     if lowest >= level:
         return used, lowest
     for move in range(moved):
-        slot = undo.counts[move, 0]
+        slot = counts[move, 0]
         item = run.heap[slot]
-        run.n[item], run.index[slot] = undo.counts[move, 1], undo.sums[move, 2]
-        run.total[item], run.squares[item] = undo.sums[move, 0], undo.sums[move, 1]
+        run.n[item], run.index[slot] = counts[move, 1], sums[move, 2]
+        run.total[item], run.squares[item] = sums[move, 0], sums[move, 1]
     return 0, lowest
 
 
 @inner
 def _take_turns(
-    rule: Ranker, source: Source, run: Run, cache: Corridors, left: int, reached: float
+    rule: Ranker, source: Source, run: Run, bench: _Bench, left: int, turns: int
 ) -> tuple[int, float]:
     """The plain rule for a while, with each item kept until it loses its lead. This never overspends."""
     items = len(run.n)
     for slot in range(items // 2 - 1, -1, -1):
         sink(run, items, slot, run.heap[slot], run.index[slot])
-    for _ in range(2 * items):
-        item, rival = run.heap[0], math.inf
+    for _ in range(turns):
+        item, reached, rival = run.heap[0], run.index[0], math.inf
         for slot in range(1, min(items, 3)):
             rival = min(rival, run.index[slot])
-        reached = max(reached, run.index[0])
         left += run.n[item]
-        index = first_passage(rule, source, run, cache, item, rival, left - run.n[item])
+        index = first_passage(rule, source, run, bench.cache, bench.tape, item, rival, left - run.n[item])
         left -= run.n[item]
         if left == 0:
             return 0, reached

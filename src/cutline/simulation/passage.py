@@ -2,96 +2,106 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cutline.policies.base import Ranker
-from cutline.simulation.compiling import apart, count_ones, inner
-from cutline.simulation.corridors import Corridors, corridor
+from cutline.question import Ints
+from cutline.simulation.compiling import apart, inner
+from cutline.simulation.corridors import Corridors, corridor, rung_under
 from cutline.simulation.plain import Run
-from cutline.simulation.values import BERNOULLI, Source, heed_stop, next_value, yes_no_word
+from cutline.simulation.values import BERNOULLI, Source, heed_stop, next_value, yes_no_word, yes_no_words
+from cutline.simulation.words import count_ones, strays
 
-_PULLS_BETWEEN_LOOKS = 1 << 20
+# Items' latest yes/no values. A row has 8 words, 8 of working space, then the item's key and 1 + the words' place.
+Tape: TypeAlias = NDArray[np.uint64]
+
+TAPE_SHAPE = (256, 18)
+# A margin for single precision, in counts.
+_ROUNDING = 1e-3
+_ONE = np.uint64(1)
 
 
-@apart
+@inner
 def first_passage(
-    rule: Ranker, source: Source, run: Run, cache: Corridors, item: int, level: float, most: int
+    rule: Ranker, source: Source, run: Run, cache: Corridors, tape: Tape, item: int, level: float, most: int
 ) -> float:
     """Make at least one pull and at most `most`, and return the index that the item ends with."""
-    last = run.n[item] + most
-    if source.kind == BERNOULLI and run.origin == 0.0:
-        index = _by_words(rule, source, run, cache, item, level, last)
-    else:
-        index = _by_values(rule, source, run, cache, item, level, last)
-    return index if index >= level else rule.rank(run.n[item], run.total[item], run.squares[item], 0)
-
-
-@inner
-def _by_values(
-    rule: Ranker, source: Source, run: Run, cache: Corridors, item: int, level: float, last: int
-) -> float:
-    key, n, total, squares, index = run.keys[item], run.n[item], run.total[item], run.squares[item], np.nan
-    if source.kind == BERNOULLI:
-        run.words[item] = yes_no_word(key, n >> 6, source.means[item])
-    while n < last and not index >= level:
-        heed_stop(source)
-        end, low, high = corridor(rule, cache, level, n)
-        end = min(end, last, n + _PULLS_BETWEEN_LOOKS)
-        while n < end and not index >= level:
-            value = next_value(source, key, item, n, run.words) - run.origin
-            n, total, squares = n + 1, total + value, squares + value * value
-            if not low * n <= total <= high * n:
-                index = rule.rank(n, total, squares, 0)
-    run.n[item], run.total[item], run.squares[item] = n, total, squares
-    return index
-
-
-@inner
-def _by_words(
-    rule: Ranker, source: Source, run: Run, cache: Corridors, item: int, level: float, last: int
-) -> float:
-    """Take a word at a time if it can't leave the corridor; failing that a byte, and failing that a bit."""
-    key, chance, n, ones, index = (
-        run.keys[item],
-        source.means[item],
-        run.n[item],
-        int(run.total[item]),
-        np.nan,
+    n, key = run.n[item], run.keys[item]
+    if source.kind != BERNOULLI or run.origin != 0.0:
+        return _by_values(rule, source, run, cache, item, level, n + most)
+    row, ones = tape[item & (TAPE_SHAPE[0] - 1)], int(run.total[item])
+    n, ones, index = _by_words(
+        rule, cache, row, source.stop, key, source.means[item], n, ones, level, n + most
     )
-    word, held = np.uint64(0), 0
-    while n < last and not index >= level:
-        heed_stop(source)
-        end, low, high = corridor(rule, cache, level, n)
-        end = min(end, last, n + _PULLS_BETWEEN_LOOKS)
-        while n < end and not index >= level:
-            if n >= held:
-                word, held = yes_no_word(key, n >> 6, chance), (n | 63) + 1
-            word_end = min(held, end)
-            more = _ones_among(word, n, word_end)
-            if _stays_inside(n, ones, word_end, more, low, high):
-                n, ones = word_end, ones + more
-            while n < word_end and not index >= level:
-                byte_end = min(n + 8, word_end)
-                more = _ones_among(word, n, byte_end)
-                if _stays_inside(n, ones, byte_end, more, low, high):
-                    n, ones = byte_end, ones + more
-                while n < byte_end and not index >= level:
-                    n, ones = n + 1, ones + _ones_among(word, n, n + 1)
-                    if (ones < low * n) | (ones > high * n):
-                        index = rule.rank(n, float(ones), float(ones), 0)
     run.n[item], run.total[item], run.squares[item] = n, ones, ones
     return index
 
 
-@inner
-def _ones_among(word: Any, first: int, end: int) -> int:
-    """Count the yeses among values `first` to `end` − 1, which all lie in this word."""
-    return int(count_ones((word >> np.uint64(first & 63)) << np.uint64((first - end) & 63)))
+@apart
+def _by_values(
+    rule: Ranker, source: Source, run: Run, cache: Corridors, item: int, level: float, last: int
+) -> float:
+    key, n, total, squares = run.keys[item], run.n[item], run.total[item], run.squares[item]
+    if source.kind == BERNOULLI:
+        run.words[item] = yes_no_word(key, n >> 6, source.means[item])
+    while True:
+        heed_stop(source.stop)
+        end, low, low_slope, high, high_slope = corridor(rule, cache, rung_under(level), n)
+        while n < end:
+            value = next_value(source, key, item, n, run.words) - run.origin
+            n, total, squares = n + 1, total + value, squares + value * value
+            if n == last or not low + low_slope * n <= total <= high + high_slope * n:
+                index = rule.rank(n, total, squares, 0)
+                if n == last or index >= level:
+                    run.n[item], run.total[item], run.squares[item] = n, total, squares
+                    return index
 
 
-@inner
-def _stays_inside(n: int, ones: int, end: int, more: int, low: float, high: float) -> bool:
-    """The mean is highest if all the yeses come first, and lowest if they come last."""
-    return (ones + more <= high * (n + more)) & (ones >= low * (end - more))
+@apart
+def _by_words(
+    rule: Ranker,
+    cache: Corridors,
+    row: Tape,
+    stop: Ints,
+    key: Any,
+    chance: float,
+    n: int,
+    ones: int,
+    level: float,
+    last: int,
+) -> tuple[int, int, float]:
+    """Take a word at a time, and compute the index only where the count strays from the corridor."""
+    rung = rung_under(level)
+    while True:
+        end, low, low_slope, high, high_slope = corridor(rule, cache, rung, n)
+        end = min(end, last)
+        while n < end:
+            if (row[16] != key) | (row[17] != np.uint64((n >> 9) + 1)):
+                heed_stop(stop)
+                yes_no_words(key, n >> 9 << 3, chance, row)
+                row[16], row[17] = key, (n >> 9) + 1
+            count = min(64 - (n & 63), end - n)
+            wanted = ~np.uint64(0) >> np.uint64(64 - count)
+            word = (row[np.uint64(n >> 6 & 7)] >> np.uint64(n & 63)) & wanted
+            more = count_ones(word)
+            under, over = (
+                low + low_slope * (n + 1) - ones + _ROUNDING,
+                high + high_slope * (n + 1) - ones - _ROUNDING,
+            )
+            doubts = np.uint64(n + count == last) << np.uint64(count - 1)
+            # The count is highest if all the yeses come first, and lowest if they come last.
+            if (max(more - min(high_slope, 1.0) * (more - 1), more - high_slope * 63) > over) | (
+                max(low_slope * (count - more), low_slope * count - more) + max(-low_slope, 0.0) + under > 0
+            ):
+                doubts |= strays(word, under, low_slope, over, high_slope) & wanted
+            while doubts:
+                upto = doubts ^ (doubts - _ONE)
+                at, total = n + count_ones(upto), ones + count_ones(word & upto)
+                index = rule.rank(at, float(total), float(total), 0)
+                if index >= level or at == last:
+                    return at, total, index
+                doubts &= ~upto
+            n, ones = n + count, ones + more

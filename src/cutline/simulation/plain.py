@@ -87,7 +87,7 @@ def pull_by_pull(rule: Ranker, source: Source, run: Run, pulls: int, together: b
         )
     for pull in range(pulls):
         if pull & 0xFFF == 0:
-            heed_stop(source)
+            heed_stop(source.stop)
         item = run.heap[0]
         if together:
             run.out[item] += 1

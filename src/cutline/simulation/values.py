@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from cutline.chance import branch
 from cutline.question import Floats, Ints
-from cutline.simulation.compiling import inner, kernel
+from cutline.simulation.compiling import apart, inner, kernel
 
 BERNOULLI, NORMAL, LOGGED = range(3)
+# Enough to decide all of 512 values, seven times in eight.
+_DIGITS_AT_ONCE = 12
 
 
 class Source(NamedTuple):
@@ -58,26 +60,50 @@ def logged(positions: Ints, values: Floats, counts: Ints | Floats) -> Source:
 
 
 @inner
-def heed_stop(source: Source) -> None:
-    if source.stop[0]:
+def heed_stop(stop: Ints) -> None:
+    if stop[0]:
         raise InterruptedError
 
 
 @inner
-def yes_no_word(key: Any, block: int, chance: float) -> Any:
-    """64 yes/no values: each lane's random fraction is compared with `chance`, one binary digit at a time."""
+def _compare_digit(stream: Any, place: int, chance: float, yes: Any, undecided: Any) -> tuple[Any, Any]:
+    """Each of 64 lanes has a random fraction, which is compared with `chance` one binary digit at a time."""
     digits = np.uint64(chance * 2.0**64) if chance < 1.0 else ~np.uint64(0)
-    stream = branch(key, np.uint64(block))
-    yes, undecided = np.uint64(0), ~np.uint64(0)
-    for place in range(64):
+    digit, word = np.uint64(np.int64(digits << np.uint64(place)) >> 63), branch(stream, np.uint64(place))
+    return yes | (undecided & digit & ~word), undecided & ~(word ^ digit)
+
+
+@inner
+def _finish_word(stream: Any, first: int, chance: float, yes: Any, undecided: Any) -> Any:
+    for place in range(first, 64):
         # Until then some lane is likely to be open, and a wrong guess at a branch costs more than a digit.
         if place >= 8 and place & 1 == 0 and undecided == 0:
             break
-        word = branch(stream, np.uint64(place))
-        digit = np.uint64(np.int64(digits << np.uint64(place)) >> 63)
-        yes |= undecided & digit & ~word
-        undecided &= ~(word ^ digit)
+        yes, undecided = _compare_digit(stream, place, chance, yes, undecided)
     return yes
+
+
+@inner
+def yes_no_word(key: Any, block: int, chance: float) -> Any:
+    """An item's yes/no values from 64·block on, the first in the lowest bit."""
+    return _finish_word(branch(key, np.uint64(block)), 0, chance, np.uint64(0), ~np.uint64(0))
+
+
+@apart
+def yes_no_words(key: Any, first: int, chance: float, out: NDArray[np.uint64]) -> None:
+    """Put 8 words from block `first` on in `out`, which has room for 16. The loop becomes vector code."""
+    any_open = np.uint64(0)
+    for k in range(8):
+        stream, yes, undecided = branch(key, np.uint64(first + k)), np.uint64(0), ~np.uint64(0)
+        for place in range(_DIGITS_AT_ONCE):
+            yes, undecided = _compare_digit(stream, place, chance, yes, undecided)
+        out[k], out[k + 8] = yes, undecided
+        any_open |= undecided
+    for k in range(8 if any_open else 0):
+        if out[k + 8]:
+            out[k] = _finish_word(
+                branch(key, np.uint64(first + k)), _DIGITS_AT_ONCE, chance, out[k], out[k + 8]
+            )
 
 
 @inner

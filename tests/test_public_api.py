@@ -98,7 +98,10 @@ def json_lines(cli):
 def test_the_public_interface_is_as_pinned(cli, tmp_path, monkeypatch):
     pytest.importorskip("inspect_ai")
     monkeypatch.chdir(tmp_path)
-    found, pinned = {*python_lines(), *command_lines(), *json_lines(cli)}, set(PINNED.read_text().splitlines())
+    found, pinned = (
+        {*python_lines(), *command_lines(), *json_lines(cli)},
+        set(PINNED.read_text().splitlines()),
+    )
     (tmp_path / "found.txt").write_text("".join(f"{line}\n" for line in sorted(found)))
     assert not pinned - found, "This breaks programs that were written against a release."
     assert not found - pinned, f"To promise these for good, copy {tmp_path / 'found.txt'} to {PINNED}."

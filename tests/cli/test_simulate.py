@@ -1,5 +1,6 @@
 import csv
 import json
+import shlex
 
 import pytest
 
@@ -9,9 +10,7 @@ from cutline.simulation.setups import SETUPS
 
 def test_every_output_holds_the_librarys_figures(cli, tmp_path):
     files = "-o", tmp_path / "table.csv", "--plot", tmp_path / "curves.png"
-    outcome = cli(
-        "simulate", *["--setup", "1", "--policy", "lsa", "--policy", "apt", "--runs", "50", "--json"], *files
-    )
+    outcome = cli("simulate", *shlex.split("--setup 1 --policy lsa --policy apt --runs 50 --json"), *files)
     found = json.loads(outcome.out)
     assert found["budgets"] == list(range(100, 1001, 100))
     lsa, apt = (
@@ -35,19 +34,7 @@ def test_every_output_holds_the_librarys_figures(cli, tmp_path):
 )
 def test_a_file_of_means_is_as_good_as_typing_them(cli, tmp_path, text, typed):
     (tmp_path / "means.csv").write_text(text)
-    options = [
-        "simulate",
-        "--threshold",
-        "0.5",
-        "--budget",
-        "9",
-        "--budget",
-        "30",
-        "--policy",
-        "lsa",
-        "--policy",
-        "uniform",
-    ]
+    options = shlex.split("simulate --threshold 0.5 --budget 9 --budget 30 --policy lsa --policy uniform")
     outcome = cli(*options, "--means-file", tmp_path / "means.csv")
     assert outcome == cli(*options, *typed.split()) and len(outcome.out.splitlines()) == 7
 

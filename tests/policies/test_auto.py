@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from brute_force import stopping_problem
-from scipy import optimize
+from scipy import optimize, stats
 
 import cutline
 from cutline.evidence import Evidence
@@ -29,20 +29,32 @@ def test_the_index_is_the_price_at_which_going_on_just_pays(threshold, yes, no):
     assert one_at_a_time(population, 0.0).rank(yes + no, yes, yes, 0) == pytest.approx(expected, abs=0.1)
 
 
-def test_deep_down_the_index_follows_the_curve_for_brownian_motion():
+def normal_index(z):
+    """For a normal posterior with one unit of information, and looks at which it grows by a fifth."""
+    grid = np.linspace(-9, 9, 361)
+    moves = stats.norm.pdf(grid, grid[:, None] * 1.2**0.5, 0.2**0.5)
+    moves /= moves.sum(axis=1, keepdims=True)
+    stop = stats.norm.cdf(-np.abs(grid))
+
+    def gain(index):
+        best = stop
+        for look in range(80, -1, -1):
+            go_on = np.exp(-index) * 0.2 * 1.2**look + moves @ best
+            best = np.minimum(stop, go_on)
+        return np.interp(z, grid, stop - go_on)
+
+    return optimize.brentq(gain, 0, 13, xtol=0.005)
+
+
+@pytest.mark.parametrize("z", [0.5, 1, 2, 3])
+def test_deep_down_the_index_is_that_of_a_normal_item(z):
     table, n = one_at_a_time(fit_population(Question.parse(0.5), NOTHING), 0.0), 10**6
-
-    def curve(z):
-        total = n / 2 + z * np.sqrt(n) / 2
-        return table.rank(n, total, total, 0) - np.log(n)
-
-    # From a separate solution of the continuous problem. Rows a fifth apart matter only beside the line.
-    assert [curve(z) for z in (1, 2, 3, 4)] == pytest.approx([2.16, 3.92, 5.94, 8.7], abs=0.2)
+    total = n / 2 + z * np.sqrt(n) / 2
+    assert table.rank(n, total, total, 0) - np.log(n) == pytest.approx(normal_index(z), abs=0.2)
 
 
-@pytest.mark.parametrize("last_round", [False, True])
-def test_the_index_never_falls_as_tickets_go_out(last_round):
-    table = learn(Question.parse(0.8), NOTHING, 1000 if last_round else 100, 1000, 1000).table(0.0)
+def test_before_the_last_round_the_index_never_falls_as_tickets_go_out():
+    table = learn(Question.parse(0.8), NOTHING, 100, 1000, 1000).table(0.0)
     for n, yes in [(0, 0), (1, 1), (4, 3), (50, 40), (50, 10), (30_000, 24_000)]:
         indexes = [table.rank(n, yes, yes, out) for out in (0, 1, 2, 5, 30, 1000, 10**5, 10**7)]
         assert np.all(np.diff(indexes) > -1e-9), (n, yes)

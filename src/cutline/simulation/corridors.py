@@ -1,8 +1,8 @@
 """The totals at which an item's index is sure to be under a level, so that it need not be computed.
 
-For most policies the states (n, total) under a level form a convex region. So over a stretch of pulls, all that
-lies between two chords is safe. The chords' ends come from the policy's own formula, by root finding, and are
-kept in a cache of fixed size that many runs share.
+For most policies the states (n, total) under a level form a convex region. So over a stretch of pulls, all
+that lies between two chords is safe. The chords' ends come from the policy's own formula, by root finding,
+and are kept in a cache of fixed size that many runs share.
 """
 
 from __future__ import annotations
@@ -24,8 +24,8 @@ _DROPPED_BITS = np.uint64(45)
 # Added to a level's size first, so that the rungs don't crowd without end around 0.
 _SMALL_LEVEL = 2.0**-8
 _FAR = 1e30
-# The region is convex where the index is a convex function of √n·d, plus any multiple of ln n. Where it is one
-# of (n, total) plus c·ln n, a chord can pass the level, but only by as much as c·ln n bends. This gives c.
+# The region is convex where the index is a convex function of √n·d, plus any multiple of ln n. Where it is
+# one of (n, total) plus c·ln n, a chord can pass the level, but only by as much as c·ln n bends. Here is c.
 _BENDS = {APT: 0.0, FWT: 0.0, LSA: 0.0, UCBE: 0.0, Uniform: 0.0, KLLSA: 0.5, OptKG: 1.0}
 
 

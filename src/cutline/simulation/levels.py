@@ -14,7 +14,7 @@ import numpy as np
 
 from cutline.policies.base import UNMEASURED, Ranker
 from cutline.question import Floats, Ints
-from cutline.simulation.compiling import apart, inner, kernel
+from cutline.simulation.compiling import inner, kernel
 from cutline.simulation.corridors import Corridors, rung_under
 from cutline.simulation.passage import TAPE_SHAPE, Tape, first_passage
 from cutline.simulation.plain import Run, one_of, sink
@@ -24,7 +24,6 @@ from cutline.simulation.values import Source
 _FIRST_AIM = 0.25
 # Each later level aims at this share of the pulls that are left.
 _AIM = 0.7
-_PIVOT = 0.5
 _SHRINK = 2.0
 _TURNS = 2
 

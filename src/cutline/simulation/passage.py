@@ -15,7 +15,7 @@ from cutline.simulation.plain import Run
 from cutline.simulation.values import BERNOULLI, Source, heed_stop, next_value, yes_no_word, yes_no_words
 from cutline.simulation.words import count_ones, strays
 
-# Items' latest yes/no values. A row has 8 words, 8 of working space, then the item's key and 1 + the words' place.
+# Items' latest yes/no values. A row has 8 words, 8 spare, the item's key, and 1 + the words' place.
 Tape: TypeAlias = NDArray[np.uint64]
 
 TAPE_SHAPE = (256, 18)

@@ -161,6 +161,11 @@ class Question:
         cuts = (-math.inf, *self.edges, math.inf)
         return [(cuts[k] - self.tolerance, cuts[k + 1] + self.tolerance) for k in range(len(self.sides))]
 
+    @property
+    def lines(self) -> list[float]:
+        """The means at which a side turns from right to wrong, ascending."""
+        return sorted({end for ends in self.right_for for end in ends if math.isfinite(end)})
+
     def side_of(self, means: Floats, spread: Floats | float = 0.0) -> Ints:
         """Number the side of each mean; NaN gets `NO_SIDE`. A mean on an edge, to rounding, is above it.
 

@@ -46,15 +46,15 @@ def test_real_pays_for_stops_that_see_the_scale():
 
 
 def test_an_item_whose_interval_holds_the_threshold_has_no_e_value():
-    proof = bounds(BINARY, [1] * 7, [1] * 8, [0] * 8, []).proof()
+    proof = bounds(BINARY, [1] * 7, [1] * 8, [0] * 8, []).proof
     assert proof.side.tolist() == [NO_SIDE, 1, 0, NO_SIDE]
     assert np.exp(proof.log_e) == pytest.approx([0, 511 / 9, 511 / 9, 0])
 
 
 def test_a_band_halves_the_outer_e_values_and_takes_the_smaller_within():
     items = [0] * 60, [0] * 45 + [1] * 55, [1] * 60
-    band = bounds(Question.parse((0.2, 0.8)), *items).proof()
-    low, high = (bounds(Question.parse(edge), *items).proof().log_e for edge in (0.2, 0.8))
+    band = bounds(Question.parse((0.2, 0.8)), *items).proof
+    low, high = (bounds(Question.parse(edge), *items).proof.log_e for edge in (0.2, 0.8))
     assert band.side.tolist() == [0, 1, 2]
     assert band.log_e == pytest.approx([low[0] - math.log(2), min(low[1], high[1]), high[2] - math.log(2)])
 
@@ -64,8 +64,8 @@ def test_a_band_halves_the_outer_e_values_and_takes_the_smaller_within():
 )
 def test_an_interval_beyond_a_whole_band_is_beyond_both_its_edges(value, band, side):
     found = bounds(Question.parse(band, (0, 1)), [value] * 200)
-    (low,), (high,) = found.interval()
-    assert found.proof().side[0] == side
+    (low,), (high,) = found.interval
+    assert found.proof.side[0] == side
     assert low > band[1] or high < band[0]
 
 

@@ -39,7 +39,7 @@ def test_the_tracker_agrees_with_a_full_recomputation_at_every_step(question, st
             total[item] += values.sum()
             squares[item] += values @ values
         reopened = tracker.update(changed, n.tolist(), total.tolist(), squares.tolist())
-        settled = guarantee.settled(question, Bounds(question, guarantee, evidence, 0).proof().log_e)
+        settled = guarantee.settled(question, Bounds(question, guarantee, evidence, 0).proof.log_e)
         now = set(np.flatnonzero(settled).tolist())
         assert {item for item in range(ITEMS) if tracker.is_settled(item)} == now
         assert reopened - changed == before - now - changed

@@ -108,6 +108,7 @@ class Bounds:
             return np.full(len(self._evidence), np.inf)
         return log_e_above(self._samples[mirrored], to_sample_units(self._question.scale, line, mirrored))
 
+    @functools.cached_property
     def proof(self) -> Proof:
         log_e = self._log_e.min(axis=1)
         columns = np.arange(log_e.shape[1])
@@ -121,6 +122,7 @@ class Bounds:
             best = best - math.log(2) * (side != 1)
         return Proof(np.where(shown, side, NO_SIDE), np.where(shown, best, -np.inf))
 
+    @functools.cached_property
     def interval(self) -> tuple[Floats, Floats]:
         return self._end(mirrored=False), self._end(mirrored=True)
 

@@ -18,7 +18,6 @@ from cutline.question import Floats, Ints, Question
 _FINEST, _GROWTH, _MOST_CELLS = 0.01, 0.1, 90
 _LOGIT_REACH = 8.0
 _KNOT_SPACING, _MOST_KNOTS = 0.3, 40
-_ERRORS_BETWEEN_KNOTS = 2.4
 _DEFAULT_ITEMS, _FADE_FROM, _FADE_OVER = 3.0, 20, 50.0
 _CHUNK = 4096
 
@@ -96,8 +95,11 @@ class Population:
         return cls(question, noise, np.array(data["walls"]), np.array(data["weights"]))
 
 
-def fit_population(question: Question, evidence: Evidence) -> Population:
-    """Learn the population from the items themselves. With few items it stays a broad default."""
+def fit_population(question: Question, evidence: Evidence, detail: float = 1.2) -> Population:
+    """Learn the population from the items themselves. With few items it stays a broad default.
+
+    Its shape has no feature narrower than about `detail` standard errors of an item near the line.
+    """
     evidence = evidence.take(np.flatnonzero(evidence.n))
     noise = fit_noise(question, evidence)
     t, m = noise.information(evidence)
@@ -107,16 +109,15 @@ def fit_population(question: Question, evidence: Evidence) -> Population:
         return default
     t, m, counts = _binned(default, default.resolvable(t, m), m)
     likelihood = default.likelihood(t, m)
-    knots = _knot_positions(default, _blur(default, t, counts[:, None] * likelihood))
+    knots = _knot_positions(default, detail * _blur(default, t, counts[:, None] * likelihood))
     learned = fit_log_spline(likelihood, counts, default.weights, knots)
     trust = min(items / (items + _DEFAULT_ITEMS), 1 / (1 + (_FADE_OVER / (items - _FADE_FROM)) ** 2))
     return Population(question, noise, default.walls, trust * learned + (1 - trust) * default.weights)
 
 
 def lines_of(question: Question, noise: Noise) -> Floats:
-    """The means at which a side turns from right to wrong, in working units, ascending."""
-    ends = {end for ends in question.right_for for end in ends if math.isfinite(end)}
-    return noise.working(np.array(sorted(ends)))
+    """In working units."""
+    return noise.working(np.array(question.lines))
 
 
 def _default_population(question: Question, noise: Noise, m: Floats) -> Population:
@@ -168,7 +169,7 @@ def _blur(population: Population, t: Floats, presence: Floats) -> float:
     return float(np.max(t @ near / near.sum(axis=0) * population.noise.variance(edges)) ** -0.5)
 
 
-def _knot_positions(population: Population, blur: float) -> Floats:
+def _knot_positions(population: Population, closest: float) -> Floats:
     """Each cell's place on an axis with a knot at each whole number.
 
     Knots crowd near the edges, but no closer than the evidence can tell apart: closer ones fit its noise,
@@ -177,7 +178,7 @@ def _knot_positions(population: Population, blur: float) -> Floats:
     noise = population.noise
     edges = noise.natural(noise.working(np.array(population.question.edges)))
     centres = noise.natural(population.means)
-    unit = max(0.5 * math.sqrt(noise.dispersion), _ERRORS_BETWEEN_KNOTS * blur / _KNOT_SPACING)
+    unit = max(0.5 * math.sqrt(noise.dispersion), closest / _KNOT_SPACING)
     axis = np.arcsinh((centres[:, None] - edges) / unit).mean(axis=1)
     axis -= axis[0]
     return np.asarray(axis / axis[-1] * min(math.ceil(axis[-1] / _KNOT_SPACING), _MOST_KNOTS))

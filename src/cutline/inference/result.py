@@ -15,6 +15,7 @@ from cutline.errors import CutlineError, brief, whole_number
 from cutline.evidence import Evidence, ItemId, distinct
 from cutline.inference.confidence import Bounds, Guarantee
 from cutline.inference.population import fit_population
+from cutline.inference.sides import choose_sides
 from cutline.question import NO_SIDE, Bools, Ints, Question, Side
 
 if TYPE_CHECKING:
@@ -93,36 +94,25 @@ class Result:
         self.pending, self.failed = int(spending.out.sum()), int(spending.failed.sum())
 
         firsts, groups = distinct(evidence.n, evidence.total, evidence.squares, spending.out)
-        bounds = Bounds(question, guarantee, evidence.take(firsts), spending.out[firsts])
-        proof = bounds.proof()
-        proved, log_e = proof.side[groups], proof.log_e[groups]
-        low, high = (column[groups] for column in bounds.interval())
-
-        measured = np.flatnonzero(evidence.n)
+        states = evidence.take(firsts)
+        bounds, measured = Bounds(question, guarantee, states, spending.out[firsts]), np.flatnonzero(states.n)
         self._population = fit_population(question, evidence)
-        posterior = self._population.posterior(evidence.take(measured))
-        side = evidence.side_by_mean(question)
-        if policy == "auto":
-            guess = posterior.best_side(side[measured])
-            # In a band, an interval can rule one side out without choosing between the others.
-            cuts = np.array([-np.inf, *question.edges, np.inf])
-            possible = (low[measured] < cuts[guess + 1]) & (high[measured] > cuts[guess])
-            nearer = guess + np.sign(side[measured] - guess)
-            side[measured] = np.where(possible, guess, nearer)
-        side = np.where(proved == NO_SIDE, side, proved)
-        p_correct, estimate = np.full((2, len(items)), np.nan)
+        posterior = self._population.posterior(states.take(measured))
+        side = choose_sides(question, states, bounds, posterior if policy == "auto" else None)
+        low, high = bounds.interval
+        p_correct, estimate = np.full((2, len(states)), np.nan)
         p_correct[measured] = posterior.right[np.arange(len(measured)), side[measured]]
         estimate[measured] = np.clip(posterior.mean, low[measured], high[measured])
-        self.expected_errors = float(np.sum(1 - p_correct[measured]))
+        self.expected_errors = float(np.nansum(1 - p_correct[groups]))
         self._columns: dict[str, Any] = {
             "n": evidence.n,
             "mean": evidence.mean,
-            "side": side,
-            "p_correct": p_correct,
-            "estimate": estimate,
-            "settled": guarantee.settled(question, log_e),
-            "low": low,
-            "high": high,
+            "side": side[groups],
+            "p_correct": p_correct[groups],
+            "estimate": estimate[groups],
+            "settled": guarantee.settled(question, bounds.proof.log_e[groups]),
+            "low": low[groups],
+            "high": high[groups],
             "variance": np.where(evidence.n > 1, evidence.scatter, np.nan) / np.maximum(evidence.n - 1, 1),
             "failed": spending.failed,
         }

@@ -40,7 +40,7 @@ class SettledTracker:
         ]
 
     def _ranks(self, evidence: Evidence) -> Ints:
-        log_e = Bounds(self._question, self._guarantee, evidence, 0).proof().log_e
+        log_e = Bounds(self._question, self._guarantee, evidence, 0).proof.log_e
         return self._guarantee.ranks_needed(self._question, log_e, self._items)
 
     def _rank(self, n: int, total: float, squares: float) -> int:

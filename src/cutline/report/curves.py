@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from cutline.errors import CutlineError
 from cutline.question import Floats, Ints
@@ -70,6 +70,13 @@ def tidy(axes: Axes) -> None:
         axes.set(xlim=(budgets[0] * 0.9, budgets[-1] * 1.1), ylim=(1e-3, 1))
         axes.text(0.5, 0.5, "no run made an error", transform=axes.transAxes, ha="center")
     axes.set_yscale("log")
+    bottom, top = axes.get_ylim()
+    if 4 < top / bottom < 1000:
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_minor_formatter(NullFormatter())
+    else:
+        axes.yaxis.set_minor_formatter("{x:g}" if top / bottom <= 4 else "")
+    axes.yaxis.set_major_formatter("{x:g}")
     axes.grid(color="0.9", linewidth=0.6)
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)

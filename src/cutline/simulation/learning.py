@@ -10,8 +10,9 @@ import numpy as np
 from cutline.evidence import Evidence, distinct
 from cutline.inference.confidence import Bounds, Guarantee
 from cutline.inference.population import fit_population
+from cutline.inference.sides import choose_sides
 from cutline.policies.auto.learning import learn, next_due, one_at_a_time
-from cutline.question import NO_SIDE, Ints, Question
+from cutline.question import Ints, Question
 from cutline.simulation.plain import Run, advance
 from cutline.simulation.values import Source
 
@@ -49,10 +50,7 @@ def _evidence(run: Run) -> Evidence:
 
 
 def _sides(question: Question, evidence: Evidence) -> Ints:
-    population = fit_population(question, evidence)
     firsts, groups = distinct(evidence.n, evidence.total, evidence.squares)
     states = evidence.take(firsts)
-    side, measured = states.side_by_mean(question), np.flatnonzero(states.n)
-    side[measured] = population.posterior(states.take(measured)).best_side(side[measured])
-    proved = Bounds(question, Guarantee(), states, 0).proof().side
-    return np.where(proved == NO_SIDE, side, proved)[groups]
+    posterior = fit_population(question, evidence).posterior(states.take(np.flatnonzero(states.n)))
+    return choose_sides(question, states, Bounds(question, Guarantee(), states, 0), posterior)[groups]

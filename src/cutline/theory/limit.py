@@ -37,7 +37,7 @@ def _merged(means: Floats, question: Question) -> tuple[Floats, Ints]:
     population, counts = np.unique(means, return_counts=True)
     if len(population) <= _MOST_MEANS:
         return population, counts
-    lines = np.array(_lines(question))
+    lines = np.array(question.lines)
     stretched = np.arcsinh((population[:, None] - lines) * 1e4).sum(axis=1)
     bins = np.round(stretched / np.ptp(stretched) * _MOST_MEANS) + np.searchsorted(lines, population, "right")
     groups = np.unique(bins, return_inverse=True)[1]
@@ -45,16 +45,12 @@ def _merged(means: Floats, question: Question) -> tuple[Floats, Ints]:
     return np.bincount(groups, counts * population) / pooled, pooled.astype(np.int64)
 
 
-def _lines(question: Question) -> list[float]:
-    return sorted({end for ends in question.right_for for end in ends if math.isfinite(end)})
-
-
 def _least_cost(means: Floats, weights: Floats, question: Question, prices: Floats, rows: float) -> Floats:
     """V_c for each price, by backward induction over (measurements n, successes s).
 
     Everything is multiplied by the chance of the state. An item still open at the horizon counts as right.
     """
-    lines, n = _lines(question), np.arange(max(math.ceil(rows), 2) + 1)
+    lines, n = question.lines, np.arange(max(math.ceil(rows), 2) + 1)
     reach = _REACH / (2 * np.sqrt(np.maximum(n, 1)))
     lowest = np.floor(n * np.sin(np.maximum(math.asin(math.sqrt(lines[0])) - reach, 0)) ** 2)
     highest = np.ceil(n * np.sin(np.minimum(math.asin(math.sqrt(lines[-1])) + reach, math.pi / 2)) ** 2)

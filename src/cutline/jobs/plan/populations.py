@@ -62,7 +62,8 @@ class Piloted:
             [np.bincount(log.positions, log.counts * (log.values - origin) ** power) for power in range(3)]
         )
         evidence = Evidence(n.astype(np.int64), total, squares, origin)
-        return cls(fit_population(question, evidence), evidence)
+        # A forecast leans on the density at the line alone, so it needs a smoother fit than a study does.
+        return cls(fit_population(question, evidence, detail=2.4), evidence)
 
     @property
     def size(self) -> int:

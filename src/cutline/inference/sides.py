@@ -1,0 +1,24 @@
+"""The side that each item is given: what its interval proves, or else the best guess."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cutline.evidence import Evidence
+from cutline.inference.confidence import Bounds
+from cutline.inference.population import Posterior
+from cutline.question import NO_SIDE, Ints, Question
+
+
+def choose_sides(question: Question, evidence: Evidence, bounds: Bounds, posterior: Posterior | None) -> Ints:
+    """`posterior` covers the measured items. Without it the guess is the side of the mean."""
+    side, measured = evidence.side_by_mean(question), np.flatnonzero(evidence.n)
+    if posterior is not None:
+        guess = posterior.best_side(side[measured])
+        if question.is_band:
+            # An interval can rule one side out without choosing between the others.
+            (low, high), cuts = bounds.interval, np.array([-np.inf, *question.edges, np.inf])
+            possible = (low[measured] < cuts[guess + 1]) & (high[measured] > cuts[guess])
+            guess = np.where(possible, guess, guess + np.sign(side[measured] - guess))
+        side[measured] = guess
+    return np.where(bounds.proof.side == NO_SIDE, side, bounds.proof.side)

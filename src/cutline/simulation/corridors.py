@@ -18,6 +18,8 @@ from cutline.question import Floats, Question
 from cutline.simulation.compiling import apart, inner
 from cutline.simulation.words import bit_length
 
+# Up to this many yes/no values a corridor is too narrow to pay, so the index itself is kept.
+EARLY = 512
 _SLOT_BITS = 14
 # Levels that agree in sign, exponent and the first 7 bits of the fraction share a rung, and its corridors.
 _DROPPED_BITS = np.uint64(45)
@@ -34,6 +36,7 @@ class Corridors(NamedTuple):
 
     A corridor that reaches less than `narrowest` from the line, in total, counts as empty.
     A row of `known` holds a rung, the end of a stretch, and the intercept and slope of each chord.
+    `early` holds the index at each (n, yeses), or NaN until it is needed.
     """
 
     centre: float
@@ -43,6 +46,7 @@ class Corridors(NamedTuple):
     bend: float
     narrowest: float
     known: Floats
+    early: Floats
 
     @classmethod
     def empty(cls, formula: Formula, question: Question, origin: float) -> Corridors:
@@ -51,7 +55,9 @@ class Corridors(NamedTuple):
         # Opt-KG's formula dips between the counts that are nearest to the line.
         narrowest = 0.5 if isinstance(formula, OptKG) else 0.0
         means = edge - origin, scale.low - origin, scale.high - origin
-        return cls(*means, slack, _BENDS.get(type(formula), 0.0), narrowest, np.zeros((1 << _SLOT_BITS, 6)))
+        # Rows of an odd length don't compete for the same lines of the processor's cache.
+        known, early = np.zeros((1 << _SLOT_BITS, 6)), np.full((EARLY + 1, EARLY + 9), np.nan)
+        return cls(*means, slack, _BENDS.get(type(formula), 0.0), narrowest, known, early)
 
 
 def _is_convex(formula: Formula, question: Question) -> bool:

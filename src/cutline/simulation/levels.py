@@ -21,11 +21,11 @@ from cutline.simulation.plain import Run, one_of, sink
 from cutline.simulation.values import Source
 
 # A run first tries a low one of the levels at which earlier runs ended.
-_FIRST_AIM = 0.25
+_FIRST_AIM = 0.15
 # Each later level aims at this share of the pulls that are left.
-_AIM = 0.7
-_SHRINK = 2.0
-_TURNS = 2
+_AIM = 0.4
+# After a level overspends, the step shrinks by this factor, and the leaders take a few turns.
+_SHRINK, _TURNS = 3.0, 4
 
 
 class _Bench(NamedTuple):

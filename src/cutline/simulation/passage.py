@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from cutline.policies.base import Ranker
 from cutline.question import Ints
 from cutline.simulation.compiling import apart, inner
-from cutline.simulation.corridors import Corridors, corridor, rung_under
+from cutline.simulation.corridors import EARLY, Corridors, corridor, rung_under
 from cutline.simulation.plain import Run
 from cutline.simulation.values import BERNOULLI, Source, heed_stop, next_value, yes_no_word, yes_no_words
 from cutline.simulation.words import count_ones, strays
@@ -33,11 +33,39 @@ def first_passage(
     if source.kind != BERNOULLI or run.origin != 0.0:
         return _by_values(rule, source, run, cache, item, level, n + most)
     row, ones = tape[item & (TAPE_SHAPE[0] - 1)], int(run.total[item])
-    n, ones, index = _by_words(
-        rule, cache, row, source.stop, key, source.means[item], n, ones, level, n + most
-    )
+    chance, last, index = source.means[item], n + most, -np.inf
+    while n < min(EARLY, last) and index < level:
+        word = _values_from(row, source.stop, key, chance, n)
+        n, ones, index = _by_table(rule, cache, word, n, ones, level, min((n | 63) + 1, last))
+    if n == run.n[item] or (n < last and index < level):
+        n, ones, index = _by_words(rule, cache, row, source.stop, key, chance, n, ones, level, last)
     run.n[item], run.total[item], run.squares[item] = n, ones, ones
     return index
+
+
+@inner
+def _values_from(row: Tape, stop: Ints, key: Any, chance: float, n: int) -> Any:
+    """An item's yes/no values from the n-th to the end of its word, the first in the lowest bit."""
+    if (row[16] != key) | (row[17] != np.uint64((n >> 9) + 1)):
+        heed_stop(stop)
+        yes_no_words(key, n >> 9 << 3, chance, row)
+        row[16], row[17] = key, (n >> 9) + 1
+    return row[np.uint64(n >> 6 & 7)] >> np.uint64(n & 63)
+
+
+@inner
+def _by_table(
+    rule: Ranker, cache: Corridors, word: Any, n: int, ones: int, level: float, end: int
+) -> tuple[int, int, float]:
+    """Stop at `end`, at the level, or at a state that is new to the table."""
+    while True:
+        n, ones, word = n + 1, ones + int(np.int64(word & _ONE)), word >> _ONE
+        index = cache.early[np.uint64(n), np.uint64(ones)]
+        if n == end or not index < level:
+            break
+    if index != index:
+        index = cache.early[n, ones] = rule.rank(n, float(ones), float(ones), 0)
+    return n, ones, index
 
 
 @apart
@@ -79,13 +107,9 @@ def _by_words(
         end, low, low_slope, high, high_slope = corridor(rule, cache, rung, n)
         end = min(end, last)
         while n < end:
-            if (row[16] != key) | (row[17] != np.uint64((n >> 9) + 1)):
-                heed_stop(stop)
-                yes_no_words(key, n >> 9 << 3, chance, row)
-                row[16], row[17] = key, (n >> 9) + 1
             count = min(64 - (n & 63), end - n)
             wanted = ~np.uint64(0) >> np.uint64(64 - count)
-            word = (row[np.uint64(n >> 6 & 7)] >> np.uint64(n & 63)) & wanted
+            word = _values_from(row, stop, key, chance, n) & wanted
             more = count_ones(word)
             under, over = (
                 low + low_slope * (n + 1) - ones + _ROUNDING,

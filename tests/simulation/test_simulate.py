@@ -4,7 +4,9 @@ import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
+import numba
 import numpy as np
 import pytest
 from scipy import stats
@@ -156,3 +158,12 @@ def test_a_simulation_prints_as_a_table():
     found = run()
     assert isinstance(found, cutline.Simulation)
     assert [line.split()[0] for line in repr(found).splitlines()] == ["Simulation", "budget", "40", "200"]
+
+
+def test_a_users_function_is_compiled_once_for_all_runs():
+    def closest(n, mean, variance, threshold):
+        return n * abs(mean - threshold)
+
+    with mock.patch("numba.cfunc", wraps=numba.cfunc) as compiler:
+        cutline.simulate([0.4, 0.6], threshold=0.5, budgets=[50], policy=closest, runs=20, workers=2)
+    assert compiler.call_count == 1

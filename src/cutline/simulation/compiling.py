@@ -123,16 +123,11 @@ class PaddedUniform(NamedTuple):
 _uniform_score = inner(Uniform.score)
 
 
-@contextmanager
-def compilable_formula(formula: Any) -> Iterator[Any]:
-    """Give a formula in the form that kernels take. A user's function is callable until the block ends."""
-    if not isinstance(formula, Custom):
-        yield PaddedUniform() if isinstance(formula, Uniform) else formula
-        return
+def c_function(formula: Custom) -> Any:
+    """A user's function as one that compiled code can call, for as long as the result is kept."""
     try:
         function = getattr(formula.function, "py_func", formula.function)
-        keeper = numba.cfunc("float64(int64, float64, float64, float64)", **_OPTIONS)(function)
-        address = keeper.address
+        return numba.cfunc("float64(int64, float64, float64, float64)", **_OPTIONS)(function)
     except (NumbaError, TypeError, AttributeError):
         warnings.warn(
             f"Numba can't compile the policy {formula.name}, so it runs in Python, far more slowly. "
@@ -140,8 +135,17 @@ def compilable_formula(formula: Any) -> Iterator[Any]:
             CutlineWarning,
             stacklevel=2,
         )
-        keeper = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64, *[ctypes.c_double] * 3)(_quiet(formula))
-        address = ctypes.cast(keeper, ctypes.c_void_p).value
+        return ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64, *[ctypes.c_double] * 3)(_quiet(formula))
+
+
+@contextmanager
+def compilable_formula(formula: Any, function: Any) -> Iterator[Any]:
+    """Give a formula in the form that kernels take. `function` is its `c_function`, if it is a user's."""
+    if not isinstance(formula, Custom):
+        yield PaddedUniform() if isinstance(formula, Uniform) else formula
+        return
+    address = ctypes.cast(getattr(function, "ctypes", function), ctypes.c_void_p).value
+    assert address is not None
     fault = np.zeros(4)
     try:
         yield Foreign(address, fault)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from cutline.policies.base import Formula, Problem
 from cutline.policies.catalogue import Policy, bind
 from cutline.policies.custom import Custom
 from cutline.question import Ints, Question
-from cutline.simulation.compiling import compilable_formula
+from cutline.simulation.compiling import c_function, compilable_formula
 from cutline.simulation.corridors import Corridors
 from cutline.simulation.learning import learn_in_rounds, learn_singly
 from cutline.simulation.levels import advance_by_level
@@ -46,6 +46,11 @@ class Experiment:
     def origin(self) -> float:
         origin = self.question.scale.origin
         return self.question.edges[0] if origin is None else origin
+
+    @functools.cached_property
+    def compiled_function(self) -> Any:
+        """A user's function is compiled once for all blocks, and afresh in the next experiment."""
+        return c_function(self.policy) if isinstance(self.policy, Custom) else None
 
     def problem(self, budget: int) -> Problem:
         return Problem(self.question, len(self.source.means), budget, self.source.means)
@@ -78,7 +83,7 @@ def _ends(experiment: Experiment, policy: Formula, runs: range) -> Iterator[_End
     anytime = not together and rules.count(rules[0]) == len(rules)
     by_level = experiment.by_level and not together and not isinstance(policy, Custom)
     at_once = max(_CELLS_AT_ONCE // items, 1)
-    with compilable_formula(policy) as formula:
+    with compilable_formula(policy, experiment.compiled_function) as formula:
         if formula is not policy:
             rules = [rule._replace(formula=formula) for rule in rules]
         for first in range(0, len(runs), at_once):

@@ -261,3 +261,12 @@ def test_a_missing_extra_names_its_install_command(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "python_calamine", None)
     with pytest.raises(CutlineError, match=r"cutline\[xlsx\]"):
         read_table(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [("a.csv", "item,text\na,x\nb,y"), ("a.txt", "a\nb"), ("a.jsonl", '{"item": "a"}\n{"item": "b"}')],
+)
+def test_a_markdown_fence_is_not_an_item(tmp_path, name, body):
+    (tmp_path / name).write_text(f"```{name[2:]}\n{body}\n```\n")
+    assert read_items(tmp_path / name).ids == ["a", "b"]

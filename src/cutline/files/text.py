@@ -22,6 +22,7 @@ from cutline.files.table import Row, Table, find_header, text_rows
 _LINE_END = re.compile(r"\r\n?|\n")
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\r\n])"?[,;\t]*[\r\n]', re.IGNORECASE)
 _BLANK = re.compile(r"[\s,;]*")
+_FENCED = re.compile(r"```\w*([\r\n].*[\r\n])```\s*", re.DOTALL)
 _CHUNK = 1 << 18
 _TOP_LINES = 200
 
@@ -35,7 +36,9 @@ def decode(name: str, data: bytes) -> str:
     text = str(match)
     if max(text.count("\n"), text.count("\r")) > MOST_ROWS + 1:
         raise past_limit(name, MOST_ROWS, "rows")
-    return text
+    # A table copied from a chat comes in a Markdown fence, whose end would pass for an item.
+    fenced = _FENCED.fullmatch(text)
+    return fenced[1] if fenced else text
 
 
 def _lines(name: str, text: str) -> Iterator[str]:

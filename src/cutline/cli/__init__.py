@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import pkgutil
 import sys
 import warnings
@@ -46,6 +47,9 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command, and turn the errors that a user can cause into a message and an exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows can't take every id, and a result that was paid for must still be shown.
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.simplefilter("default", CutlineWarning)
         warnings.showwarning = _show_warning

@@ -48,6 +48,9 @@ def parallel(budget):
         }
         ideal = WORKERS / SLEEP
         print(f"{budget:,} calls of {SLEEP * 1000:.0f} ms on {WORKERS} workers; ideal {ideal:,.0f} a second")
+        start = time.perf_counter()
+        rate = len(list(pool.map(slow, [0.5] * budget))) / (time.perf_counter() - start)
+        print(f"  {'a bare pool':13} {rate:6,.0f} a second  {rate / ideal:4.0%} of ideal")
         for name, run in runs.items():
             start = time.perf_counter()
             rate = run().spent / (time.perf_counter() - start)

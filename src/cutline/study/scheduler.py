@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import functools
 import heapq
+import struct
 from collections.abc import Callable
 from typing import TypeAlias
 
+import numpy as np
+
 from cutline.chance import tie_order
+from cutline.evidence import MOST_ITEMS
 from cutline.inference.tracker import SettledTracker
 from cutline.policies.auto import Auto, Fit, learn
 from cutline.policies.base import UNMEASURED, Problem, Ranker
@@ -15,8 +19,17 @@ from cutline.policies.catalogue import Policy, bind
 from cutline.policies.uniform import Uniform
 from cutline.study.ledger import Ledger
 
-# The index, the tickets out, the place in ties, the position.
-_Entry: TypeAlias = tuple[float, int, int, int]
+# From the highest bits down: the index, the tickets out, the place in ties, the position. One integer takes
+# a heap of a million items far fewer trips to memory than a tuple does.
+_Entry: TypeAlias = int
+_BITS = MOST_ITEMS.bit_length()
+_POSITION = (1 << _BITS) - 1
+
+
+def _ordered(index: float) -> int:
+    """An integer that sorts as the index does, with room under it for the rest of an entry."""
+    size = int.from_bytes(struct.pack(">d", abs(index))) << (64 + 2 * _BITS)
+    return -size if index < 0 else size
 
 
 class Scheduler:
@@ -32,7 +45,7 @@ class Scheduler:
         self._learns = isinstance(policy, Auto)
         self._fit: Fit | None = None
         self._fit_data: object = None
-        self._rank: Callable[[int, float, float, int], float]
+        self._rank: Callable[[int, float, float, int], int]
         self._ties: list[int] = []
         self._heap: list[_Entry] = []
         self._current: list[_Entry | None] = []
@@ -45,7 +58,11 @@ class Scheduler:
             self._refresh_fit(batch)
         basis = (len(ledger.items), account.budget, account.origin, self._fit)
         if basis != self._basis:
-            rank = self._ranker().rank
+            index = self._ranker().rank
+
+            def rank(n: int, total: float, squares: float, out: int) -> int:
+                return _ordered(index(n, total, squares, out)) + (out << 2 * _BITS)
+
             # Items with yes/no values or ratings share a few states.
             self._rank = (
                 functools.lru_cache(1 << 16)(rank) if ledger.settings.question.scale.bounded else rank
@@ -80,7 +97,7 @@ class Scheduler:
             self._catch_up()
         heap, current = self._heap, self._current
         while heap:
-            position = heap[0][3]
+            position = heap[0] & _POSITION
             if heap[0] is current[position]:
                 if self._settled is None or not self._settled.is_settled(position):
                     return position
@@ -97,7 +114,7 @@ class Scheduler:
             entry = current[position] = self._entry(position)
             if entry is None:
                 continue
-            if heap and heap[0][3] == position:
+            if heap and heap[0] & _POSITION == position:
                 heapq.heapreplace(heap, entry)
             else:
                 heapq.heappush(heap, entry)
@@ -108,7 +125,8 @@ class Scheduler:
     def _rebuild(self) -> None:
         ledger, settings = self._ledger, self._ledger.settings
         if len(self._ties) != len(ledger.items):
-            self._ties = tie_order(settings.seed, len(ledger.items)).tolist()
+            places = tie_order(settings.seed, len(ledger.items)).argsort(kind="stable").argsort()
+            self._ties = ((places << _BITS) + np.arange(len(places))).tolist()
         if settings.until_settled:
             self._settled = SettledTracker(settings.question, settings.guarantee, ledger.evidence())
         self._heap = []
@@ -130,7 +148,7 @@ class Scheduler:
             return None
         if n == out == 0:
             # One that has failed takes its turn after the others that are unmeasured.
-            index = UNMEASURED / (1 + streak) if streak else UNMEASURED
+            rank = _ordered(UNMEASURED / (1 + streak))
         else:
-            index = self._rank(n, ledger.total[position], ledger.squares[position], out)
-        return index, out, self._ties[position], position
+            rank = self._rank(n, ledger.total[position], ledger.squares[position], out)
+        return rank + self._ties[position]

@@ -21,5 +21,5 @@ def test_exact_power_is_the_rate_of_rejection(design):
 
 def test_the_demo_makes_fewer_errors_than_equal_repeats(cli):
     outcome = cli("demo")
-    errors = {line.split()[0]: float(line.split()[-6]) for line in outcome.out.strip().splitlines()[-3:]}
+    errors = {line.split()[0]: float(line.split()[-8]) for line in outcome.out.strip().splitlines()[-3:]}
     assert max(errors["auto"], errors["LSA,"]) < errors["equal"]

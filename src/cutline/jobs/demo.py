@@ -48,7 +48,12 @@ def exact_power(design: Design) -> float:
 
 
 def analyse(policy: str, seed: int) -> Result:
-    measure = functools.partial(rejects, random=np.random.default_rng(seed))
+    """Each design has its own stream of experiments, so that the policies are compared on the same ones."""
+    streams = dict(zip(DESIGNS.values(), np.random.default_rng(seed).spawn(len(DESIGNS)), strict=True))
+
+    def measure(design: Design) -> bool:
+        return rejects(design, streams[design])
+
     return classify(
         measure, DESIGNS, threshold=POWER, budget=BUDGET, policy=policy, seed=seed, progress=False
     )
@@ -67,7 +72,7 @@ def demo() -> Iterator[str]:
     for policy, label in _POLICIES.items():
         results = [first if (policy, seed) == ("auto", 0) else analyse(policy, seed) for seed in range(SEEDS)]
         errors = [len(enough ^ set(result.above)) for result in results]
-        rows.append((label, f"{np.mean(errors):.1f}", " ".join(map(str, errors))))
+        rows.append((label, f"{np.mean(errors):.1f} ± {stats.sem(errors):.1f}", " ".join(map(str, errors))))
     yield f"Against exact power from SciPy, over {SEEDS} seeds:\n" + text_table(
         ("policy", "wrong verdicts", "by seed"), rows
     )

@@ -130,8 +130,9 @@ def test_output_does_not_grow_with_the_repeats(suite):
         """
     )
     out = suite.run(300).out
-    assert out.count("PRINTED") == out.count("LOGGED") == out.count("def test_noisy") == 1
-    assert "1 failed, 1 warning" in out
+    assert out.count("PRINTED") == out.count("root:test_a.py") == out.count("def test_noisy") == 1
+    assert out.count("UserWarning: old") == 1
+    assert "1 failed" in out and "300 warnings" not in out
 
 
 def test_skips_and_xfails_cost_no_budget(suite):

@@ -33,7 +33,7 @@ class Epochs:
         self._tickets: defaultdict[int, dict[ItemId, Ticket]] = defaultdict(dict)
         self._chosen: set[int] = set()
         self._running: dict[_Key, Callable[[], bool]] = {}
-        self._scored: set[_Key] = set()
+        self._scored: dict[_Key, object] = {}
         self._stragglers = 0
         self._choosing = anyio.Lock()
 
@@ -76,8 +76,13 @@ class Epochs:
         if item not in tickets:
             (tickets[item],) = tickets_for(self._study, [item])
         self._study.tell(tickets[item], value)
-        self._scored.add((item, epoch))
+        self._scored[item, epoch] = value
         self._running.pop((item, epoch), None)
+
+    def take_over(self, earlier: Epochs) -> None:
+        """Count a failed try's values. Older hosts reuse them without a word."""
+        for (item, epoch), value in earlier._scored.items():
+            self.tell(item, epoch, value)
 
     def result(self) -> Result:
         self._count_running()

@@ -92,8 +92,11 @@ class AdaptiveEpochs:
                 stacklevel=1,
             )
         study = Study([sample.id or 0 for sample in samples], **self._settings)
-        self._evals[task.task_id] = Epochs(study, epochs)
-        self._current.set(self._evals[task.task_id])
+        current = Epochs(study, epochs)
+        if task.task_id in self._evals:
+            current.take_over(self._evals[task.task_id])
+        self._evals[task.task_id] = current
+        self._current.set(current)
         return "cutline"
 
     async def schedule_sample(self, id: str | int, epoch: int) -> EarlyStop | None:

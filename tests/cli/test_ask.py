@@ -9,7 +9,7 @@ from cli_files import rows_of, save
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cutline import Ticket
+from cutline import Study, Ticket
 from cutline.jobs.labelling.order import spread_out
 
 
@@ -114,3 +114,10 @@ def test_a_workbook_goes_out_and_comes_back(empty_desk):
     book.save("batch.xlsx")
     empty_desk("tell", "batch.xlsx")
     assert (empty_desk.counts(), empty_desk.state()["pending"]) == (dict.fromkeys(ids, 1), 0)
+
+
+def test_a_batch_too_long_for_excel_is_refused_before_any_ticket_is_issued(cli, tmp_path):
+    study = Study(["a", "b"], threshold=0.5, budget=2_000_000, storage=tmp_path / "s.db")
+    outcome = cli("ask", tmp_path / "s.db", "-n", 2_000_000, "-o", tmp_path / "b.xlsx")
+    assert "1,048,576 rows" in outcome.err
+    assert list(study.history()) == []

@@ -13,6 +13,8 @@ from cutline.files.limits import LARGEST_FILE, MOST_ROWS, past_limit
 from cutline.files.table import Table, text_rows
 
 _BATCH = 8192
+# A text that repeats is stored once, so a batch can unpack to far more than the file declares.
+_READ_BATCH = 256
 
 
 def library() -> ModuleType:
@@ -39,7 +41,7 @@ def read(name: str, data: bytes) -> Table:
 
     def values() -> Iterator[tuple[object, ...]]:
         try:
-            for batch in file.iter_batches(_BATCH):
+            for batch in file.iter_batches(_READ_BATCH):
                 yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
         except faults as error:
             raise unreadable(error) from None

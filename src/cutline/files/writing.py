@@ -53,7 +53,7 @@ def write_table(
             draft.unlink(missing_ok=True)
 
 
-def check_writable(path: FilePath) -> None:
+def check_writable(path: FilePath, rows: int = 0) -> None:
     """Refuse now what `write_table` would refuse later, after the measurements have been paid for."""
     target = Path(path)
     suffix = target.suffix.lower()
@@ -61,6 +61,7 @@ def check_writable(path: FilePath) -> None:
         raise CutlineError(f"{path} names no format. End it with one of {', '.join(_WRITERS)}.")
     if suffix == ".xlsx":
         xlsx.writer()
+        xlsx.check_rows(rows)
     elif suffix == ".parquet":
         parquet.library()
     with _explained(path):

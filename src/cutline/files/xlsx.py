@@ -90,6 +90,12 @@ def writer() -> ModuleType:
     return import_extra("xlsxwriter", "xlsx", "Writing a workbook")
 
 
+def check_rows(rows: int) -> None:
+    """The header takes one more."""
+    if rows >= EXCEL_ROWS:
+        raise past_limit("The table", EXCEL_ROWS, "rows in an Excel sheet", _USE_CSV)
+
+
 def write(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     xlsxwriter = writer()
     # Built in memory, packed, so that a full disk is an ordinary error from an ordinary write.
@@ -110,8 +116,7 @@ def _fill(book: Any, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> N
     sheet.freeze_panes(1, 0)
     widths = [_put_text(sheet, 0, k, heading, bold) for k, heading in enumerate(columns)]
     for line, row in enumerate(rows, 1):
-        if line == EXCEL_ROWS:
-            raise past_limit("The table", EXCEL_ROWS, "rows in an Excel sheet", _USE_CSV)
+        check_rows(line)
         for k, value in enumerate(row):
             if isinstance(value, bool):
                 sheet.write_boolean(line, k, value)

@@ -23,7 +23,7 @@ _RESERVED = ("ticket", "item", "value", "count", "note")
 def send_batch(study: Study, size: int | None, output: Path | None) -> str:
     """Write `size` new tickets, or if it is None the open ones. Return a line that says what was done."""
     if output is not None:
-        check_writable(output)
+        check_writable(output, study.pending if size is None else min(size, study.remaining))
     replacing = output is not None and output.exists() and output.stat().st_size > 0
     if output is not None and replacing and not _holds_nothing_new(study, output, reissue=size is None):
         raise CutlineError(

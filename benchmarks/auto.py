@@ -25,7 +25,7 @@ MOST_MULTIPLE = 9
 
 def runs_for(dataset, effort):
     """Enough for a standard error of 2% at most, since errors are roughly Poisson."""
-    return math.ceil(effort * max(2500 / dataset.reference.prototype, 10))
+    return math.ceil(effort * max(2500 / dataset.reference.singly, 10))
 
 
 def mean_and_error(simulation):

@@ -46,7 +46,7 @@ def main():
         )
         repeats, runs = (
             math.ceil(dataset.per_item * arguments.share),
-            max(600 // dataset.reference.prototype, 5),
+            max(600 // dataset.reference.singly, 5),
         )
         plans = [
             plan(

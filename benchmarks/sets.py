@@ -1,4 +1,4 @@
-"""The seven public logs that the benchmarks use, with the figures in their folder's README.
+"""The seven public logs that the benchmarks use, each with its question and budget.
 
 Each benchmark takes that folder as an argument:
 
@@ -21,16 +21,11 @@ from cutline.simulation.values import logged
 
 @dataclass(frozen=True)
 class Reference:
-    """Mean errors at the set's budget, and the multiple of it (up to 9) that matches the prototype."""
+    """The mean errors to beat at the set's budget: one at a time, and in rounds."""
 
-    uniform: float
-    lsa: float
-    prototype: float
+    singly: float
     in_ten_rounds: float
     in_three_rounds: float
-    limit: float | None
-    uniform_multiple: float
-    lsa_multiple: float
 
 
 @dataclass(frozen=True)
@@ -69,12 +64,12 @@ class Dataset:
 
 AS_PUBLISHED = Columns(("Project", "Test"), yes="NumFailingRuns", no="NumPassingRuns")
 SETS = (
-    Dataset("test_suite", "binary", 0.02, 50, Reference(118, 46, 12.0, 14.4, 18.2, 10.3, 9, 9), AS_PUBLISHED),
-    Dataset("flaky_tests", "binary", 0.02, 50, Reference(113, 55.2, 23.6, 25.8, 28.0, 22.8, 9, 6.3)),
-    Dataset("bird_votes", "binary", 0.5, 10, Reference(16.6, 10.3, 10.7, 12.1, 13.0, 9.7, 2.0, 0.96)),
-    Dataset("llm_passes", "binary", 0.75, 4, Reference(32.1, 13.0, 10.1, 11.4, 14.0, 9.1, 6.2, 1.2)),
-    Dataset("book_stars", "1..5", 4.3, 30, Reference(1255, 908, 505, 574, 622, None, 5.4, 2.4)),
-    Dataset("caption_ratings", "1..3", 1.2, 30, Reference(950, 854, 730, 789, 824, None, 1.9, 1.4)),
-    Dataset("voice_scores", "1..5", 3, 30, Reference(2.95, 1.69, 1.21, 1.38, 1.67, None, 8.8, 1.6)),
+    Dataset("test_suite", "binary", 0.02, 50, Reference(12.0, 14.4, 18.2), AS_PUBLISHED),
+    Dataset("flaky_tests", "binary", 0.02, 50, Reference(23.6, 25.8, 28.0)),
+    Dataset("bird_votes", "binary", 0.5, 10, Reference(10.7, 12.1, 13.0)),
+    Dataset("llm_passes", "binary", 0.75, 4, Reference(10.1, 11.4, 14.0)),
+    Dataset("book_stars", "1..5", 4.3, 30, Reference(505, 574, 622)),
+    Dataset("caption_ratings", "1..3", 1.2, 30, Reference(730, 789, 824)),
+    Dataset("voice_scores", "1..5", 3, 30, Reference(1.21, 1.38, 1.67)),
 )
 BY_NAME = {dataset.name: dataset for dataset in SETS}

@@ -64,6 +64,8 @@ def checked_ids(items: Iterable[object]) -> list[ItemId]:
     """Return the ids as a list, refusing anything but distinct strings and integers."""
     if isinstance(items, (str, bytes)) or not isinstance(items, Iterable):
         raise CutlineError(f"items must be a list of ids, not {brief(items)}.")
+    if hasattr(items, "columns"):
+        raise CutlineError("items is a whole table. Give its column of ids, such as table['item'].")
     ids: list[ItemId] = []
     for item in items:
         if len(ids) == MOST_ITEMS:
@@ -72,6 +74,9 @@ def checked_ids(items: Iterable[object]) -> list[ItemId]:
     if len(set(ids)) < len(ids):
         item, times = Counter(ids).most_common(1)[0]
         raise CutlineError(f"Duplicate id: {brief(item)} appears {times} times. Give each item its own id.")
+    if isinstance(items, (set, frozenset)):
+        # A set's own order changes from one process to the next.
+        ids.sort(key=lambda item: (type(item) is str, item))
     return ids
 
 

@@ -198,3 +198,18 @@ def test_as_dict_is_strict_json_with_unbounded_intervals():
 def test_identical_repeats_warn_of_a_cache():
     assert "cached" in result_of({"a": [1] * 9, "b": [0] * 9}).warnings[0]
     assert result_of({"a": [1] * 9, "b": [0] * 8 + [1]}).warnings == []
+
+
+@pytest.mark.parametrize(
+    ("values", "settings", "side"),
+    [
+        ([4] * 20, {"threshold": 4, "scale": (1, 5)}, "above"),
+        ([4] * 20, {"threshold": (4, 4.5), "scale": (1, 5)}, "within"),
+        ([0.7] * 20, {"threshold": 0.7, "scale": (0, 1)}, "above"),
+        ([1] * 80 + [0] * 20, {"threshold": 0.8}, "above"),
+    ],
+)
+def test_a_mean_exactly_on_the_line_is_above_it(values, settings, side):
+    study = Study(["a"], budget=1, **settings)
+    study.import_results(("a", value) for value in values)
+    assert study.result()["a"].side == side

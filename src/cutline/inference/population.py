@@ -28,9 +28,9 @@ class Posterior(NamedTuple):
     right: Floats
     mean: Floats
 
-    def best_side(self, by_mean: Ints) -> Ints:
-        """The side most likely to be right. In a tie, to within rounding, the side of the mean stands."""
-        as_good = self.right[np.arange(len(by_mean)), by_mean] >= self.right.max(axis=1) - 1e-9
+    def best_side(self, by_mean: Ints, slack: Floats) -> Ints:
+        """The side most likely to be right. In a tie, to within `slack`, the side of the mean stands."""
+        as_good = self.right[np.arange(len(by_mean)), by_mean] >= self.right.max(axis=1) - slack
         return np.where(as_good, by_mean, self.right.argmax(axis=1))
 
 

@@ -4,9 +4,10 @@ import math
 from typing import NamedTuple
 
 from cutline.errors import CutlineError, finite_number
-from cutline.policies.base import DEFAULT_SIGMA, Problem, checked_sigma, gap
+from cutline.policies.base import DEFAULT_SIGMA, Problem, checked_sigma, distinct_kind, gap
 
 
+@distinct_kind
 class APT(NamedTuple):
     """Anytime Parameter-free Thresholding (Locatelli, Gutzeit and Carpentier 2016): √n·(d + ε)."""
 

@@ -28,6 +28,18 @@ def compilable(function: _F) -> _F:
     return function
 
 
+def distinct_kind(policy: _F) -> _F:
+    """As bare tuples, two policies with the same parameters would be equal, and one with none false."""
+    methods = {
+        "__eq__": lambda self, other: type(self) is type(other) and tuple(self) == tuple(other),
+        "__ne__": lambda self, other: type(self) is not type(other) or tuple(self) != tuple(other),
+        "__bool__": lambda self: True,
+    }
+    for name, method in methods.items():
+        setattr(policy, name, method)
+    return policy
+
+
 @dataclass(frozen=True)
 class Problem:
     """What a policy may know before the first measurement. Only a simulation has `true_means`."""

@@ -3,9 +3,10 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from cutline.policies.base import DEFAULT_SIGMA, Problem, checked_sigma, gap
+from cutline.policies.base import DEFAULT_SIGMA, Problem, checked_sigma, distinct_kind, gap
 
 
+@distinct_kind
 class FWT(NamedTuple):
     """Frank-Wolfe for Thresholding (Ouhamma, Degenne, Gaillard and Perchet 2021), as in its experiments.
 

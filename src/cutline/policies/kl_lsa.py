@@ -4,10 +4,11 @@ import math
 from typing import NamedTuple
 
 from cutline.errors import CutlineError, positive_number
-from cutline.policies.base import Problem, compilable
+from cutline.policies.base import Problem, compilable, distinct_kind
 from cutline.policies.lsa import lsa_index
 
 
+@distinct_kind
 class KLLSA(NamedTuple):
     """LSA with kl(mean, θ)/2 in place of d², which repairs it for thresholds far from the middle."""
 

@@ -4,9 +4,10 @@ import math
 from typing import NamedTuple
 
 from cutline.errors import positive_number
-from cutline.policies.base import DEFAULT_SIGMA, Problem, checked_sigma, compilable, gap
+from cutline.policies.base import DEFAULT_SIGMA, Problem, checked_sigma, compilable, distinct_kind, gap
 
 
+@distinct_kind
 class LSA(NamedTuple):
     """The paper's Logarithmic-Sample Algorithm: α·n·d² + ½ ln n, for an observed gap d."""
 

@@ -4,9 +4,10 @@ import math
 from typing import NamedTuple
 
 from cutline.errors import CutlineError, positive_number
-from cutline.policies.base import Problem, compilable
+from cutline.policies.base import Problem, compilable, distinct_kind
 
 
+@distinct_kind
 class OptKG(NamedTuple):
     """Optimistic Knowledge Gradient (Chen, Lin and Zhou 2015), under a Beta(a, b) prior.
 

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cutline.errors import CutlineError, finite_number, positive_number
-from cutline.policies.base import DEFAULT_SIGMA, Problem, checked_sigma, gap
+from cutline.policies.base import DEFAULT_SIGMA, Problem, checked_sigma, distinct_kind, gap
 
 
+@distinct_kind
 class UCBE(NamedTuple):
     """Upper Confidence Bound Exploration: d − √(a/n), with a = 4^b·(T − K)/H.
 

@@ -2,9 +2,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from cutline.policies.base import Problem
+from cutline.policies.base import Problem, distinct_kind
 
 
+@distinct_kind
 class Uniform(NamedTuple):
     """Equal repeats: the index is n."""
 

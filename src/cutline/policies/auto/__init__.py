@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from cutline.policies.auto.learning import Fit, learn
-from cutline.policies.base import Problem
+from cutline.policies.base import Problem, distinct_kind
 
 __all__ = ["Auto", "Fit", "learn"]
 
 
+@distinct_kind
 class Auto(NamedTuple):
     """The stopping index under the learned prior. It has nothing to tune.
 

@@ -119,7 +119,9 @@ def test_wider_fixtures_are_built_once_a_round_or_once_in_all(suite):
     assert (alone["a"], alone["+a"]) == (60, 1)
 
 
-def test_output_does_not_grow_with_the_repeats(suite):
+def test_output_does_not_grow_with_the_repeats(suite, monkeypatch):
+    # The suite runs in this process, where other tests may have left a handler that prints.
+    monkeypatch.setattr("logging.root.handlers", [])
     suite.write(
         test_a="""
         import logging, warnings
@@ -129,10 +131,10 @@ def test_output_does_not_grow_with_the_repeats(suite):
             assert passes("noisy", 2) and passes("later", 20)
         """
     )
-    out = suite.run(300).out
-    assert out.count("PRINTED") == out.count("root:test_a.py") == out.count("def test_noisy") == 1
-    assert out.count("UserWarning: old") == 1
-    assert "1 failed" in out and "300 warnings" not in out
+    # pytest 8 also warns that cutline is imported already.
+    out = suite.run(300, "-W", "ignore::pytest.PytestAssertRewriteWarning").out
+    assert out.count("PRINTED") == out.count("LOGGED") == out.count("def test_noisy") == 1
+    assert "1 failed, 1 warning" in out
 
 
 def test_skips_and_xfails_cost_no_budget(suite):

@@ -48,13 +48,15 @@ def parallel(budget):
         }
         ideal = WORKERS / SLEEP
         print(f"{budget:,} calls of {SLEEP * 1000:.0f} ms on {WORKERS} workers; ideal {ideal:,.0f} a second")
-        start = time.perf_counter()
-        rate = len(list(pool.map(slow, [0.5] * budget))) / (time.perf_counter() - start)
-        print(f"  {'a bare pool':13} {rate:6,.0f} a second  {rate / ideal:4.0%} of ideal")
-        for name, run in runs.items():
+
+        def timed(name, calls_made, target=""):
             start = time.perf_counter()
-            rate = run().spent / (time.perf_counter() - start)
-            print(f"  {name:13} {rate:6,.0f} a second  {rate / ideal:4.0%} of ideal (target {TARGET:.0%})")
+            rate = calls_made() / (time.perf_counter() - start)
+            print(f"  {name:13} {rate:6,.0f} a second  {rate / ideal:4.0%} of ideal{target}")
+
+        timed("a bare pool", lambda: len(list(pool.map(slow, [0.5] * budget))))
+        for name, run in runs.items():
+            timed(name, lambda run=run: run().spent, f" (target {TARGET:.0%})")
 
 
 def serial(budget):

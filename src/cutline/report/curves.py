@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator
 
 from cutline.errors import CutlineError
 from cutline.question import Floats, Ints
@@ -73,9 +73,7 @@ def tidy(axes: Axes) -> None:
     bottom, top = axes.get_ylim()
     if 4 < top / bottom < 1000:
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.yaxis.set_minor_formatter(NullFormatter())
-    else:
-        axes.yaxis.set_minor_formatter("{x:g}" if top / bottom <= 4 else "")
+    axes.yaxis.set_minor_formatter("{x:g}" if top / bottom <= 4 else "")
     axes.yaxis.set_major_formatter("{x:g}")
     axes.grid(color="0.9", linewidth=0.6)
     axes.set_axisbelow(True)

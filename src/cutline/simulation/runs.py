@@ -91,9 +91,9 @@ def _ends(experiment: Experiment, policy: Formula, runs: range) -> Iterator[_End
             for column, (budget, rule) in enumerate(zip(experiment.budgets, rules, strict=True)):
                 if column == 0 or not anytime:
                     run, spent = Run.start(experiment.seed, some, items, origin), 0
-                    cache = Corridors.empty(policy, question, origin)
+                    cache = Corridors.empty(policy, question, origin) if by_level else None
                 for pulls in batch_sizes(budget - spent, experiment.rounds or 1):
-                    if by_level:
+                    if cache is not None:
                         advance_by_level(rule, source, run, pulls, cache)
                     else:
                         advance(rule, source, run, pulls, together)

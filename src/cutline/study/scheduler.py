@@ -32,6 +32,9 @@ def _ordered(index: float) -> int:
     return -size if index < 0 else size
 
 
+_UNMEASURED_RANK = _ordered(UNMEASURED)
+
+
 class Scheduler:
     """Its choices depend on the ledger alone, so that every process, and a reopened study, agrees.
 
@@ -148,7 +151,7 @@ class Scheduler:
             return None
         if n == out == 0:
             # One that has failed takes its turn after the others that are unmeasured.
-            rank = _ordered(UNMEASURED / (1 + streak))
+            rank = _ordered(UNMEASURED / (1 + streak)) if streak else _UNMEASURED_RANK
         else:
             rank = self._rank(n, ledger.total[position], ledger.squares[position], out)
         return rank + self._ties[position]

@@ -12,8 +12,8 @@ import numpy as np
 from sets import SETS
 
 import cutline
+from cutline.display.text import text_table
 from cutline.jobs.matching import budget_to_reach, ladder
-from cutline.report.text import text_table
 from cutline.simulation.experiments import run_experiment
 from cutline.simulation.outcome import with_error
 from cutline.simulation.setups import SETUPS

@@ -15,8 +15,8 @@ import numba
 import numpy as np
 
 import cutline
-from cutline.chance import item_keys
-from cutline.report.text import text_table
+from cutline.display.text import text_table
+from cutline.randomness import item_keys
 from cutline.simulation.experiments import experiment_for
 from cutline.simulation.runs import run_block
 from cutline.simulation.setups import SETUPS, THRESHOLD

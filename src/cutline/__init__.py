@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from cutline import policies, theory
     from cutline.errors import CutlineError, CutlineWarning, Halted, StorageError
-    from cutline.inference.result import Result, Verdict
+    from cutline.result import Result, Verdict
     from cutline.runners import aclassify, classify
     from cutline.simulation import Simulation, simulate
     from cutline.study import Study, Ticket
@@ -33,7 +33,7 @@ __all__ = [
 
 _HOMES = {
     "errors": ("CutlineError", "CutlineWarning", "Halted", "StorageError"),
-    "inference.result": ("Result", "Verdict"),
+    "result": ("Result", "Verdict"),
     "runners": ("aclassify", "classify"),
     "simulation": ("Simulation", "simulate"),
     "study": ("Study", "Ticket"),

@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from cutline.inference.result import Result
+    from cutline.result import Result
 
 
 class CutlineError(Exception):

@@ -6,8 +6,8 @@ from scipy import stats
 
 import cutline
 from cutline.evidence import Evidence
-from cutline.inference.population import fit_population
 from cutline.jobs.plan.populations import Piloted
+from cutline.model.population import fit_population
 from cutline.question import Question
 
 

@@ -5,7 +5,7 @@ from scipy import optimize, stats
 
 import cutline
 from cutline.evidence import Evidence
-from cutline.inference.population import fit_population
+from cutline.model.population import fit_population
 from cutline.policies.auto import Fit, learn
 from cutline.policies.auto.learning import one_at_a_time
 from cutline.question import Question
@@ -26,7 +26,7 @@ def test_the_index_is_the_price_at_which_going_on_just_pays(threshold, yes, no):
         return stop - go_on
 
     expected = optimize.brentq(gain, 1, 9, xtol=0.005)
-    assert one_at_a_time(population, 0.0).rank(yes + no, yes, yes, 0) == pytest.approx(expected, abs=0.1)
+    assert one_at_a_time(population, 0.0).rank(yes + no, yes, yes, 0, 0) == pytest.approx(expected, abs=0.1)
 
 
 def normal_index(z):
@@ -51,13 +51,13 @@ def normal_index(z):
 def test_deep_down_the_index_is_that_of_a_normal_item(z):
     table, n = one_at_a_time(fit_population(Question.parse(0.5), NOTHING), 0.0), 10**6
     total = n / 2 + z * np.sqrt(n) / 2
-    assert table.rank(n, total, total, 0) - np.log(n) == pytest.approx(normal_index(z), abs=0.2)
+    assert table.rank(n, total, total, 0, 0) - np.log(n) == pytest.approx(normal_index(z), abs=0.2)
 
 
 def test_before_the_last_round_the_index_never_falls_as_tickets_go_out():
     table = learn(Question.parse(0.8), NOTHING, 100, 1000, 1000).table(0.0)
     for n, yes in [(0, 0), (1, 1), (4, 3), (50, 40), (50, 10), (30_000, 24_000)]:
-        indexes = [table.rank(n, yes, yes, out) for out in (0, 1, 2, 5, 30, 1000, 10**5, 10**7)]
+        indexes = [table.rank(n, yes, yes, out, 0) for out in (0, 1, 2, 5, 30, 1000, 10**5, 10**7)]
         assert np.all(np.diff(indexes) > -1e-9), (n, yes)
 
 

@@ -20,7 +20,7 @@ SAMPLES = [[1], [0, 0], [1, 0], [1, 1, 0], [1] * 30 + [0] * 11, [0] * 400 + [1] 
 
 def index_of(policy, values, threshold, scale="binary", **question):
     rule = bind(policy, Problem(Question.parse(threshold, scale, **question), 10, 1010), 0.0)
-    return rule.rank(len(values), float(np.sum(values)), float(np.dot(values, values)), 0)
+    return rule.rank(len(values), float(np.sum(values)), float(np.dot(values, values)), 0, 0)
 
 
 @pytest.mark.parametrize(("values", "threshold"), list(itertools.product(SAMPLES, [0.02, 0.5, 0.8])))

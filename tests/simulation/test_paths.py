@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cutline
-from cutline.chance import item_keys
+from cutline.randomness import item_keys
 from cutline.simulation.experiments import experiment_for
 from cutline.simulation.runs import batch_sizes, run_block
 from cutline.simulation.setups import SETUPS

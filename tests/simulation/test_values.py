@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from cutline.chance import item_keys
+from cutline.randomness import item_keys
 from cutline.simulation.values import bernoulli, first_values, logged, normal
 
 COUNT = 200_000

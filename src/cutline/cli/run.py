@@ -15,7 +15,7 @@ from cutline.errors import CutlineError, CutlineWarning
 from cutline.policies.catalogue import DEFAULT_POLICY
 
 if TYPE_CHECKING:
-    from cutline.inference.result import Result
+    from cutline.result import Result
 
 
 def command(

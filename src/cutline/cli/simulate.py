@@ -44,9 +44,9 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Compare policies on items whose true means are known."""
+    from cutline.display.curves import check_picture_path, save_curves
     from cutline.files import check_writable, write_table
     from cutline.jobs.comparison import compare, even_steps
-    from cutline.report.curves import check_picture_path, save_curves
     from cutline.simulation.experiments import experiment_for
     from cutline.simulation.setups import SETUPS, THRESHOLD
 

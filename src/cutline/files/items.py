@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from cutline.errors import CutlineError, brief
-from cutline.evidence import MOST_ITEMS
 from cutline.files.cells import heading_key
 from cutline.files.columns import Columns, id_reader
 from cutline.files.limits import past_limit
 from cutline.files.reading import FilePath, read_table
+from cutline.items import MOST_ITEMS
 
 
 @dataclass(frozen=True)

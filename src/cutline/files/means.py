@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from cutline.errors import CutlineError, brief
-from cutline.evidence import MOST_ITEMS
 from cutline.files.limits import past_limit
 from cutline.files.reading import FilePath, read_table
 from cutline.files.table import Table
 from cutline.files.values import Numbers
+from cutline.items import MOST_ITEMS
 from cutline.question import LARGEST_VALUE
 
 

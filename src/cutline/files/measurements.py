@@ -12,12 +12,12 @@ from operator import itemgetter
 import numpy as np
 
 from cutline.errors import CutlineError, CutlineWarning
-from cutline.evidence import MOST_ITEMS
 from cutline.files.columns import Columns, Meaning, id_reader
 from cutline.files.limits import past_limit
 from cutline.files.reading import FilePath, read_table
 from cutline.files.table import Row, Table
 from cutline.files.values import Counts, Values
+from cutline.items import MOST_ITEMS
 from cutline.question import Floats, Ints, Scale
 
 

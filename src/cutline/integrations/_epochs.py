@@ -9,9 +9,9 @@ from typing import TypeAlias
 
 import anyio
 
-from cutline.evidence import ItemId
-from cutline.inference.result import Result
 from cutline.integrations._tickets import distinct_tickets, tickets_for
+from cutline.items import ItemId
+from cutline.result import Result
 from cutline.study import Study, Ticket
 
 _Key: TypeAlias = tuple[ItemId, int]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from cutline.evidence import ItemId
+from cutline.items import ItemId
 from cutline.study import Study, Ticket
 from cutline.study.transactions import writes
 

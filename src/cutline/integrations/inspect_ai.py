@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from inspect_ai.dataset import Sample
     from inspect_ai.log import EvalLog, EvalSpec
 
-    from cutline.inference.result import Result
+    from cutline.result import Result
 
 __all__ = ["AdaptiveEpochs"]
 

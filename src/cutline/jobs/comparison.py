@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from cutline.display.text import text_table
 from cutline.errors import whole_number
 from cutline.jobs.progress import run_with_progress
-from cutline.report.text import text_table
 from cutline.simulation import Simulation
 from cutline.simulation.experiments import MOST_BUDGETS
 from cutline.simulation.outcome import with_error

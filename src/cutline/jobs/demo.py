@@ -10,8 +10,8 @@ from typing import TypeAlias
 import numpy as np
 from scipy import stats
 
-from cutline.inference.result import Result
-from cutline.report.text import text_table
+from cutline.display.text import text_table
+from cutline.result import Result
 from cutline.runners import classify
 
 # The effect size, and the size of each group.

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from cutline.chance import checked_seed
+from cutline.display.text import text_table, threshold_text
 from cutline.errors import CutlineWarning, whole_number
 from cutline.files import Log
 from cutline.jobs.matching import affordable_runs, budget_to_reach, ladder
@@ -19,7 +19,7 @@ from cutline.policies.base import Problem
 from cutline.policies.catalogue import Policy, parse_policy, policy_name
 from cutline.policies.uniform import Uniform
 from cutline.question import Question
-from cutline.report.text import text_table, threshold_text
+from cutline.randomness import checked_seed
 from cutline.simulation import Simulation
 from cutline.simulation.experiments import MOST_BUDGET, MOST_ROUNDS
 from cutline.simulation.outcome import with_error

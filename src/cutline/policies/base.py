@@ -61,7 +61,7 @@ class Formula(Protocol):
 
 
 class Ranker(Protocol):
-    def rank(self, n: int, total: float, squares: float, out: int) -> float:
+    def rank(self, n: int, total: float, squares: float, out: int, stratum: int) -> float:
         """The index of an item with this evidence and `out` tickets not yet returned."""
 
 
@@ -76,7 +76,7 @@ class Rule(NamedTuple):
     upper_edge: float
     tolerance: float
 
-    def rank(self, n: int, total: float, squares: float, out: int) -> float:
+    def rank(self, n: int, total: float, squares: float, out: int, stratum: int) -> float:
         if n == 0:
             if out == 0:
                 return UNMEASURED

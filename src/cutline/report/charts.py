@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from cutline.report.lineup import Lineup
-from cutline.report.text import verdict_cells
+from cutline.display.sample import Lineup
+from cutline.display.text import verdict_cells
 
 if TYPE_CHECKING:
-    from cutline.inference.result import Result
+    from cutline.result import Result
 
 _MOST_COLUMNS = 150
 _LABEL_HEIGHT = 7

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import jinja2
 
-from cutline.report import text
+from cutline.display import text
 
 if TYPE_CHECKING:
-    from cutline.inference.result import Result
+    from cutline.result import Result
 
 
 @functools.cache

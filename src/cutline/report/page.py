@@ -13,18 +13,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from cutline.display.sample import SIDE_COLOURS
+from cutline.display.text import printable, verdict_cells
 from cutline.errors import CutlineError
 from cutline.evidence import distinct
 from cutline.question import Bools
 from cutline.report.charts import charts
 from cutline.report.failures import commonest_reasons
-from cutline.report.lineup import SIDE_COLOURS
 from cutline.report.markup import templates
-from cutline.report.text import printable, verdict_cells
 from cutline.study import Study
 
 if TYPE_CHECKING:
-    from cutline.inference.result import Result, Verdict
+    from cutline.result import Result, Verdict
 
 DOUBTFUL_UNDER = 0.9
 ROWS_A_PAGE = 25

@@ -17,9 +17,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Unpack
 
 from cutline.errors import CutlineError, CutlineWarning, brief, positive_number
-from cutline.evidence import ItemId
-from cutline.inference.result import Result
+from cutline.items import ItemId
 from cutline.question import Scale, ThresholdSpec
+from cutline.result import Result
 from cutline.runners.functions import Options, classify
 from cutline.runners.processes import Children
 from cutline.runners.threads import DaemonThreads

@@ -10,10 +10,10 @@ from concurrent.futures import Executor
 from typing import Any, Literal, TypedDict, Unpack
 
 from cutline.errors import CutlineError, brief
-from cutline.evidence import ItemId
-from cutline.inference.result import Result
+from cutline.items import ItemId
 from cutline.policies.catalogue import PolicySpec
 from cutline.question import ScaleSpec, ThresholdSpec
+from cutline.result import Result
 from cutline.runners.calls import Pace, retry_rules
 from cutline.runners.parallel import Crew, Parallel, is_async
 from cutline.runners.run import Run

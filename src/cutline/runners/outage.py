@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
-from cutline.evidence import ItemId
+from cutline.items import ItemId
 from cutline.study import Ticket
 
 FEWEST_FAILURES, MOST_FAILURES = 10, 100

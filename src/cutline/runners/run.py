@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from cutline.errors import CutlineError, CutlineWarning, Halted, StorageError, brief
-from cutline.inference.result import Result
 from cutline.question import Scale
+from cutline.result import Result
 from cutline.runners.calls import Failure, Outcome, Pace
 from cutline.runners.leases import Leases
 from cutline.runners.outage import OutageWatch

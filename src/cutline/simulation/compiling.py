@@ -20,7 +20,7 @@ from numba import types
 from numba.core.errors import NumbaError
 from numba.extending import intrinsic, overload_method, register_jitable
 
-from cutline import chance
+from cutline import randomness
 from cutline.errors import CutlineWarning
 from cutline.policies.base import COMPILABLE
 from cutline.policies.custom import LOWEST_INDEX, Custom
@@ -37,7 +37,7 @@ _INNER_OPTIONS = {**_OPTIONS, "_nrt": False, "forceinline": True}
 def _cache_folder() -> str | None:
     """A folder named after all the source that a kernel can take in: Numba itself watches only one file."""
     package = Path(__file__).parents[1]
-    patterns = ("chance.py", "inference/noise.py", "policies/**/*.py", "simulation/*.py")
+    patterns = ("randomness.py", "model/noise.py", "policies/**/*.py", "simulation/*.py")
     sources = [path for pattern in patterns for path in package.glob(pattern)]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()[:16]
     try:
@@ -74,12 +74,18 @@ def _score_method(self: Any, n: Any, mean: Any, variance: Any, threshold: Any) -
     return getattr(self.instance_class, "score", None)
 
 
-def _rank_method(self: Any, n: Any, total: Any, squares: Any, out: Any) -> Any:
+def _rank_method(self: Any, n: Any, total: Any, squares: Any, out: Any, stratum: Any) -> Any:
     return getattr(self.instance_class, "rank", None)
 
 
 _helper: Any
-for _helper in (*COMPILABLE, chance.scramble, chance.branch, chance.item_key, chance.tie_rank):
+for _helper in (
+    *COMPILABLE,
+    randomness.scramble,
+    randomness.branch,
+    randomness.item_key,
+    randomness.tie_rank,
+):
     inner(_helper)
 for _name, _method in (("score", _score_method), ("rank", _rank_method)):
     overload_method(types.BaseNamedTuple, _name, jit_options=_INNER_OPTIONS, strict=False)(_method)

@@ -117,7 +117,7 @@ def _safe_gap(rule: Ranker, cache: Corridors, bound: float, n: int, sign: float,
     safe, unsafe, under, over = 0.0, widest, -math.inf, math.inf
     gap = min(max(cache.narrowest / n, 4 * cache.slack), widest)
     for attempt in range(24):
-        excess = rule.rank(n, (cache.centre + sign * gap) * n, 0.0, 0) - bound
+        excess = rule.rank(n, (cache.centre + sign * gap) * n, 0.0, 0, 0) - bound
         if excess <= 0.0:
             over *= 0.5 if attempt > 2 and gap - safe < unsafe - gap else 1.0
             safe, under = gap, excess

@@ -9,10 +9,10 @@ from contextlib import closing
 
 import numpy as np
 
-from cutline.chance import checked_seed
 from cutline.errors import CutlineError, brief, whole_number
 from cutline.policies.catalogue import DEFAULT_POLICY, PolicySpec, parse_policy, policy_name
 from cutline.question import Question, ScaleSpec, ThresholdSpec
+from cutline.randomness import checked_seed
 from cutline.simulation.items import ItemsSpec, source_for
 from cutline.simulation.outcome import Simulation
 from cutline.simulation.runs import Experiment

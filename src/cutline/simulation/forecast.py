@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cutline.inference.result import Result
 from cutline.policies.auto.outlook import outlook
+from cutline.result import Result
 
 
 def errors_with_more(result: Result, extras: Sequence[int]) -> list[float]:

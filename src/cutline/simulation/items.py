@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from cutline.errors import CutlineError, brief
-from cutline.evidence import MOST_ITEMS
+from cutline.items import MOST_ITEMS
 from cutline.question import LARGEST_VALUE, Floats, Scale
 from cutline.simulation.values import Source, bernoulli, logged, normal
 

@@ -8,9 +8,9 @@ from typing import TypeAlias
 import numpy as np
 
 from cutline.evidence import Evidence, distinct
-from cutline.inference.confidence import Bounds, Guarantee
-from cutline.inference.population import fit_population
-from cutline.inference.sides import choose_sides
+from cutline.guarantees.intervals import Bounds, Guarantee
+from cutline.model.guesses import choose_sides
+from cutline.model.population import fit_population
 from cutline.policies.auto.learning import learn, next_due, one_at_a_time
 from cutline.question import Ints, Question
 from cutline.simulation.plain import Run, advance

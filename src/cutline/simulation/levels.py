@@ -64,7 +64,7 @@ def _spend(
     items, reached = len(run.n), math.inf
     for item in range(items):
         n = run.n[item]
-        run.heap[item], run.index[item] = item, rule.rank(n, run.total[item], run.squares[item], 0)
+        run.heap[item], run.index[item] = item, rule.rank(n, run.total[item], run.squares[item], 0, 0)
         reached = min(reached, run.index[item])
     level = aim if aim > reached else reached + step
     while left:

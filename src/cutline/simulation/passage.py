@@ -64,7 +64,7 @@ def _by_table(
         if n == end or not index < level:
             break
     if index != index:
-        index = cache.early[n, ones] = rule.rank(n, float(ones), float(ones), 0)
+        index = cache.early[n, ones] = rule.rank(n, float(ones), float(ones), 0, 0)
     return n, ones, index
 
 
@@ -82,7 +82,7 @@ def _by_values(
             value = next_value(source, key, item, n, run.words) - run.origin
             n, total, squares = n + 1, total + value, squares + value * value
             if n == last or not low + low_slope * n <= total <= high + high_slope * n:
-                index = rule.rank(n, total, squares, 0)
+                index = rule.rank(n, total, squares, 0, 0)
                 if n == last or index >= level:
                     run.n[item], run.total[item], run.squares[item] = n, total, squares
                     return index
@@ -124,7 +124,7 @@ def _by_words(
             while doubts:
                 upto = doubts ^ (doubts - _ONE)
                 at, total = n + count_ones(upto), ones + count_ones(word & upto)
-                index = rule.rank(at, float(total), float(total), 0)
+                index = rule.rank(at, float(total), float(total), 0, 0)
                 if index >= level or at == last:
                     return at, total, index
                 doubts &= ~upto

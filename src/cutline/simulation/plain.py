@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cutline.chance import item_keys, tie_rank
 from cutline.policies.base import Ranker
 from cutline.question import Floats, Ints
+from cutline.randomness import item_keys, tie_rank
 from cutline.simulation.compiling import inner, kernel
 from cutline.simulation.values import Source, heed_stop, next_value
 
@@ -83,7 +83,11 @@ def pull_by_pull(rule: Ranker, source: Source, run: Run, pulls: int, together: b
     items = len(run.n)
     for item in range(items - 1, -1, -1):
         sink(
-            run, items, item, item, rule.rank(run.n[item], run.total[item], run.squares[item], run.out[item])
+            run,
+            items,
+            item,
+            item,
+            rule.rank(run.n[item], run.total[item], run.squares[item], run.out[item], 0),
         )
     for pull in range(pulls):
         if pull & 0xFFF == 0:
@@ -93,7 +97,7 @@ def pull_by_pull(rule: Ranker, source: Source, run: Run, pulls: int, together: b
             run.out[item] += 1
         else:
             _measure(source, run, item)
-        index = rule.rank(run.n[item], run.total[item], run.squares[item], run.out[item])
+        index = rule.rank(run.n[item], run.total[item], run.squares[item], run.out[item], 0)
         sink(run, items, 0, item, index)
     for item in range(items):
         for _ in range(run.out[item]):

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cutline.chance import branch
 from cutline.question import Floats, Ints
+from cutline.randomness import branch
 from cutline.simulation.compiling import apart, inner, kernel
 
 BERNOULLI, NORMAL, LOGGED = range(3)

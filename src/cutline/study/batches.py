@@ -16,7 +16,7 @@ from pathlib import PurePath
 from typing import Literal, NamedTuple, TypeAlias
 
 from cutline.errors import CutlineError, brief
-from cutline.evidence import ItemId
+from cutline.items import ItemId
 from cutline.study.books import Answer, Books
 from cutline.study.ledger import Ledger
 from cutline.study.study import Study

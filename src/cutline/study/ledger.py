@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from cutline.errors import CutlineError, brief
-from cutline.evidence import Evidence, ItemId
+from cutline.evidence import Evidence
+from cutline.items import ItemId
 from cutline.study.settings import Settings
 
 # Failures in a row after which an item is set aside: sooner if it has never given a value.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from cutline.errors import CutlineError, brief
-from cutline.evidence import ItemId
+from cutline.items import ItemId
 from cutline.policies.catalogue import (
     CUSTOM_PREFIX,
     Policy,

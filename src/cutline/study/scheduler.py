@@ -10,13 +10,13 @@ from typing import TypeAlias
 
 import numpy as np
 
-from cutline.chance import tie_order
-from cutline.evidence import MOST_ITEMS
-from cutline.inference.tracker import SettledTracker
+from cutline.guarantees.settling import SettledTracker
+from cutline.items import MOST_ITEMS
 from cutline.policies.auto import Auto, Fit, learn
 from cutline.policies.base import UNMEASURED, Problem, Ranker
 from cutline.policies.catalogue import Policy, bind
 from cutline.policies.uniform import Uniform
+from cutline.randomness import tie_order
 from cutline.study.ledger import Ledger
 
 # From the highest bits down: the index, the tickets out, the place in ties, the position. One integer takes
@@ -64,7 +64,7 @@ class Scheduler:
             index = self._ranker().rank
 
             def rank(n: int, total: float, squares: float, out: int) -> int:
-                return _ordered(index(n, total, squares, out)) + (out << 2 * _BITS)
+                return _ordered(index(n, total, squares, out, 0)) + (out << 2 * _BITS)
 
             # Items with yes/no values or ratings share a few states.
             self._rank = (

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from cutline.chance import checked_seed
 from cutline.errors import CutlineError, brief, finite_number, whole_number
-from cutline.inference.confidence import Guarantee
+from cutline.guarantees.intervals import Guarantee
 from cutline.question import Question
+from cutline.randomness import checked_seed
 
 
 @dataclass(frozen=True)

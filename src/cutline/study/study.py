@@ -15,12 +15,13 @@ from typing import Any, Literal, NoReturn, Self, TypeAlias
 import numpy as np
 
 from cutline.errors import CutlineError, brief, positive_number, whole_number
-from cutline.evidence import MOST_ITEMS, Evidence, ItemId, checked_ids
-from cutline.inference.result import Result, Spending
+from cutline.evidence import Evidence
+from cutline.items import MOST_ITEMS, ItemId, checked_ids
 from cutline.policies.base import Problem
 from cutline.policies.catalogue import DEFAULT_POLICY, Policy, PolicySpec, parse_policy, policy_name
 from cutline.policies.uniform import Uniform
 from cutline.question import ScaleSpec, ThresholdSpec
+from cutline.result import Result, Spending
 from cutline.study.books import Answer, Books
 from cutline.study.ledger import Account, Ledger
 from cutline.study.resuming import policy_on_reopening

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from cutline.evidence import ItemId
+from cutline.items import ItemId
 
 State: TypeAlias = Literal["open", "told", "failed", "released", "expired", "retracted", "forgotten"]
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 
 import pytest
 
-from cutline.inference.result import Verdict
 from cutline.integrations._flaky.options import Options, as_usage_errors
 from cutline.integrations._flaky.rounds import ROUNDS, Rounds
 from cutline.integrations._flaky.runs import Runner
 from cutline.integrations._flaky.summary import Findings, record_of
 from cutline.integrations._flaky.tally import Tally, outcome_of
+from cutline.result import Verdict
 
 
 class Loop:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from cutline.display.text import threshold_text
 from cutline.errors import CutlineError, brief
 from cutline.integrations._flaky.options import Options
-from cutline.report.text import threshold_text
 from cutline.study import Study
 
 

@@ -7,11 +7,11 @@ from collections import deque
 from collections.abc import Iterator
 
 from cutline.errors import CutlineError
-from cutline.inference.result import Result, Verdict
 from cutline.integrations._flaky.nights import study_for
 from cutline.integrations._flaky.options import Options
 from cutline.integrations._flaky.tally import Outcome, Tally
 from cutline.integrations._tickets import tickets_for
+from cutline.result import Result, Verdict
 from cutline.study import Ticket
 
 # Each round rebuilds the fixtures of modules and classes; more rounds than this save few errors.

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from cutline.inference.result import Verdict
+from cutline.display.text import CLOSEST_CALLS, amount, printable, text_table
 from cutline.integrations._flaky.options import Options
 from cutline.integrations._flaky.tally import Tally
-from cutline.report.text import CLOSEST_CALLS, amount, printable, text_table
+from cutline.result import Verdict
 
 _WIDEST_ID = 300
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from cutline.evidence import ItemId
 from cutline.files import Items
 from cutline.files.items import distinct_headings
+from cutline.items import ItemId
 from cutline.study import Study
 from cutline.study.batches import position_of_text, spellings
 from cutline.study.transactions import reads, writes

@@ -7,7 +7,7 @@ import zlib
 from collections import defaultdict, deque
 from collections.abc import Sequence
 
-from cutline.evidence import ItemId
+from cutline.items import ItemId
 from cutline.study import Ticket
 
 

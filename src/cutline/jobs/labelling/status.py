@@ -8,8 +8,8 @@ from pathlib import Path
 from cutline.errors import CutlineError, brief
 from cutline.files import check_writable, read_table, write_table
 from cutline.files.cells import heading_key
-from cutline.inference.result import FIELDS, Result
 from cutline.jobs.labelling.items import with_details
+from cutline.result import FIELDS, Result
 from cutline.study import Study
 
 _HISTORY = ("ticket", "item", "repeat", "state", "value", "note", "late", "free", "time")

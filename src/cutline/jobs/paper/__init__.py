@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from cutline.chance import checked_seed
 from cutline.errors import CutlineError, whole_number
 from cutline.jobs.paper.experiments import run_all
 from cutline.jobs.paper.figures import save_figures
 from cutline.jobs.paper.t_tests import alpha_tests, table_1
 from cutline.jobs.paper.tables import alpha_text, save_tables, table_1_text
 from cutline.jobs.paper.uniform_gap import ITEM_COUNTS, uniform_gap
+from cutline.randomness import checked_seed
 from cutline.simulation.experiments import MOST_WORKERS
 
 # The errors of every run are kept, at 6 kB a run.

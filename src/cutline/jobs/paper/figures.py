@@ -9,9 +9,9 @@ from typing import Literal
 import matplotlib
 from matplotlib.figure import Figure
 
+from cutline.display.curves import COLOURS, plot_curves
 from cutline.jobs.paper.experiments import OTHER_ALPHAS, POLICIES, Simulations
 from cutline.jobs.paper.uniform_gap import Gap
-from cutline.report.curves import COLOURS, plot_curves
 
 
 def save_figures(folder: Path, simulations: Simulations, gaps: Sequence[Gap]) -> None:

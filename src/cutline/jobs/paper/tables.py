@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from cutline.display.text import text_table
 from cutline.jobs.paper.experiments import Simulations
 from cutline.jobs.paper.t_tests import NOISE_LIMIT, PUBLISHED_RUNS, Cell, Comparison
 from cutline.jobs.paper.uniform_gap import Gap
-from cutline.report.text import text_table
 
 _STATISTICS = ("aggregate_regret", "aggregate_regret_se", "simple_regret", "simple_regret_se")
 _SIGNIFICANCE = 0.05

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from cutline.chance import checked_seed
+from cutline.display.text import amount, text_table, threshold_text
 from cutline.errors import CutlineError, CutlineWarning, positive_number, whole_number
 from cutline.jobs.matching import ladder
 from cutline.jobs.plan.curves import Curve, Forecaster
 from cutline.jobs.plan.populations import Items
 from cutline.policies.catalogue import parse_policy, policy_name
 from cutline.question import Question
-from cutline.report.text import amount, text_table, threshold_text
+from cutline.randomness import checked_seed
 from cutline.simulation.experiments import MOST_ROUNDS, MOST_WORKERS, checked_budgets
 
 MOST_PLANNED_ITEMS, MOST_PER_ITEM, MOST_RUNS = 10**9, 1_000_000, 100_000

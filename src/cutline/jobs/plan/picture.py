@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
+from cutline.display.curves import plot_curve, save_picture, tidy
 from cutline.jobs.plan import Plan
-from cutline.report.curves import plot_curve, save_picture, tidy
 
 
 def save_plan(path: Path, plan: Plan) -> None:

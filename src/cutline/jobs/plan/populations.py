@@ -10,8 +10,8 @@ import numpy as np
 
 from cutline.evidence import Evidence
 from cutline.files import Log
-from cutline.inference.noise import Noise
-from cutline.inference.population import Population, fit_population
+from cutline.model.noise import Noise
+from cutline.model.population import Population, fit_population
 from cutline.question import Floats, Ints, Question
 from cutline.simulation.values import Source, bernoulli, logged, normal
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline.inference.population import Population
+from cutline.model.population import Population
 from cutline.policies.auto.lattice import Lattice, lattice_for
 from cutline.question import Floats
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from cutline.inference.population import Population, lines_of
+from cutline.model.population import Population, lines_of
 from cutline.question import Floats, Ints
 
 # Rows are one measurement apart at first, and then this share of the information so far.

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cutline.evidence import Evidence
-from cutline.inference.population import Population, fit_population
+from cutline.model.population import Population, fit_population
 from cutline.policies.auto.batches import last_round_prices, prices_ahead
 from cutline.policies.auto.induction import solve
 from cutline.policies.auto.outlook import outlook

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cutline.evidence import Evidence, distinct
-from cutline.inference.population import Population, lines_of
+from cutline.model.population import Population, lines_of
 from cutline.policies.auto.induction import PRICES, solve
 from cutline.policies.auto.lattice import Lattice
 from cutline.question import Floats, Ints

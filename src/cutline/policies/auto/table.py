@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline.inference.noise import Noise, own_dispersion, trials_per_value
-from cutline.inference.population import Population, lines_of
+from cutline.model.noise import Noise, own_dispersion, trials_per_value
+from cutline.model.population import Population, lines_of
 from cutline.policies.auto.lattice import Lattice
 from cutline.policies.base import UNMEASURED, compilable
 from cutline.question import Floats
@@ -37,7 +37,7 @@ class Table(NamedTuple):
     depth: int
     last_row: int
 
-    def rank(self, n: int, total: float, squares: float, out: int) -> float:
+    def rank(self, n: int, total: float, squares: float, out: int, stratum: int) -> float:
         noise = self.noise
         if n == 0:
             if out == 0:

@@ -9,7 +9,7 @@ from scipy import stats
 
 from cutline import Study
 from cutline.evidence import Evidence, distinct
-from cutline.inference.confidence import Bounds, Guarantee, Proof
+from cutline.guarantees.intervals import Bounds, Guarantee, Proof
 from cutline.question import NO_SIDE, Question
 
 ALPHA, HAIR, LOOKS = 0.1, 1e-6, 250

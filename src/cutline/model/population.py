@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline.evidence import Evidence, distinct
-from cutline.inference.deconvolution import fit_log_spline
-from cutline.inference.noise import Noise, fit_noise
+from cutline.model.deconvolution import fit_log_spline
+from cutline.model.noise import Noise, fit_noise
 from cutline.question import Floats, Ints, Question
 
 # Cells grow by a tenth each, away from the nearest line, so that any posterior near a line spans several.

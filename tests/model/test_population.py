@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from cutline.evidence import Evidence
-from cutline.inference.population import fit_population
+from cutline.model.population import fit_population
 from cutline.question import Question
 
 

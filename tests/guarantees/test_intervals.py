@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from cutline import CutlineError
 from cutline.evidence import Evidence
-from cutline.inference.confidence import Bounds, Guarantee
+from cutline.guarantees.intervals import Bounds, Guarantee
 from cutline.question import NO_SIDE, Question
 
 BINARY, REAL = Question.parse(0.5), Question.parse(0, "real")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
-    from cutline.inference.result import Result, Verdict
+    from cutline.result import Result, Verdict
 
 # From Okabe and Ito's palette, which holds up under colour blindness.
 SIDE_COLOURS = {"below": "#D55E00", "within": "#009E73", "above": "#0072B2"}

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from cutline.report.lineup import SIDE_COLOURS, Lineup
-from cutline.report.text import line_text, printable
+from cutline.display.sample import SIDE_COLOURS, Lineup
+from cutline.display.text import line_text, printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from cutline.inference.result import Result
+    from cutline.result import Result
 
 _MOST_COLUMNS, _MOST_LABELS = 200, 30
 

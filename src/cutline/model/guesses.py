@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from cutline.evidence import Evidence
-from cutline.inference.confidence import Bounds
-from cutline.inference.population import Posterior
+from cutline.guarantees.intervals import Bounds
+from cutline.model.population import Posterior
 from cutline.question import NO_SIDE, Floats, Ints, Question
 
 _TOSS_UP = 0.1

@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cutline.errors import CutlineError, brief, whole_number
-from cutline.evidence import Evidence, ItemId, distinct
-from cutline.inference.confidence import Bounds, Guarantee
-from cutline.inference.population import fit_population
-from cutline.inference.sides import choose_sides
+from cutline.evidence import Evidence, distinct
+from cutline.guarantees.intervals import Bounds, Guarantee
+from cutline.items import ItemId
+from cutline.model.guesses import choose_sides
+from cutline.model.population import fit_population
 from cutline.question import NO_SIDE, Bools, Ints, Question, Side
 
 if TYPE_CHECKING:
@@ -198,7 +199,7 @@ class Result:
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the items' estimates and intervals against the line, on `ax` or on a new figure."""
-        from cutline.report.plot import plot_result
+        from cutline.display.plot import plot_result
 
         return plot_result(self, ax)
 
@@ -234,7 +235,7 @@ class Result:
         return len(self._items)
 
     def __repr__(self) -> str:
-        from cutline.report.text import result_text
+        from cutline.display.text import result_text
 
         return result_text(self)
 

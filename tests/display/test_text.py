@@ -3,7 +3,7 @@ import pytest
 from rich.cells import cell_len
 
 from cutline import Study, Verdict
-from cutline.report.text import printable, text_table, verdict_cells
+from cutline.display.text import printable, text_table, verdict_cells
 
 
 def measured(items, **options):

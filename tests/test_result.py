@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from cutline import CutlineError, Study
 from cutline.evidence import Evidence
-from cutline.inference.confidence import Guarantee
-from cutline.inference.result import Result, Spending
+from cutline.guarantees.intervals import Guarantee
 from cutline.question import Question
+from cutline.result import Result, Spending
 
 
 def result_of(values, **options):

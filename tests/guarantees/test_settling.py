@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from cutline.evidence import Evidence
-from cutline.inference.confidence import Bounds, Guarantee
-from cutline.inference.tracker import SettledTracker
+from cutline.guarantees.intervals import Bounds, Guarantee
+from cutline.guarantees.settling import SettledTracker
 from cutline.question import Question
 
 ITEMS = 12

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from rich.cells import cell_len
 
 if TYPE_CHECKING:
-    from cutline.inference.result import Result, Verdict
+    from cutline.result import Result, Verdict
 
 CLOSEST_CALLS = 10
 VERDICT_HEADINGS = ("item", "side", "p_correct", "n", "estimate", "interval", "settled")

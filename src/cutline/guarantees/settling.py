@@ -9,8 +9,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from cutline.evidence import Evidence
-from cutline.inference.confidence import Bounds, Guarantee, largest_rank, surplus
-from cutline.inference.evalues import log_e_ceiling, to_sample_units
+from cutline.guarantees.evalues import log_e_ceiling, to_sample_units
+from cutline.guarantees.intervals import Bounds, Guarantee, largest_rank, surplus
 from cutline.question import Ints, Question
 
 _ROUNDING = 0.01

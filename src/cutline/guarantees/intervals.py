@@ -11,7 +11,7 @@ import numpy as np
 
 from cutline.errors import CutlineError, brief, finite_number
 from cutline.evidence import Evidence
-from cutline.inference.evalues import Sample, from_sample_units, log_e_above, lower_bound, to_sample_units
+from cutline.guarantees.evalues import Sample, from_sample_units, log_e_above, lower_bound, to_sample_units
 from cutline.question import NO_SIDE, Bools, Floats, Ints, Question
 
 

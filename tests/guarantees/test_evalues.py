@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import integrate, optimize, stats
 
 from cutline.evidence import Evidence
-from cutline.inference.evalues import Sample, log_e_above, log_e_ceiling, lower_bound
+from cutline.guarantees.evalues import Sample, log_e_above, log_e_ceiling, lower_bound
 from cutline.question import Scale
 
 LEVEL = math.log(40)

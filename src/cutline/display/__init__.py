@@ -1,0 +1,1 @@
+"""Text and plots, drawn from plain arrays."""

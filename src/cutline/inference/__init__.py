@@ -1,1 +1,0 @@
-"""From evidence to verdicts: the learned prior, and the guarantees that need none."""

@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 from cutline import CutlineError, Study
 from cutline.evidence import Evidence
 from cutline.guarantees.intervals import Guarantee
+from cutline.items import Items
 from cutline.question import Question
-from cutline.result import Result, Spending
+from cutline.result import Result
+from cutline.verdicts import Spending
 
 
 def result_of(values, **options):
@@ -22,7 +24,7 @@ def result_of(values, **options):
 def from_sums(question, n, total, squares, out, policy, guarantee):
     evidence = Evidence(np.array(n), np.array(total, float), np.array(squares, float))
     spending = Spending(10**9, 0, np.array(out), np.zeros(len(n), np.int64), [])
-    return Result(list(range(len(n))), question, evidence, spending, guarantee, policy)
+    return Result(Items(list(range(len(n)))), question, evidence, spending, guarantee, policy)
 
 
 def run(chances, **options):

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from cutline import policies, theory
     from cutline.errors import CutlineError, CutlineWarning, Halted, StorageError
-    from cutline.result import Result, Verdict
+    from cutline.result import Result
     from cutline.runners import aclassify, classify
     from cutline.simulation import Simulation, simulate
     from cutline.study import Study, Ticket
+    from cutline.verdicts import Verdict
 
 __all__ = [
     "CutlineError",
@@ -33,10 +34,11 @@ __all__ = [
 
 _HOMES = {
     "errors": ("CutlineError", "CutlineWarning", "Halted", "StorageError"),
-    "result": ("Result", "Verdict"),
+    "result": ("Result",),
     "runners": ("aclassify", "classify"),
     "simulation": ("Simulation", "simulate"),
     "study": ("Study", "Ticket"),
+    "verdicts": ("Verdict",),
 }
 
 

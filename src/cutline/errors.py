@@ -7,19 +7,16 @@ import math
 import numbers
 import reprlib
 from types import ModuleType
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from cutline.result import Result
+from typing import Any
 
 
 class CutlineError(Exception):
     """Something is wrong with the input or the surroundings. The message names the cause and the remedy.
 
-    When the error ends a run of `classify`, `result` holds what had been measured.
+    When the error ends a run of `classify`, `result` is the `Result` of what had been measured.
     """
 
-    result: Result | None = None
+    result: Any = None
 
 
 class Halted(CutlineError):

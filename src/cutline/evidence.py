@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -31,12 +32,16 @@ class Evidence:
 
     @property
     def scatter(self) -> Floats:
-        """The sum of squared distances from the item's own mean; rounding residue counts as 0."""
-        scatter = self.squares - self.total**2 / np.maximum(self.n, 1)
-        return np.where(scatter > 1e-13 * self.squares, scatter, 0.0)
+        return np.asarray(scatter_of(self.n, self.total, self.squares))
 
     def side_by_mean(self, question: Question) -> Ints:
         return question.side_of(self.mean, np.sqrt(np.abs(self.squares) / np.maximum(self.n, 1)))
+
+
+def scatter_of(n: Any, total: Any, squares: Any) -> Any:
+    """The sum of squared distances from an item's own mean, for arrays or numbers. Rounding residue is 0."""
+    scatter = squares - total * total / (n + (n == 0))
+    return abs(scatter) * (scatter > 1e-13 * squares)
 
 
 def distinct(*columns: Floats | Ints) -> tuple[Ints, Ints]:

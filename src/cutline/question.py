@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,19 @@ ThresholdSpec: TypeAlias = float | Sequence[float]
 NO_SIDE = -1
 # Sums of squares must stay finite.
 LARGEST_VALUE = 1e100
+
+
+class Units(NamedTuple):
+    """A change of units, for arrays or numbers. Policies, models and guarantees all work in such units."""
+
+    low: float = 0.0
+    span: float = 1.0
+
+    def working(self, value: Any) -> Any:
+        return (value - self.low) / self.span
+
+    def original(self, working: Any) -> Any:
+        return self.low + working * self.span
 
 
 @dataclass(frozen=True)
@@ -70,6 +83,12 @@ class Scale:
         None on "real", where the first value serves.
         """
         return float(math.trunc(min(max(0.0, self.low), self.high))) if self.bounded else None
+
+    def units(self, mirrored: bool = False) -> Units:
+        """A bounded scale becomes [0, 1], and "real" stays as it is. Mirrored, it runs the other way."""
+        if self.bounded:
+            return Units(self.high, -self.width) if mirrored else Units(self.low, self.width)
+        return Units(0.0, -1.0 if mirrored else 1.0)
 
     def holds(self, number: float) -> bool:
         return number in (0.0, 1.0) if self.kind == "binary" else self.low <= number <= self.high

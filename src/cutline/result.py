@@ -1,23 +1,23 @@
-"""Verdicts: each item's side, and how sure it is."""
+"""From a study's evidence to its verdicts: where the best guesses and the guarantees meet."""
 
 from __future__ import annotations
 
-import dataclasses
-import functools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cutline.display.text import result_html, result_text
 from cutline.errors import CutlineError, brief, whole_number
 from cutline.evidence import Evidence, distinct
 from cutline.guarantees.intervals import Bounds, Guarantee
-from cutline.items import ItemId
-from cutline.model.guesses import choose_sides
-from cutline.model.population import fit_population
-from cutline.question import NO_SIDE, Bools, Ints, Question, Side
+from cutline.items import ItemId, Items
+from cutline.model.belief import fit_belief
+from cutline.model.guesses import likeliest_side
+from cutline.policies.planning import uses_belief
+from cutline.question import NO_SIDE, Ints, Question
+from cutline.verdicts import FIELDS, Spending, Verdict, Verdicts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,45 +25,58 @@ if TYPE_CHECKING:
 _REPEATS_TO_SUSPECT_A_CACHE = 10
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
-    """One item's outcome. What needs a measurement is None until there is one.
+class Analysis:
+    """The belief, the posteriors and the bounds behind a result. Items in the same state are worked out once.
 
-    Attributes:
-        n, mean, variance: of the values so far. Adaptive sampling biases `mean`: prefer `estimate`.
-        side: the best guess.
-        p_correct: the chance that the guess is right, under the learned prior.
-        estimate: the posterior mean.
-        settled: whether the side is backed by a guarantee that needs no prior.
-        low, high: an interval for the true mean that stays valid however often one looks.
-        failed: how many measurements gave no value.
+    `out` is how many tickets each item has open. `side` has each item's verdict.
     """
 
-    item: ItemId
-    n: int
-    mean: float | None
-    side: Side | None
-    p_correct: float | None
-    estimate: float | None
-    settled: bool
-    low: float
-    high: float
-    variance: float | None
-    failed: int
+    def __init__(
+        self,
+        items: Items,
+        question: Question,
+        evidence: Evidence,
+        out: Ints,
+        guarantee: Guarantee,
+        policy: str,
+    ) -> None:
+        self.items, self.question, self.evidence, self.guarantee = items, question, evidence, guarantee
+        self.belief = fit_belief(question, items, evidence)
+        strata = self.belief.strata_of(len(items))
+        firsts, self._state_of = distinct(evidence.n, evidence.total, evidence.squares, out, strata)
+        states = evidence.take(firsts)
+        self._bounds = Bounds(question, guarantee, states, out[firsts])
+        self._posterior = self.belief.posterior(states, strata[firsts])
+        guess = self._by_belief(states) if uses_belief(policy) else states.side_by_mean(question)
+        proved = self._bounds.proof.side
+        self.side: Ints = np.where(proved == NO_SIDE, guess, proved)[self._state_of]
 
+    def _by_belief(self, states: Evidence) -> Ints:
+        question = self.question
+        guess = likeliest_side(question, states, self._posterior)
+        if question.is_band:
+            # An interval can rule one side out without choosing between the others.
+            (low, high), cuts = self._bounds.interval, np.array([-np.inf, *question.edges, np.inf])
+            possible = (low < cuts[guess + 1]) & (high > cuts[guess])
+            guess = np.where(possible, guess, guess + np.sign(states.side_by_mean(question) - guess))
+        return np.where(states.n > 0, guess, NO_SIDE)
 
-FIELDS = tuple(field.name for field in dataclasses.fields(Verdict))
-
-
-@dataclass(frozen=True)
-class Spending:
-    """`out` and `failed` have shape (K,)."""
-
-    budget: int
-    spent: int
-    out: Ints
-    failed: Ints
-    set_aside: list[ItemId]
+    def verdicts(self, spending: Spending) -> Verdicts:
+        evidence, state, guessed = self.evidence, self._state_of, self.side != NO_SIDE
+        low, high = (end[state] for end in self._bounds.interval)
+        columns = {
+            "n": evidence.n,
+            "mean": evidence.mean,
+            "side": self.side,
+            "p_correct": np.where(guessed, self._posterior.right[state, self.side], np.nan),
+            "estimate": np.where(guessed, np.clip(self._posterior.mean[state], low, high), np.nan),
+            "settled": self.guarantee.settled(self.question, self._bounds.proof.log_e[state]),
+            "low": low,
+            "high": high,
+            "variance": np.where(evidence.n > 1, evidence.scatter, np.nan) / np.maximum(evidence.n - 1, 1),
+            "failed": spending.failed,
+        }
+        return Verdicts(self.question, self.guarantee.confidence, self.items.ids, columns, spending)
 
 
 class UnknownItem(CutlineError, KeyError):
@@ -82,80 +95,49 @@ class Result:
 
     def __init__(
         self,
-        items: list[ItemId],
+        items: Items,
         question: Question,
         evidence: Evidence,
         spending: Spending,
         guarantee: Guarantee,
         policy: str,
     ) -> None:
-        self._items, self._question, self._evidence, self._guarantee = items, question, evidence, guarantee
+        self._analysis = Analysis(items, question, evidence, spending.out, guarantee, policy)
+        self._verdicts = self._analysis.verdicts(spending)
         self.policy, self.threshold = policy, question.threshold
         self.budget, self.spent, self.set_aside = spending.budget, spending.spent, spending.set_aside
         self.pending, self.failed = int(spending.out.sum()), int(spending.failed.sum())
-
-        firsts, groups = distinct(evidence.n, evidence.total, evidence.squares, spending.out)
-        states = evidence.take(firsts)
-        bounds, measured = Bounds(question, guarantee, states, spending.out[firsts]), np.flatnonzero(states.n)
-        self._population = fit_population(question, evidence)
-        posterior = self._population.posterior(states.take(measured))
-        side = choose_sides(question, states, bounds, posterior if policy == "auto" else None)
-        low, high = bounds.interval
-        p_correct, estimate = np.full((2, len(states)), np.nan)
-        p_correct[measured] = posterior.right[np.arange(len(measured)), side[measured]]
-        estimate[measured] = np.clip(posterior.mean, low[measured], high[measured])
-        self.expected_errors = float(np.nansum(1 - p_correct[groups]))
-        self._columns: dict[str, Any] = {
-            "n": evidence.n,
-            "mean": evidence.mean,
-            "side": side[groups],
-            "p_correct": p_correct[groups],
-            "estimate": estimate[groups],
-            "settled": guarantee.settled(question, bounds.proof.log_e[groups]),
-            "low": low[groups],
-            "high": high[groups],
-            "variance": np.where(evidence.n > 1, evidence.scatter, np.nan) / np.maximum(evidence.n - 1, 1),
-            "failed": spending.failed,
-        }
+        self.expected_errors = self._verdicts.expected_errors
 
     @property
     def above(self) -> list[ItemId]:
-        return self._on("above")
+        return self._verdicts.ids_of(self._verdicts.on("above"))
 
     @property
     def below(self) -> list[ItemId]:
-        return self._on("below")
+        return self._verdicts.ids_of(self._verdicts.on("below"))
 
     @property
     def within(self) -> list[ItemId]:
         """Empty unless the threshold is a band."""
-        return self._on("within")
+        return self._verdicts.ids_of(self._verdicts.on("within"))
 
     @property
     def unmeasured(self) -> list[ItemId]:
-        return self._where(self._columns["side"] == NO_SIDE)
+        return self._verdicts.ids_of(self._analysis.evidence.n == 0)
 
     @property
     def settled(self) -> list[ItemId]:
-        return self._where(self._columns["settled"])
-
-    def _on(self, side: Side) -> list[ItemId]:
-        sides = self._question.sides
-        return self._where(self._columns["side"] == sides.index(side)) if side in sides else []
-
-    def _where(self, chosen: Bools) -> list[ItemId]:
-        return [self._items[position] for position in np.flatnonzero(chosen).tolist()]
+        return self._verdicts.ids_of(self._verdicts.columns["settled"])
 
     def closest(self, count: int = 10) -> list[Verdict]:
         """The verdicts that are least sure, the least sure first."""
-        count = whole_number("count", count, least=0)
-        order = np.argsort(self._columns["p_correct"], kind="stable")
-        return self._verdicts(order[: min(count, np.count_nonzero(self._evidence.n))])
+        return self._verdicts.closest(whole_number("count", count, least=0))
 
     @property
     def warnings(self) -> list[str]:
         """What a user should know before trusting the verdicts."""
-        evidence, found = self._evidence, []
+        evidence, found = self._analysis.evidence, []
         repeats = int(np.maximum(evidence.n - 1, 0).sum())
         if repeats >= _REPEATS_TO_SUSPECT_A_CACHE and not evidence.scatter.any():
             found.append(
@@ -171,20 +153,20 @@ class Result:
 
     def records(self) -> list[dict[str, Any]]:
         """A plain dict for each verdict, which `pandas.DataFrame` and `polars.DataFrame` accept."""
-        return [dict(zip(FIELDS, row, strict=True)) for row in self._rows(np.arange(len(self)))]
+        return [dict(zip(FIELDS, row, strict=True)) for row in self._verdicts.rows(np.arange(len(self)))]
 
     def as_dict(self) -> dict[str, Any]:
         """The whole result as JSON data. An unbounded end of an interval is None."""
-        records = self.records()
-        if not self._question.scale.bounded:
+        records, question = self.records(), self._verdicts.question
+        if not question.scale.bounded:
             for record in records:
                 record.update((end, None) for end in ("low", "high") if math.isinf(record[end]))
         names = ("above", "within", "below", "unmeasured", "settled")
         return {
             "threshold": list(self.threshold) if isinstance(self.threshold, tuple) else self.threshold,
-            "scale": str(self._question.scale),
-            "tolerance": self._question.tolerance,
-            "confidence": self._guarantee.confidence,
+            "scale": str(question.scale),
+            "tolerance": question.tolerance,
+            "confidence": self._verdicts.confidence,
             "policy": self.policy,
             "budget": self.budget,
             "spent": self.spent,
@@ -201,45 +183,35 @@ class Result:
         """Draw the items' estimates and intervals against the line, on `ax` or on a new figure."""
         from cutline.display.plot import plot_result
 
-        return plot_result(self, ax)
-
-    def _rows(self, positions: Ints) -> Iterator[tuple[Any, ...]]:
-        columns = {name: column[positions].tolist() for name, column in self._columns.items()}
-        columns["item"] = [self._items[position] for position in positions.tolist()]
-        names = (*self._question.sides, None)
-        columns["side"] = [names[side] for side in columns["side"]]
-        for name in ("mean", "p_correct", "estimate", "variance"):
-            columns[name] = [None if math.isnan(value) else value for value in columns[name]]
-        return zip(*(columns[name] for name in FIELDS), strict=True)
-
-    def _verdicts(self, positions: Ints) -> list[Verdict]:
-        return [Verdict(*row) for row in self._rows(positions)]
-
-    @functools.cached_property
-    def _positions(self) -> dict[ItemId, int]:
-        return {item: position for position, item in enumerate(self._items)}
+        return plot_result(self._verdicts, ax)
 
     def __getitem__(self, item: ItemId) -> Verdict:
-        if item not in self._positions:
+        if item not in self:
             raise UnknownItem(f"The result has no item {brief(item)}. Look verdicts up by id.")
-        return self._verdicts(np.array([self._positions[item]]))[0]
+        return self._verdicts.take(np.array([self._analysis.items.positions[item]]))[0]
 
     def __contains__(self, item: object) -> bool:
-        return item in self._positions
+        return item in self._analysis.items.positions
 
     def __iter__(self) -> Iterator[Verdict]:
         for start in range(0, len(self), 4096):
-            yield from self._verdicts(np.arange(start, min(start + 4096, len(self))))
+            yield from self._verdicts.take(np.arange(start, min(start + 4096, len(self))))
 
     def __len__(self) -> int:
-        return len(self._items)
+        return len(self._verdicts)
 
     def __repr__(self) -> str:
-        from cutline.display.text import result_text
-
-        return result_text(self)
+        return result_text(self._verdicts)
 
     def _repr_html_(self) -> str:
-        from cutline.report.markup import notebook_html
+        return result_html(self._verdicts)
 
-        return notebook_html(self)
+
+def analysis_of(result: Result) -> Analysis:
+    """For the rest of cutline. As a member of `Result` it would be a public name, and kept for good."""
+    return result._analysis
+
+
+def verdicts_of(result: Result) -> Verdicts:
+    """Likewise."""
+    return result._verdicts

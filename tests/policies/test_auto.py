@@ -5,12 +5,31 @@ from scipy import optimize, stats
 
 import cutline
 from cutline.evidence import Evidence
+from cutline.items import Items
+from cutline.model.belief import Belief
 from cutline.model.population import fit_population
-from cutline.policies.auto import Fit, learn
-from cutline.policies.auto.learning import one_at_a_time
+from cutline.policies import Auto
+from cutline.policies.auto import plan_table
+from cutline.policies.base import Problem
+from cutline.policies.planning import Fit, Request, plan, refit
 from cutline.question import Question
 
 NOTHING = Evidence(np.zeros(5, np.int64), np.zeros(5), np.zeros(5))
+
+
+def one_at_a_time(population, origin):
+    return plan_table(
+        Problem(population.question, 5, 100, one_at_a_time=True), Belief((population,)), 0.0, origin
+    )
+
+
+def learn(question, evidence, batch, remaining, budget):
+    request, items = Request(evidence.n.sum(), batch, remaining), Items(list(range(len(evidence))))
+    return refit(Auto(), Problem(question, len(items), budget), None, request, items, lambda: evidence)
+
+
+def table_of(fit):
+    return plan(Auto(), Problem(fit.belief.populations[0].question, 100, 1000), fit, 0.0).ranker
 
 
 @pytest.mark.parametrize(
@@ -55,7 +74,7 @@ def test_deep_down_the_index_is_that_of_a_normal_item(z):
 
 
 def test_before_the_last_round_the_index_never_falls_as_tickets_go_out():
-    table = learn(Question.parse(0.8), NOTHING, 100, 1000, 1000).table(0.0)
+    table = table_of(learn(Question.parse(0.8), NOTHING, 100, 1000, 1000))
     for n, yes in [(0, 0), (1, 1), (4, 3), (50, 40), (50, 10), (30_000, 24_000)]:
         indexes = [table.rank(n, yes, yes, out, 0) for out in (0, 1, 2, 5, 30, 1000, 10**5, 10**7)]
         assert np.all(np.diff(indexes) > -1e-9), (n, yes)
@@ -66,7 +85,7 @@ def test_a_fit_reads_back_exactly():
     values = np.random.default_rng(0).integers(1, 6, (60, 4)) * 1.0
     fit = learn(question, Evidence(n, values.sum(axis=1), (values**2).sum(axis=1)), 1, 500, 740)
     np.testing.assert_array_equal(
-        Fit.from_data(question, fit.as_data()).table(0.0).index, fit.table(0.0).index
+        table_of(Fit.from_data(question, fit.as_data())).indexes, table_of(fit).indexes
     )
 
 

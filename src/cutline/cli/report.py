@@ -19,7 +19,7 @@ def command(
     name: options.Name = "default",
 ) -> None:
     """Write a report to share: one web page that works offline."""
-    from cutline.report.page import write_report
+    from cutline.jobs.report import write_report
 
     result = write_report(study, name, output)
     for warning in result.warnings:

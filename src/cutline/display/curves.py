@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Protocol
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -16,8 +16,6 @@ from cutline.question import Floats, Ints
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from cutline.simulation import Simulation
-
 # Okabe and Ito's palette, without its yellow, which is faint on white. The three cycles have coprime
 # lengths, so that curves also differ in grey.
 COLOURS = ("#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
@@ -25,9 +23,19 @@ LINES = ("-", "--", "-.", ":")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "*", "h")
 
 
+class Curves(Protocol):
+    """A policy's regrets at each budget, which are read by name, as `aggregate_regret_se` is."""
+
+    @property
+    def policy(self) -> str: ...
+
+    @property
+    def budgets(self) -> tuple[int, ...]: ...
+
+
 def plot_curves(
     axes: Axes,
-    simulations: Sequence[Simulation],
+    simulations: Sequence[Curves],
     *,
     measure: Literal["aggregate", "simple"] = "aggregate",
     labels: Sequence[str] | None = None,
@@ -88,7 +96,7 @@ def check_picture_path(path: Path) -> None:
         raise CutlineError(f"Can't write {path}: its folder doesn't exist. Make it first.")
 
 
-def save_curves(path: Path, simulations: Sequence[Simulation]) -> None:
+def save_curves(path: Path, simulations: Sequence[Curves]) -> None:
     """Both regrets side by side, with one legend."""
     figure = Figure(figsize=(9.5, 3.6), layout="constrained")
     left, right = figure.subplots(1, 2)

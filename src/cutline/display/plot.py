@@ -4,38 +4,37 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from cutline.display.sample import SIDE_COLOURS, Lineup
+from cutline.display.ranking import SIDE_COLOURS, Ranking
 from cutline.display.text import line_text, printable
+from cutline.verdicts import Verdicts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from cutline.result import Result
-
 _MOST_COLUMNS, _MOST_LABELS = 200, 30
 
 
-def plot_result(result: Result, axes: Axes | None) -> Axes:
+def plot_result(result: Verdicts, axes: Axes | None) -> Axes:
     if axes is None:
         from matplotlib import pyplot
 
         axes = pyplot.subplots(figsize=(8, 4.5), layout="constrained")[1]
-    lineup = Lineup.of(result, _MOST_COLUMNS)
-    for side in reversed(result._question.sides):
+    ranking = Ranking.of(result, _MOST_COLUMNS)
+    for side in reversed(result.question.sides):
         for settled in (True, False):
-            _draw_items(axes, lineup, side, settled)
+            _draw_items(axes, ranking, side, settled)
     _draw_lines(axes, result)
 
-    margin = 0.02 * (lineup.top - lineup.bottom)
-    axes.set_ylim(lineup.bottom - margin, lineup.top + margin)
-    axes.set_ylabel(f"estimate and {result._guarantee.confidence * 100:g}% interval")
-    shown = len(lineup.verdicts)
+    margin = 0.02 * (ranking.top - ranking.bottom)
+    axes.set_ylim(ranking.bottom - margin, ranking.top + margin)
+    axes.set_ylabel(f"estimate and {result.confidence * 100:g}% interval")
+    shown = len(ranking.verdicts)
     if shown <= _MOST_LABELS:
-        labels = [printable(verdict.item, 24) for verdict in lineup.verdicts]
-        axes.set_xticks(lineup.ranks, labels, rotation=45, ha="right", parse_math=False, usetex=False)
+        labels = [printable(verdict.item, 24) for verdict in ranking.verdicts]
+        axes.set_xticks(ranking.ranks, labels, rotation=45, ha="right", parse_math=False, usetex=False)
         axes.set_xlim(0.5, max(shown, 1) + 0.5)
     else:
-        thinned = f" ({shown} of {lineup.measured:,} shown)" if shown < lineup.measured else ""
+        thinned = f" ({shown} of {ranking.measured:,} shown)" if shown < ranking.measured else ""
         axes.set_xlabel(f"items in order of estimate{thinned}")
     if not shown:
         axes.text(0.5, 0.9, "nothing has been measured", transform=axes.transAxes, ha="center")
@@ -44,24 +43,24 @@ def plot_result(result: Result, axes: Axes | None) -> Axes:
     return axes
 
 
-def _draw_items(axes: Axes, lineup: Lineup, side: str, settled: bool) -> None:
+def _draw_items(axes: Axes, ranking: Ranking, side: str, settled: bool) -> None:
     chosen = [
-        (rank, verdict.estimate, max(verdict.low, 2 * lineup.bottom - lineup.top), verdict.high)
-        for rank, verdict in zip(lineup.ranks, lineup.verdicts, strict=True)
+        (rank, verdict.estimate, max(verdict.low, 2 * ranking.bottom - ranking.top), verdict.high)
+        for rank, verdict in zip(ranking.ranks, ranking.verdicts, strict=True)
         if (verdict.side, verdict.settled) == (side, settled)
     ]
     if not chosen:
         return
     ranks, estimates, lows, highs = zip(*chosen, strict=True)
     # An unbounded interval runs off the axes; an infinite line would not be drawn at all.
-    highs = tuple(min(high, 2 * lineup.top - lineup.bottom) for high in highs)
-    colour, few = SIDE_COLOURS[side], len(lineup.verdicts) <= 2 * _MOST_LABELS
+    highs = tuple(min(high, 2 * ranking.top - ranking.bottom) for high in highs)
+    colour, few = SIDE_COLOURS[side], len(ranking.verdicts) <= 2 * _MOST_LABELS
     axes.vlines(
         ranks, lows, highs, colors=colour, alpha=0.6 if settled else 0.25, linewidth=3 if few else 1.4
     )
     axes.plot(
         ranks,
-        [lineup.clip(estimate) for estimate in estimates],
+        [ranking.clip(estimate) for estimate in estimates],
         "o",
         color=colour,
         markerfacecolor=colour if settled else "white",
@@ -71,9 +70,9 @@ def _draw_items(axes: Axes, lineup: Lineup, side: str, settled: bool) -> None:
     )
 
 
-def _draw_lines(axes: Axes, result: Result) -> None:
-    question = result._question
+def _draw_lines(axes: Axes, result: Verdicts) -> None:
+    question = result.question
     for number, edge in enumerate(question.edges):
-        axes.axhline(edge, color="0.15", linewidth=1, label=None if number else line_text(result))
+        axes.axhline(edge, color="0.15", linewidth=1, label=None if number else line_text(question))
         if question.tolerance:
             axes.axhspan(edge - question.tolerance, edge + question.tolerance, color="0.9", zorder=0)

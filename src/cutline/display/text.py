@@ -1,15 +1,15 @@
-"""Results as plain text, for a terminal or a log."""
+"""Results as plain text, for a terminal or a log, and as the small table that a notebook shows."""
 
 from __future__ import annotations
 
+import html
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 
-if TYPE_CHECKING:
-    from cutline.result import Result, Verdict
+from cutline.question import Question
+from cutline.verdicts import Verdict, Verdicts
 
 CLOSEST_CALLS = 10
 VERDICT_HEADINGS = ("item", "side", "p_correct", "n", "estimate", "interval", "settled")
@@ -42,10 +42,9 @@ def threshold_text(threshold: float | tuple[float, ...]) -> str:
     return "..".join(f"{edge:.12g}" for edge in edges)
 
 
-def line_text(result: Result) -> str:
-    question = result._question
+def line_text(question: Question) -> str:
     tolerance = f" ± {question.tolerance:.12g}" if question.tolerance else ""
-    return f"{'band' if question.is_band else 'threshold'} {threshold_text(result.threshold)}{tolerance}"
+    return f"{'band' if question.is_band else 'threshold'} {threshold_text(question.threshold)}{tolerance}"
 
 
 def amount(value: float) -> str:
@@ -53,18 +52,18 @@ def amount(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 1 else f"{value:.2f}"
 
 
-def summary_lines(result: Result) -> list[str]:
-    counts = [f"{len(getattr(result, side)):,} {side}" for side in reversed(result._question.sides)]
-    if unmeasured := len(result.unmeasured):
+def summary_lines(result: Verdicts) -> list[str]:
+    spending, sides = result.spending, reversed(result.question.sides)
+    counts = [f"{result.on(side).sum():,} {side}" for side in sides]
+    if unmeasured := (result.columns["n"] == 0).sum():
         counts.append(f"{unmeasured:,} unmeasured")
-    extras = [
-        f"{count:,} {what}" for count, what in ((result.failed, "failed"), (result.pending, "out")) if count
-    ]
+    unanswered = ((spending.failed.sum(), "failed"), (spending.out.sum(), "out"))
+    extras = [f"{count:,} {what}" for count, what in unanswered if count]
     return [
-        f"{', '.join(counts)} ({line_text(result)}).",
+        f"{', '.join(counts)} ({line_text(result.question)}).",
         f"Expected wrong verdicts: {amount(result.expected_errors)}. "
-        f"Settled: {len(result.settled):,} of {len(result):,}.",
-        f"Spent {result.spent:,} of {result.budget:,} measurements"
+        f"Settled: {result.columns['settled'].sum():,} of {len(result):,}.",
+        f"Spent {spending.spent:,} of {spending.budget:,} measurements"
         + (f" ({', '.join(extras)})." if extras else "."),
     ]
 
@@ -101,10 +100,10 @@ def verdict_cells(verdict: Verdict, widest: int = _WIDEST_ID) -> tuple[str, ...]
     )
 
 
-def result_text(result: Result) -> str:
+def result_text(result: Verdicts) -> str:
     lines = summary_lines(result)
     if closest := result.closest(CLOSEST_CALLS):
-        others = len(result) - len(result.unmeasured) - len(closest)
+        others = result.judged - len(closest)
         lines += [
             "",
             "Closest calls:",
@@ -113,3 +112,24 @@ def result_text(result: Result) -> str:
         if others:
             lines.append(f"… and {others:,} surer.")
     return "\n".join(lines)
+
+
+def result_html(result: Verdicts) -> str:
+    def row(tag: str, cells: Sequence[str]) -> str:
+        aligned = (
+            f'<{tag} style="text-align: {"left" if k < 2 else "right"}">{html.escape(cell)}</{tag}>'
+            for k, cell in enumerate(cells)
+        )
+        return f"<tr>{''.join(aligned)}</tr>"
+
+    first, *others = map(html.escape, summary_lines(result))
+    parts = [f"<p><strong>{first}</strong><br>{' '.join(others)}</p>"]
+    if closest := result.closest(CLOSEST_CALLS):
+        share = f" ({len(closest)} of {result.judged:,})" if len(closest) < result.judged else ""
+        parts += [
+            f'<table><caption style="text-align: left">Closest calls{share}</caption>',
+            f"<thead>{row('th', VERDICT_HEADINGS)}</thead>",
+            f"<tbody>{''.join(row('td', verdict_cells(verdict)) for verdict in closest)}</tbody></table>",
+        ]
+    # The classes keep MathJax away from an id with dollar signs.
+    return "\n".join(['<div class="tex2jax_ignore mathjax_ignore">', *parts, "</div>"])

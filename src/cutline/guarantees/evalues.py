@@ -40,7 +40,7 @@ class Sample(NamedTuple):
         Rounding in the sums is read in the least favourable way too.
         """
         n = evidence.n.astype(np.float64)
-        mean = np.where(n > 0, to_sample_units(scale, evidence.mean, mirrored), 0.0)
+        mean = np.where(n > 0, scale.units(mirrored).working(evidence.mean), 0.0)
         scatter = np.maximum(evidence.scatter, 1e-13 * evidence.squares)
         if not scale.bounded:
             return cls(scale.kind, n, mean - 4 * np.spacing(np.abs(mean)), scatter)
@@ -50,18 +50,6 @@ class Sample(NamedTuple):
 
     def take(self, positions: Ints) -> Sample:
         return Sample(self.kind, self.n[positions], self.mean[positions], self.scatter[positions])
-
-
-def to_sample_units(scale: Scale, value: Floats | float, mirrored: bool) -> Floats:
-    if scale.bounded:
-        return np.asarray((scale.high - value if mirrored else value - scale.low) / scale.width)
-    return np.asarray(-value if mirrored else value)
-
-
-def from_sample_units(scale: Scale, value: Floats, mirrored: bool) -> Floats:
-    if scale.bounded:
-        return scale.high - value * scale.width if mirrored else scale.low + value * scale.width
-    return -value if mirrored else value
 
 
 def log_e_above(sample: Sample, line: Floats) -> Floats:

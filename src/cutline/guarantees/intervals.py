@@ -11,7 +11,7 @@ import numpy as np
 
 from cutline.errors import CutlineError, brief, finite_number
 from cutline.evidence import Evidence
-from cutline.guarantees.evalues import Sample, from_sample_units, log_e_above, lower_bound, to_sample_units
+from cutline.guarantees.evalues import Sample, log_e_above, lower_bound
 from cutline.question import NO_SIDE, Bools, Floats, Ints, Question
 
 
@@ -106,7 +106,9 @@ class Bounds:
     def _log_e_beyond(self, line: float, mirrored: bool) -> Floats:
         if math.isinf(line):
             return np.full(len(self._evidence), np.inf)
-        return log_e_above(self._samples[mirrored], to_sample_units(self._question.scale, line, mirrored))
+        return log_e_above(
+            self._samples[mirrored], np.asarray(self._question.scale.units(mirrored).working(line))
+        )
 
     @functools.cached_property
     def proof(self) -> Proof:
@@ -127,8 +129,8 @@ class Bounds:
         return self._end(mirrored=False), self._end(mirrored=True)
 
     def _end(self, mirrored: bool) -> Floats:
-        end = from_sample_units(
-            self._question.scale, lower_bound(self._samples[mirrored], self._level), mirrored
+        end: Floats = self._question.scale.units(mirrored).original(
+            lower_bound(self._samples[mirrored], self._level)
         )
         # The root is approximate, so make it agree exactly with the tests at the lines themselves.
         sign = -1.0 if mirrored else 1.0

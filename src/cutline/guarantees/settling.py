@@ -8,8 +8,8 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from cutline.evidence import Evidence
-from cutline.guarantees.evalues import log_e_ceiling, to_sample_units
+from cutline.evidence import Evidence, scatter_of
+from cutline.guarantees.evalues import log_e_ceiling
 from cutline.guarantees.intervals import Bounds, Guarantee, largest_rank, surplus
 from cutline.question import Ints, Question
 
@@ -29,10 +29,11 @@ class SettledTracker:
         together = 1 if guarantee.strict else self._items
         least = guarantee.log_e_alone(question, self._items) - math.log(together)
         self._hopeless_under = max(least, guarantee.log_level) - _ROUNDING
+        self._units = [question.scale.units(mirrored) for mirrored in (False, True)]
         # For each side, the lines that an item must be shown beyond, and whether they are mirrored.
         self._lines = [
             [
-                (float(to_sample_units(question.scale, end, mirrored)), mirrored)
+                (self._units[mirrored].working(end), mirrored)
                 for end, mirrored in zip(ends, (False, True), strict=True)
                 if math.isfinite(end)
             ]
@@ -52,8 +53,8 @@ class SettledTracker:
     def _ceiling(self, n: int, total: float, squares: float) -> float:
         """Most results leave their item far from settled, which this shows without the cost of arrays."""
         scale, mean = self._question.scale, (self._origin * n + total) / n
-        means = [float(to_sample_units(scale, mean, mirrored)) for mirrored in (False, True)]
-        scatter = max(squares - total * total / n, 0.0) / (scale.width**2 if scale.bounded else 1.0)
+        means = [units.working(mean) for units in self._units]
+        scatter = scatter_of(n, total, squares) / self._units[0].span ** 2
         return max(
             min(log_e_ceiling(scale.kind, n, means[mirrored], scatter, line) for line, mirrored in lines)
             for lines in self._lines

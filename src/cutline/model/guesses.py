@@ -1,32 +1,24 @@
-"""The side that each item is given: what its interval proves, or else the best guess."""
+"""Best guesses, each a function of posteriors."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from cutline.evidence import Evidence
-from cutline.guarantees.intervals import Bounds
 from cutline.model.population import Posterior
-from cutline.question import NO_SIDE, Floats, Ints, Question
+from cutline.question import Floats, Ints, Question
 
 _TOSS_UP = 0.1
 
 
-def choose_sides(question: Question, evidence: Evidence, bounds: Bounds, posterior: Posterior | None) -> Ints:
-    """`posterior` covers the measured items. Without it the guess is the side of the mean."""
-    side, measured = evidence.side_by_mean(question), np.flatnonzero(evidence.n)
-    if posterior is not None:
-        guess = posterior.best_side(side[measured], _benefit_of_doubt(question, evidence)[measured])
-        if question.is_band:
-            # An interval can rule one side out without choosing between the others.
-            (low, high), cuts = bounds.interval, np.array([-np.inf, *question.edges, np.inf])
-            possible = (low[measured] < cuts[guess + 1]) & (high[measured] > cuts[guess])
-            guess = np.where(possible, guess, guess + np.sign(side[measured] - guess))
-        side[measured] = guess
-    return np.where(bounds.proof.side == NO_SIDE, side, bounds.proof.side)
+def likeliest_side(question: Question, evidence: Evidence, posterior: Posterior) -> Ints:
+    """The side most likely to be right. In a tie, the side of the item's own mean stands."""
+    by_mean, right = evidence.side_by_mean(question), posterior.right
+    as_good = right[np.arange(len(by_mean)), by_mean] >= right.max(axis=1) - _tie_margin(question, evidence)
+    return np.where(as_good & (evidence.n > 0), by_mean, right.argmax(axis=1))
 
 
-def _benefit_of_doubt(question: Question, evidence: Evidence) -> Floats:
+def _tie_margin(question: Question, evidence: Evidence) -> Floats:
     """How much likelier another side must be to overrule the mean's.
 
     A smooth prior can't see that a judge who always says 4 has a mean of exactly 4.

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline.evidence import Evidence
-from cutline.question import Floats, Question
+from cutline.question import Floats, Question, Units
 
 # An item's own variance is shrunk toward the pooled one by at most this many pseudo-observations.
 _MOST_SHRINKAGE, _LEAST_SHRINKAGE = 20.0, 3.0
@@ -21,11 +21,10 @@ _LEAST_DISPERSION = 1e-4
 
 
 class Noise(NamedTuple):
-    """Working units are (value − low)/span. With infinite `shrinkage`, all items share `dispersion`."""
+    """With infinite `shrinkage`, all items share `dispersion`."""
 
     bounded: bool
-    low: float
-    span: float
+    units: Units
     dispersion: float
     shrinkage: float
 
@@ -35,7 +34,7 @@ class Noise(NamedTuple):
         return round(2 ** (math.floor(-2 * math.log2(self.dispersion)) / 2))
 
     def working(self, value: Floats | float) -> Floats:
-        return np.asarray((value - self.low) / self.span)
+        return np.asarray(self.units.working(value))
 
     def variance(self, mean: Floats) -> Floats:
         """Of one trial."""
@@ -61,8 +60,21 @@ class Noise(NamedTuple):
         return n * trials_per_value(self, n, m, evidence.scatter), m
 
     def means(self, evidence: Evidence) -> Floats:
-        m = (evidence.origin - self.low + evidence.total / evidence.n) / self.span
+        m = self.working(evidence.origin) + evidence.total / (evidence.n * self.units.span)
         return np.clip(m, 0.0, 1.0) if self.bounded else m
+
+    def as_data(self) -> dict[str, Any]:
+        shrinkage = None if self.shrinkage == math.inf else self.shrinkage
+        return self.units._asdict() | {
+            "bounded": self.bounded,
+            "dispersion": self.dispersion,
+            "shrinkage": shrinkage,
+        }
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> Noise:
+        units, shrinkage = Units(data["low"], data["span"]), data.get("shrinkage") or math.inf
+        return cls(data["bounded"], units, data["dispersion"], shrinkage)
 
 
 def trials_per_value(noise: Noise, n: Any, m: Any, scatter: Any) -> Any:
@@ -75,7 +87,7 @@ def trials_per_value(noise: Noise, n: Any, m: Any, scatter: Any) -> Any:
 
 def own_dispersion(noise: Noise, n: Any, m: Any, scatter: Any) -> tuple[Any, Any]:
     """An item's scatter in trials' variances, and its degrees of freedom."""
-    scatter = scatter / (noise.span * noise.span)
+    scatter = scatter / (noise.units.span * noise.units.span)
     if not noise.bounded:
         return scatter, n - 1.0
     inside = (n * m + 0.01) / (n + 0.02)
@@ -88,19 +100,19 @@ def fit_noise(question: Question, evidence: Evidence) -> Noise:
     """Estimate the noise from items that have all been measured."""
     scale, edge = question.scale, question.edges[0]
     if scale.bounded:
-        noise = Noise(True, scale.low, scale.width, 1.0, math.inf)
+        noise = Noise(True, scale.units(), 1.0, math.inf)
         if scale.kind == "binary" or not len(evidence):
             return noise
         dispersion, _ = _pooled(noise, edge, evidence)
         # Values that keep to a sliver of their scale are as good as unbounded.
         if dispersion > _LEAST_DISPERSION:
             return noise._replace(dispersion=min(dispersion, 1.0), shrinkage=_MOST_SHRINKAGE)
-    noise = Noise(False, edge, 1.0, 1.0, math.inf)
+    noise = Noise(False, Units(edge), 1.0, math.inf)
     if not len(evidence):
         return noise
     variance, pooled = _pooled(noise, edge, evidence)
     shrinkage = _shrinkage(evidence.scatter / pooled, (evidence.n - 1).astype(np.float64))
-    return noise._replace(span=math.sqrt(variance), shrinkage=shrinkage)
+    return noise._replace(units=Units(edge, math.sqrt(variance)), shrinkage=shrinkage)
 
 
 def _pooled(noise: Noise, edge: float, evidence: Evidence) -> tuple[float, float]:
@@ -109,7 +121,9 @@ def _pooled(noise: Noise, edge: float, evidence: Evidence) -> tuple[float, float
     scatter, freedom = own_dispersion(noise, n, m, evidence.scatter)
     # Until there are repeats, all the spread about the line may be noise.
     line = noise.working(edge)
-    spread = (evidence.scatter / noise.span**2 + n * (m - line) ** 2).sum() / n.sum() / noise.variance(line)
+    spread = (
+        (evidence.scatter / noise.units.span**2 + n * (m - line) ** 2).sum() / n.sum() / noise.variance(line)
+    )
     ceiling = float(min(spread, 1.0) if noise.bounded else spread) or 1.0
     repeats = float(freedom.sum())
     pooled = float(scatter.sum()) / repeats if scatter.any() else ceiling / (repeats + 1)

@@ -5,14 +5,14 @@ from __future__ import annotations
 import functools
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from cutline.evidence import Evidence, distinct
-from cutline.model.deconvolution import fit_log_spline
 from cutline.model.noise import Noise, fit_noise
-from cutline.question import Floats, Ints, Question
+from cutline.model.spline import fit_log_spline
+from cutline.question import Floats, Question
 
 # Cells grow by a tenth each, away from the nearest line, so that any posterior near a line spans several.
 _FINEST, _GROWTH, _MOST_CELLS = 0.01, 0.1, 90
@@ -27,11 +27,6 @@ class Posterior(NamedTuple):
 
     right: Floats
     mean: Floats
-
-    def best_side(self, by_mean: Ints, slack: Floats) -> Ints:
-        """The side most likely to be right. In a tie, to within `slack`, the side of the mean stands."""
-        as_good = self.right[np.arange(len(by_mean)), by_mean] >= self.right.max(axis=1) - slack
-        return np.where(as_good, by_mean, self.right.argmax(axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,19 +75,7 @@ class Population:
         sums /= sums[:, -1:]
         # The prior's pull falls as 1/t (Tweedie's formula), which undoes the cap.
         mean = m + (sums[:, -2] - m) * capped / t
-        return Posterior(
-            np.minimum(sums[groups, :-2], 1.0), (self.noise.low + mean * self.noise.span)[groups]
-        )
-
-    def as_data(self) -> dict[str, Any]:
-        """What `from_data` reads back exactly. It is fit for JSON."""
-        noise = [None if value == math.inf else value for value in self.noise]
-        return {"noise": noise, "walls": self.walls.tolist(), "weights": self.weights.tolist()}
-
-    @classmethod
-    def from_data(cls, question: Question, data: dict[str, Any]) -> Population:
-        noise = Noise._make(math.inf if value is None else value for value in data["noise"])
-        return cls(question, noise, np.array(data["walls"]), np.array(data["weights"]))
+        return Posterior(np.minimum(sums[groups, :-2], 1.0), self.noise.units.original(mean)[groups])
 
 
 def fit_population(question: Question, evidence: Evidence, detail: float = 1.2) -> Population:

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self, TypeVar
 
 from cutline.errors import CutlineError, positive_number
-from cutline.question import Floats, Question
+from cutline.evidence import scatter_of
+from cutline.question import Floats, Question, Units
 
 # Below every index that a formula gives, so that unmeasured items go first.
 UNMEASURED = -1e300
@@ -26,6 +27,11 @@ def compilable(function: _F) -> _F:
     """Mark a helper that formulas call, so that the simulator compiles it too."""
     COMPILABLE.append(function)
     return function
+
+
+# Compiled code can't call a method of a tuple, but can call the function behind it.
+working = compilable(Units.working)
+compilable(scatter_of)
 
 
 def distinct_kind(policy: _F) -> _F:
@@ -42,12 +48,16 @@ def distinct_kind(policy: _F) -> _F:
 
 @dataclass(frozen=True)
 class Problem:
-    """What a policy may know before the first measurement. Only a simulation has `true_means`."""
+    """What a policy may know before the first measurement.
+
+    Only a simulation has `true_means`, and can promise to go `one_at_a_time`, with no ticket ever out.
+    """
 
     question: Question
     items: int
     budget: int
     true_means: Floats | None = None
+    one_at_a_time: bool = False
 
 
 class Formula(Protocol):
@@ -62,16 +72,15 @@ class Formula(Protocol):
 
 class Ranker(Protocol):
     def rank(self, n: int, total: float, squares: float, out: int, stratum: int) -> float:
-        """The index of an item with this evidence and `out` tickets not yet returned."""
+        """The index of an item of a stratum, with this evidence and `out` tickets not yet returned."""
 
 
 class Rule(NamedTuple):
-    """A formula bound to a question. The formula sees (value − low)/span."""
+    """A formula bound to a question. The formula sees values in working `units`."""
 
     formula: Formula
     origin: float
-    low: float
-    span: float
+    units: Units
     lower_edge: float
     upper_edge: float
     tolerance: float
@@ -83,8 +92,8 @@ class Rule(NamedTuple):
             # With only tickets out, the item could be the closest of calls.
             mean, variance = self.lower_edge, 0.0
         else:
-            mean = ((self.origin * n + total) / n - self.low) / self.span
-            variance = max(squares - total * total / n, 0.0) / (n * self.span * self.span)
+            mean = working(self.units, (self.origin * n + total) / n)
+            variance = scatter_of(n, total, squares) / (n * self.units.span * self.units.span)
         # The line that counts is the nearest one past which the present guess would be wrong.
         edge = self.upper_edge if 2.0 * mean > self.lower_edge + self.upper_edge else self.lower_edge
         line = edge - self.tolerance if mean >= edge else edge + self.tolerance

@@ -15,6 +15,7 @@ from cutline.policies.lsa import LSA
 from cutline.policies.optkg import OptKG
 from cutline.policies.ucbe import UCBE
 from cutline.policies.uniform import Uniform
+from cutline.question import Units
 
 Policy: TypeAlias = Formula | Auto
 PolicySpec: TypeAlias = str | Policy | IndexFunction
@@ -90,7 +91,6 @@ def is_same_policy(one: str, other: str) -> bool:
 def bind(formula: Formula, problem: Problem, origin: float) -> Rule:
     """Make the rule that ranks items whose sums are taken about `origin`."""
     question = problem.question
-    mapped = question.scale.bounded and not isinstance(formula, Custom)
-    low, span = (question.scale.low, question.scale.width) if mapped else (0.0, 1.0)
-    lower, upper = ((edge - low) / span for edge in (question.edges[0], question.edges[-1]))
-    return Rule(formula.prepared(problem), origin, low, span, lower, upper, question.tolerance / span)
+    units = Units() if isinstance(formula, Custom) else question.scale.units()
+    lower, upper = (units.working(edge) for edge in (question.edges[0], question.edges[-1]))
+    return Rule(formula.prepared(problem), origin, units, lower, upper, question.tolerance / units.span)

@@ -3,30 +3,28 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from cutline.display.sample import Lineup
+from cutline.display.ranking import Ranking
 from cutline.display.text import verdict_cells
-
-if TYPE_CHECKING:
-    from cutline.result import Result
+from cutline.verdicts import Verdicts
 
 _MOST_COLUMNS = 150
 _LABEL_HEIGHT = 7
 
 
-def charts(result: Result) -> dict[str, Any]:
+def charts(result: Verdicts) -> dict[str, Any]:
     """The items against the line and, in the same columns, the values gathered for them."""
-    lineup, question = Lineup.of(result, _MOST_COLUMNS), result._question
-    bottom, top, count = lineup.bottom, lineup.top, len(lineup.verdicts)
+    ranking, question = Ranking.of(result, _MOST_COLUMNS), result.question
+    bottom, top, count = ranking.bottom, ranking.top, len(ranking.verdicts)
 
     def y(value: float | None) -> float:
-        return round(100 * (top - lineup.clip(value)) / (top - bottom), 2)
+        return round(100 * (top - ranking.clip(value)) / (top - bottom), 2)
 
-    tallest = max(lineup.effort)
+    tallest = max(ranking.effort)
     columns = [
         {
             "x": round(100 * (number + 0.5) / count, 3),
@@ -37,7 +35,7 @@ def charts(result: Result) -> dict[str, Any]:
             "verdict": verdict,
             "cells": verdict_cells(verdict),
         }
-        for number, (verdict, effort) in enumerate(zip(lineup.verdicts, lineup.effort, strict=True))
+        for number, (verdict, effort) in enumerate(zip(ranking.verdicts, ranking.effort, strict=True))
     ]
     lines = [
         {
@@ -55,7 +53,7 @@ def charts(result: Result) -> dict[str, Any]:
     ]
     effort_ticks = _ticks(0, tallest, MaxNLocator(4, steps=(1, 2, 5, 10), integer=True))
     labels = [label for _, label in ticks + effort_ticks] + [str(line["label"]) for line in lines]
-    n = np.sort(result._columns["n"][result._columns["n"] > 0])
+    n = np.sort(result.columns["n"][result.columns["n"] > 0])
     busiest = math.ceil(len(n) / 10)
     return {
         "columns": columns,
@@ -63,7 +61,7 @@ def charts(result: Result) -> dict[str, Any]:
         "ticks": ticks,
         "effort_ticks": [(round(100 - 100 * value / tallest, 2), label) for value, label in effort_ticks],
         "gutter": max(map(len, labels)),
-        "outliers": any(lineup.clip(verdict.estimate) != verdict.estimate for verdict in lineup.verdicts),
+        "outliers": any(ranking.clip(verdict.estimate) != verdict.estimate for verdict in ranking.verdicts),
         "busiest": busiest,
         "busiest_share": n[-busiest:].sum() / n.sum(),
         "fewest": int(n[0]),

@@ -17,7 +17,8 @@ from cutline.simulation.values import Source, heed_stop, next_value
 class Run(NamedTuple):
     """One run's state, in arrays of shape (K,); or several runs', (runs, K). Sums are of (value − origin).
 
-    The last three are working space: a heap of items, the index at each of its slots, and the tickets out.
+    `strata`, of shape (K,), are the plan's. The last three are working space: a heap of items, the
+    index at each of its slots, and the tickets out.
     """
 
     keys: NDArray[np.uint64]
@@ -26,6 +27,7 @@ class Run(NamedTuple):
     total: Floats
     squares: Floats
     origin: float
+    strata: Ints
     heap: Ints
     index: Floats  # type: ignore[assignment]
     out: Ints
@@ -34,14 +36,14 @@ class Run(NamedTuple):
     def start(cls, seed: int, numbers: range, items: int, origin: float) -> Run:
         keys = item_keys(seed, numbers, items)
         n, (total, squares) = np.zeros(keys.shape, np.int64), np.zeros((2, *keys.shape))
-        heap, out = np.zeros((2, items), np.int64)
-        return cls(keys, np.zeros_like(keys), n, total, squares, origin, heap, np.zeros(items), out)
+        strata, heap, out = np.zeros((3, items), np.int64)
+        return cls(keys, np.zeros_like(keys), n, total, squares, origin, strata, heap, np.zeros(items), out)
 
 
 @kernel
 def one_of(runs: Run, row: int) -> Run:
     state = runs.keys[row], runs.words[row], runs.n[row], runs.total[row], runs.squares[row]
-    return Run(*state, runs.origin, runs.heap, runs.index, runs.out)
+    return Run(*state, runs.origin, runs.strata, runs.heap, runs.index, runs.out)
 
 
 @inner
@@ -79,16 +81,15 @@ def sink(run: Run, size: int, top: int, item: int, index: float) -> None:
 
 
 @inner
+def _index(rule: Ranker, run: Run, item: int) -> float:
+    return rule.rank(run.n[item], run.total[item], run.squares[item], run.out[item], run.strata[item])
+
+
+@inner
 def pull_by_pull(rule: Ranker, source: Source, run: Run, pulls: int, together: bool) -> None:
     items = len(run.n)
     for item in range(items - 1, -1, -1):
-        sink(
-            run,
-            items,
-            item,
-            item,
-            rule.rank(run.n[item], run.total[item], run.squares[item], run.out[item], 0),
-        )
+        sink(run, items, item, item, _index(rule, run, item))
     for pull in range(pulls):
         if pull & 0xFFF == 0:
             heed_stop(source.stop)
@@ -97,8 +98,7 @@ def pull_by_pull(rule: Ranker, source: Source, run: Run, pulls: int, together: b
             run.out[item] += 1
         else:
             _measure(source, run, item)
-        index = rule.rank(run.n[item], run.total[item], run.squares[item], run.out[item], 0)
-        sink(run, items, 0, item, index)
+        sink(run, items, 0, item, _index(rule, run, item))
     for item in range(items):
         for _ in range(run.out[item]):
             _measure(source, run, item)

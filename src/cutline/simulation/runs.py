@@ -3,28 +3,27 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from cutline.evidence import Evidence
-from cutline.policies.auto import Auto
-from cutline.policies.base import Formula, Problem
-from cutline.policies.catalogue import Policy, bind
+from cutline.guarantees.intervals import Guarantee
+from cutline.items import Items
+from cutline.policies.base import Formula, Problem, Ranker
+from cutline.policies.catalogue import Policy, policy_name
 from cutline.policies.custom import Custom
+from cutline.policies.planning import Fit, Request, plan, refit, uses_belief
 from cutline.question import Ints, Question
+from cutline.result import Analysis
 from cutline.simulation.compiling import c_function, compilable_formula
 from cutline.simulation.corridors import Corridors
-from cutline.simulation.learning import learn_in_rounds, learn_singly
 from cutline.simulation.levels import advance_by_level
 from cutline.simulation.plain import Run, advance
 from cutline.simulation.values import Source
 
 _CELLS_AT_ONCE = 1 << 17
-# Some runs and a budget's column; each item's side in each of those runs, and its pulls in all of them.
-_End: TypeAlias = tuple[range, int, Ints, Ints]
 
 
 @dataclass(frozen=True)
@@ -52,8 +51,12 @@ class Experiment:
         """A user's function is compiled once for all blocks, and afresh in the next experiment."""
         return c_function(self.policy) if isinstance(self.policy, Custom) else None
 
+    @functools.cached_property
+    def items(self) -> Items:
+        return Items(list(range(len(self.source.means))))
+
     def problem(self, budget: int) -> Problem:
-        return Problem(self.question, len(self.source.means), budget, self.source.means)
+        return Problem(self.question, len(self.source.means), budget, self.source.means, self.rounds is None)
 
 
 class Block(NamedTuple):
@@ -64,56 +67,78 @@ class Block(NamedTuple):
 
 
 def run_block(experiment: Experiment, runs: range) -> Block:
-    items, budgets = len(experiment.source.means), len(experiment.budgets)
-    block = Block(np.zeros((len(runs), budgets), np.int64), np.zeros((budgets, items), np.int64))
-    policy = experiment.policy
-    ends = _learning_ends(experiment, runs) if isinstance(policy, Auto) else _ends(experiment, policy, runs)
-    for some, column, sides, pulls in ends:
-        rows = slice(some.start - runs.start, some.stop - runs.start)
-        block.errors[rows, column] = experiment.question.is_wrong(sides, experiment.source.means).sum(axis=-1)
-        block.pulls[column] += pulls
+    items, budgets, policy = len(experiment.source.means), experiment.budgets, experiment.policy
+    block = Block(np.zeros((len(runs), len(budgets)), np.int64), np.zeros((len(budgets), items), np.int64))
+    # An anytime policy passes through the smaller budgets on its way to the largest.
+    prepared = [policy.prepared(experiment.problem(budget)) for budget in budgets]
+    anytime = experiment.rounds is None and prepared.count(prepared[0]) == len(prepared)
+    # Each run has fits of its own, so such runs go one by one.
+    at_once = 1 if uses_belief(policy) else max(_CELLS_AT_ONCE // items, 1)
+    with compilable_formula(policy, experiment.compiled_function) as formula:
+        for first in range(0, len(runs), at_once):
+            for column, budget in enumerate(budgets):
+                if column == 0 or not anytime:
+                    studies = _Studies(experiment, runs[first : first + at_once], formula)
+                studies.spend_up_to(budget)
+                wrong = experiment.question.is_wrong(studies.sides(), experiment.source.means)
+                block.errors[first : first + at_once, column] = wrong.sum(axis=-1)
+                block.pulls[column] += studies.run.n.sum(axis=0)
     return block
 
 
-def _ends(experiment: Experiment, policy: Formula, runs: range) -> Iterator[_End]:
-    source, question, origin = experiment.source, experiment.question, experiment.origin
-    items, together = len(source.means), experiment.rounds is not None
-    rules = [bind(policy, experiment.problem(budget), origin) for budget in experiment.budgets]
-    # An anytime policy passes through the smaller budgets on its way to the largest.
-    anytime = not together and rules.count(rules[0]) == len(rules)
-    by_level = experiment.by_level and not together and not isinstance(policy, Custom)
-    at_once = max(_CELLS_AT_ONCE // items, 1)
-    with compilable_formula(policy, experiment.compiled_function) as formula:
-        if formula is not policy:
-            rules = [rule._replace(formula=formula) for rule in rules]
-        for first in range(0, len(runs), at_once):
-            some = runs[first : first + at_once]
-            for column, (budget, rule) in enumerate(zip(experiment.budgets, rules, strict=True)):
-                if column == 0 or not anytime:
-                    run, spent = Run.start(experiment.seed, some, items, origin), 0
-                    cache = Corridors.empty(policy, question, origin) if by_level else None
-                for pulls in batch_sizes(budget - spent, experiment.rounds or 1):
-                    if cache is not None:
-                        advance_by_level(rule, source, run, pulls, cache)
-                    else:
-                        advance(rule, source, run, pulls, together)
-                spent = budget
-                sides = Evidence(run.n, run.total, run.squares, origin).side_by_mean(question)
-                yield some, column, sides, run.n.sum(axis=0)
+class _Studies:
+    """Runs that go side by side, planned and refitted as a live study is. `formula` is for the kernels."""
 
+    def __init__(self, experiment: Experiment, numbers: range, formula: Any) -> None:
+        self._experiment, self._formula = experiment, formula
+        self.run = Run.start(experiment.seed, numbers, len(experiment.source.means), experiment.origin)
+        self._spent = 0
+        self._fit: Fit | None = None
+        self._ranker: Any = None
+        policy, self._corridors = experiment.policy, None
+        if experiment.by_level and not (
+            experiment.rounds or uses_belief(policy) or isinstance(policy, Custom)
+        ):
+            self._corridors = Corridors.empty(cast(Formula, policy), experiment.question, experiment.origin)
 
-def _learning_ends(experiment: Experiment, runs: range) -> Iterator[_End]:
-    source, question, budgets = experiment.source, experiment.question, experiment.budgets
-    plans = experiment.rounds and [batch_sizes(budget, experiment.rounds) for budget in budgets]
-    for number in runs:
-        one = range(number, number + 1)
-        start = functools.partial(Run.start, experiment.seed, one, len(source.means), experiment.origin)
-        if plans:
-            ends = (learn_in_rounds(question, source, start(), batches) for batches in plans)
-        else:
-            ends = learn_singly(question, source, start(), budgets)
-        for column, (sides, pulls) in enumerate(ends):
-            yield one, column, sides, pulls
+    def spend_up_to(self, budget: int) -> None:
+        experiment, source = self._experiment, self._experiment.source
+        if experiment.rounds:
+            for batch in batch_sizes(budget, experiment.rounds):
+                advance(self._planned(budget, batch), source, self.run, batch, True)
+                self._spent += batch
+        while self._spent < budget:
+            ranker = self._planned(budget, 1)
+            pulls = (min(self._fit.due, budget) if self._fit else budget) - self._spent
+            if self._corridors is None:
+                advance(ranker, source, self.run, pulls, False)
+            else:
+                advance_by_level(ranker, source, self.run, pulls, self._corridors)
+            self._spent += pulls
+
+    def _planned(self, budget: int, batch: int) -> Ranker:
+        experiment = self._experiment
+        policy, problem = experiment.policy, experiment.problem(budget)
+        request = Request(self._spent, batch, budget - self._spent)
+        fit = refit(policy, problem, self._fit, request, experiment.items, self._first_run)
+        if self._ranker is None or fit is not self._fit:
+            self._ranker, self.run.strata[:] = plan(policy, problem, fit, experiment.origin)
+            if self._formula is not policy:
+                self._ranker = self._ranker._replace(formula=self._formula)
+            self._fit = fit
+        return cast(Ranker, self._ranker)
+
+    def _first_run(self) -> Evidence:
+        return Evidence(self.run.n[0], self.run.total[0], self.run.squares[0], self.run.origin)
+
+    def sides(self) -> Ints:
+        experiment, run = self._experiment, self.run
+        if not uses_belief(experiment.policy):
+            return Evidence(run.n, run.total, run.squares, run.origin).side_by_mean(experiment.question)
+        name = policy_name(experiment.policy)
+        return Analysis(
+            experiment.items, experiment.question, self._first_run(), run.out, Guarantee(), name
+        ).side
 
 
 def batch_sizes(budget: int, rounds: int) -> list[int]:

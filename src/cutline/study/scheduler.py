@@ -11,11 +11,10 @@ from typing import TypeAlias
 import numpy as np
 
 from cutline.guarantees.settling import SettledTracker
-from cutline.items import MOST_ITEMS
-from cutline.policies.auto import Auto, Fit, learn
-from cutline.policies.base import UNMEASURED, Problem, Ranker
-from cutline.policies.catalogue import Policy, bind
-from cutline.policies.uniform import Uniform
+from cutline.items import MOST_ITEMS, Items
+from cutline.policies.base import UNMEASURED, Problem
+from cutline.policies.catalogue import Policy
+from cutline.policies.planning import Fit, Request, plan, refit
 from cutline.randomness import tie_order
 from cutline.study.ledger import Ledger
 
@@ -45,10 +44,10 @@ class Scheduler:
         self._ledger = ledger
         self._policy = policy
         self._basis: object = None
-        self._learns = isinstance(policy, Auto)
         self._fit: Fit | None = None
         self._fit_data: object = None
-        self._rank: Callable[[int, float, float, int], int]
+        self._rank: Callable[[int, float, float, int, int], int]
+        self._strata: list[int] = []
         self._ties: list[int] = []
         self._heap: list[_Entry] = []
         self._current: list[_Entry | None] = []
@@ -57,42 +56,28 @@ class Scheduler:
     def prepare(self, batch: int) -> None:
         """Get ready to hand out `batch` tickets."""
         ledger, account = self._ledger, self._ledger.account
-        if self._learns:
-            self._refresh_fit(batch)
-        basis = (len(ledger.items), account.budget, account.origin, self._fit)
-        if basis != self._basis:
-            index = self._ranker().rank
-
-            def rank(n: int, total: float, squares: float, out: int) -> int:
-                return _ordered(index(n, total, squares, out, 0)) + (out << 2 * _BITS)
-
-            # Items with yes/no values or ratings share a few states.
-            self._rank = (
-                functools.lru_cache(1 << 16)(rank) if ledger.settings.question.scale.bounded else rank
-            )
-            self._rebuild()
-            self._basis = basis
-
-    def _refresh_fit(self, batch: int) -> None:
-        """Take up another process's fit; and make a new one, if it is due and tickets are wanted."""
-        account, question = self._ledger.account, self._ledger.settings.question
+        question = ledger.settings.question
         if account.fit is not self._fit_data:
             self._fit = None if account.fit is None else Fit.from_data(question, account.fit)
             self._fit_data = account.fit
-        fit, remaining = self._fit, account.remaining
-        if batch and (fit is None or fit.is_stale(account.results, batch, remaining, account.budget)):
-            self._fit = learn(question, self._ledger.evidence(), batch, remaining, account.budget)
-            account.fit = self._fit_data = self._fit.as_data()
+        problem = Problem(question, len(ledger.items), account.budget)
+        request = Request(account.results, batch, account.remaining)
+        fit = refit(self._policy, problem, self._fit, request, Items(ledger.items), ledger.evidence)
+        if fit is not None and fit is not self._fit:
+            self._fit, account.fit = fit, fit.as_data()
+            self._fit_data = account.fit
+        basis = (len(ledger.items), account.budget, account.origin, fit)
+        if basis != self._basis:
+            ranker, strata = plan(self._policy, problem, fit, account.origin or 0.0).for_python()
+            index, self._strata = ranker.rank, strata.tolist()
 
-    def _ranker(self) -> Ranker:
-        ledger, origin = self._ledger, self._ledger.account.origin or 0.0
-        if self._fit is not None:
-            return self._fit.table(origin).for_python()
-        # Until its first fit, `auto` is only asked whether any item is left.
-        formula = Uniform() if isinstance(self._policy, Auto) else self._policy
-        return bind(
-            formula, Problem(ledger.settings.question, len(ledger.items), ledger.account.budget), origin
-        )
+            def rank(n: int, total: float, squares: float, out: int, stratum: int) -> int:
+                return _ordered(index(n, total, squares, out, stratum)) + (out << 2 * _BITS)
+
+            # Items with yes/no values or ratings share a few states.
+            self._rank = functools.lru_cache(1 << 16)(rank) if question.scale.bounded else rank
+            self._rebuild()
+            self._basis = basis
 
     def peek(self) -> int | None:
         """The position of the item to measure next, if any may be."""
@@ -149,9 +134,8 @@ class Scheduler:
             return None
         if most is not None and n + out >= most:
             return None
-        if n == out == 0:
+        rank = self._rank(n, ledger.total[position], ledger.squares[position], out, self._strata[position])
+        if streak and rank == _UNMEASURED_RANK:
             # One that has failed takes its turn after the others that are unmeasured.
-            rank = _ordered(UNMEASURED / (1 + streak)) if streak else _UNMEASURED_RANK
-        else:
-            rank = self._rank(n, ledger.total[position], ledger.squares[position], out)
+            rank = _ordered(UNMEASURED / (1 + streak))
         return rank + self._ties[position]

@@ -16,12 +16,12 @@ import numpy as np
 
 from cutline.errors import CutlineError, brief, positive_number, whole_number
 from cutline.evidence import Evidence
-from cutline.items import MOST_ITEMS, ItemId, checked_ids
+from cutline.items import MOST_ITEMS, ItemId, Items, checked_ids
 from cutline.policies.base import Problem
 from cutline.policies.catalogue import DEFAULT_POLICY, Policy, PolicySpec, parse_policy, policy_name
 from cutline.policies.uniform import Uniform
 from cutline.question import ScaleSpec, ThresholdSpec
-from cutline.result import Result, Spending
+from cutline.result import Result
 from cutline.study.books import Answer, Books
 from cutline.study.ledger import Account, Ledger
 from cutline.study.resuming import policy_on_reopening
@@ -30,6 +30,7 @@ from cutline.study.settings import Settings
 from cutline.study.store import MemoryStore, Store
 from cutline.study.tickets import Record, Ticket
 from cutline.study.transactions import reads, writes, writes_idempotently
+from cutline.verdicts import Spending
 
 LONGEST_NOTE = 100_000
 _PAGE = 10_000
@@ -343,7 +344,9 @@ class Study:
         """The verdicts on what is known now. Calling it never changes what is asked next."""
         settings = self._ledger.settings
         items, evidence, spending = self._snapshot()
-        return Result(items, settings.question, evidence, spending, settings.guarantee, settings.policy)
+        return Result(
+            Items(items), settings.question, evidence, spending, settings.guarantee, settings.policy
+        )
 
     @reads
     def _snapshot(self) -> tuple[list[ItemId], Evidence, Spending]:

@@ -12,7 +12,7 @@ from cutline.integrations._flaky.rounds import ROUNDS, Rounds
 from cutline.integrations._flaky.runs import Runner
 from cutline.integrations._flaky.summary import Findings, record_of
 from cutline.integrations._flaky.tally import Tally, outcome_of
-from cutline.result import Verdict
+from cutline.verdicts import Verdict
 
 
 class Loop:

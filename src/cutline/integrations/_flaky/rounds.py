@@ -11,8 +11,9 @@ from cutline.integrations._flaky.nights import study_for
 from cutline.integrations._flaky.options import Options
 from cutline.integrations._flaky.tally import Outcome, Tally
 from cutline.integrations._tickets import tickets_for
-from cutline.result import Result, Verdict
+from cutline.result import Result
 from cutline.study import Ticket
+from cutline.verdicts import Verdict
 
 # Each round rebuilds the fixtures of modules and classes; more rounds than this save few errors.
 ROUNDS = 10

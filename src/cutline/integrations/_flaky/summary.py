@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from cutline.display.text import CLOSEST_CALLS, amount, printable, text_table
 from cutline.integrations._flaky.options import Options
 from cutline.integrations._flaky.tally import Tally
-from cutline.result import Verdict
+from cutline.verdicts import Verdict
 
 _WIDEST_ID = 300
 

@@ -84,7 +84,7 @@ class Piloted:
         cells = (below < random.random((count, 1)) * below[:, -1:]).sum(axis=1)
         means = noise.mean_at(random.uniform(population.walls[cells], population.walls[cells + 1]))
         if not noise.bounded:
-            return normal(noise.low + means * noise.span, np.full(count, noise.span))
+            return normal(noise.units.original(means), np.full(count, noise.units.span))
         return bernoulli(means) if population.question.scale.kind == "binary" else _ratings(means, noise)
 
 
@@ -102,4 +102,4 @@ def _ratings(means: Floats, noise: Noise) -> Source:
     values = means + math.sqrt(noise.dispersion * trials) * (yes / trials - means)
     chances = comb(trials, yes) * means**yes * (1 - means) ** (trials - yes)
     positions = np.repeat(np.arange(len(means)), trials + 1)
-    return logged(positions, noise.low + values.ravel() * noise.span, chances.ravel())
+    return logged(positions, noise.units.original(values.ravel()), chances.ravel())

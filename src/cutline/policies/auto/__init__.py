@@ -1,22 +1,42 @@
-"""The policy that learns the population of items, and measures each for as long as that pays."""
+"""The policy that measures each item for as long as that pays, given what is believed about it.
+
+`lattice` has the states that an item can be in, `prices` what a measurement is worth in each, and `table`
+looks that up for an item.
+"""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from cutline.policies.auto.learning import Fit, learn
+from cutline.evidence import Evidence
+from cutline.model.belief import Belief
+from cutline.policies.auto.prices import last_round_prices, outlook, prices_ahead, solutions
+from cutline.policies.auto.table import Table, tabulate
 from cutline.policies.base import Problem, distinct_kind
 
-__all__ = ["Auto", "Fit", "learn"]
+_CAP = 2.0
 
 
 @distinct_kind
 class Auto(NamedTuple):
-    """The stopping index under the learned prior. It has nothing to tune.
-
-    Put a price on a measurement, and each item becomes a stopping problem of its own (Xie and Frazier 2013).
-    An item's index is −ln of the highest price at which measuring it still pays.
-    """
+    """An item's index is −ln of the highest price at which measuring it still pays. Nothing needs tuning."""
 
     def prepared(self, problem: Problem) -> Auto:
         return self
+
+
+def price_cap(belief: Belief, evidence: Evidence, remaining: int) -> float:
+    """The most that a measurement in a batch counts for, since a later round can follow up a surprise."""
+    return _CAP * outlook(belief, evidence).clearing_price(remaining)
+
+
+def plan_table(problem: Problem, belief: Belief, cap: float | None, origin: float) -> Table:
+    """`cap` is None in the last round."""
+    solved = solutions(belief)
+    if problem.one_at_a_time:
+        prices = [solution.price[..., None] for solution in solved]
+    elif cap is None:
+        prices = [last_round_prices(solution) for solution in solved]
+    else:
+        prices = [prices_ahead(solution, cap * belief.noise.dispersion) for solution in solved]
+    return tabulate(belief, solved[0].lattice, prices, origin)

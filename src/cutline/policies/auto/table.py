@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from cutline.evidence import scatter_of
+from cutline.model.belief import Belief
 from cutline.model.noise import Noise, own_dispersion, trials_per_value
-from cutline.model.population import Population, lines_of
+from cutline.model.population import lines_of
 from cutline.policies.auto.lattice import Lattice
-from cutline.policies.base import UNMEASURED, compilable
-from cutline.question import Floats
+from cutline.policies.base import UNMEASURED, compilable, working
+from cutline.question import Floats, Ints
 
 # Items that are all but certain take turns.
 _LEAST_PRICE = 1e-15
@@ -21,18 +23,18 @@ compilable(trials_per_value)
 
 
 class Table(NamedTuple):
-    """`index` is −ln(price of a trial) by row, node, and how many rows on the tickets that are out reach.
+    """`indexes` holds −ln(price of a trial), flattened from the shape (strata, rows, width, depth).
 
-    The sequences are flat: NumPy arrays for compiled code, or memory views, which Python reads faster.
+    `t`, `sizes`, `m` (flattened too) and `last_row` are the lattice's. `lines` are in working units.
     """
 
     noise: Noise
     origin: float
-    lines: Any
-    t: Any
-    sizes: Any
-    m: Any
-    index: Any
+    lines: Floats
+    t: Floats
+    sizes: Ints
+    m: Floats
+    indexes: Floats
     width: int
     depth: int
     last_row: int
@@ -42,11 +44,11 @@ class Table(NamedTuple):
         if n == 0:
             if out == 0:
                 return UNMEASURED
-            return _in_row(self, 0, 0.0, out / noise.dispersion) + math.log(noise.dispersion)
-        m = (self.origin - noise.low + total / n) / noise.span
+            return _in_row(self, stratum, 0, 0.0, out / noise.dispersion) + math.log(noise.dispersion)
+        m = working(noise.units, self.origin) + total / (n * noise.units.span)
         if noise.bounded:
             m = min(max(m, 0.0), 1.0)
-        worth = trials_per_value(noise, n, m, max(squares - total * total / n, 0.0))
+        worth = trials_per_value(noise, n, m, scatter_of(n, total, squares))
         t, ahead = max(n * worth, self.t[1]), out * worth
         if t >= self.t[self.last_row]:
             # This deep the prior no longer matters, and the price at a given z falls as 1/t.
@@ -55,58 +57,54 @@ class Table(NamedTuple):
             for other in self.lines:
                 line = other if abs(m - other) < abs(m - line) else line
             m = line + (m - line) * math.sqrt(ratio)
-            return _in_row(self, self.last_row, m, ahead / ratio) + math.log(ratio / worth)
+            return _in_row(self, stratum, self.last_row, m, ahead / ratio) + math.log(ratio / worth)
         row, share = _locate(self.t, 1, self.last_row, t)
-        index = _in_row(self, row, m, ahead)
+        index = _in_row(self, stratum, row, m, ahead)
         if share > 0.0:
-            index += share * (_in_row(self, row + 1, m, ahead) - index)
+            index += share * (_in_row(self, stratum, row + 1, m, ahead) - index)
         return index - math.log(worth)
 
-    def for_python(self) -> Table:
-        views: Any = {name: memoryview(getattr(self, name)) for name in ("lines", "t", "sizes", "m", "index")}
-        return self._replace(**views)
 
-
-def tabulate(population: Population, lattice: Lattice, prices: Floats, origin: float) -> Table:
-    """`prices` has shape (rows, nodes, depth). A depth of 1 serves where no ticket is ever out."""
+def tabulate(belief: Belief, lattice: Lattice, prices: list[Floats], origin: float) -> Table:
+    """Each stratum's prices have shape (rows, nodes, depth). A depth of 1 serves where no ticket is out."""
     least = _LEAST_PRICE / np.maximum(lattice.t, lattice.t[1])[:, None, None]
     return Table(
-        noise=population.noise,
+        noise=belief.noise,
         origin=origin,
-        lines=lines_of(population.question, population.noise),
+        lines=lines_of(belief.populations[0].question, belief.noise),
         t=lattice.t,
         sizes=lattice.sizes,
         m=lattice.m.ravel(),
-        index=-np.log(np.maximum(prices, least)).ravel(),
-        width=prices.shape[1],
-        depth=prices.shape[2],
+        indexes=-np.log(np.maximum(prices, least)).ravel(),
+        width=prices[0].shape[1],
+        depth=prices[0].shape[2],
         last_row=lattice.last_row,
     )
 
 
 @compilable
-def _in_row(table: Table, row: int, m: float, ahead: float) -> float:
+def _in_row(table: Table, stratum: int, row: int, m: float, ahead: float) -> float:
     node, share = _locate(table.m, row * table.width, row * table.width + table.sizes[row] - 1, m)
-    at, further, beyond = node * table.depth, 0.0, 0.0
+    at, further, beyond = (stratum * len(table.m) + node) * table.depth, 0.0, 0.0
     if ahead > 0.0:
         last = min(row + table.depth, len(table.t)) - 1
         target, further = _locate(table.t, row, last, table.t[row] + ahead)
         at += target - row
         beyond = max((table.t[row] + ahead) / table.t[last] - 1.0, 0.0)
-    index = _between(table.index, at, further)
+    index = _between(table.indexes, at, further)
     if share > 0.0:
-        index += share * (_between(table.index, at + table.depth, further) - index)
+        index += share * (_between(table.indexes, at + table.depth, further) - index)
     return index + beyond
 
 
 @compilable
-def _between(values: Any, at: int, share: float) -> float:
+def _between(values: Floats, at: int, share: float) -> float:
     value: float = values[at] + share * (values[at + 1] - values[at]) if share > 0.0 else values[at]
     return value
 
 
 @compilable
-def _locate(points: Any, first: int, last: int, x: float) -> tuple[int, float]:
+def _locate(points: Floats, first: int, last: int, x: float) -> tuple[int, float]:
     """The point at or before x, and x's share of the way to the next. Past an end, that end."""
     if x <= points[first]:
         return first, 0.0

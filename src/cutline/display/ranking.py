@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from cutline.result import Result, Verdict
+from cutline.verdicts import Verdict, Verdicts
 
 # From Okabe and Ito's palette, which holds up under colour blindness.
 SIDE_COLOURS = {"below": "#D55E00", "within": "#009E73", "above": "#0072B2"}
@@ -16,7 +14,7 @@ _OUTLYING_SHARE, _MARGIN = 0.02, 0.08
 
 
 @dataclass(frozen=True)
-class Lineup:
+class Ranking:
     """Neighbours in rank share a column, and the middle one stands for them.
 
     Attributes:
@@ -34,23 +32,23 @@ class Lineup:
     top: float
 
     @classmethod
-    def of(cls, result: Result, most_columns: int) -> Lineup:
-        n = result._columns["n"]
+    def of(cls, result: Verdicts, most_columns: int) -> Ranking:
+        n = result.columns["n"]
         measured = np.flatnonzero(n)
-        order = measured[np.argsort(result._columns["estimate"][measured], kind="stable")]
+        order = measured[np.argsort(result.columns["estimate"][measured], kind="stable")]
         walls = np.linspace(0, len(order), min(len(order), most_columns) + 1).round().astype(np.int64)
         middles = (walls[:-1] + walls[1:]) // 2
         effort = np.diff(np.r_[0, np.cumsum(n[order])][walls]) / np.diff(walls)
-        verdicts = result._verdicts(order[middles])
+        verdicts = result.take(order[middles])
         return cls(verdicts, (middles + 1).tolist(), effort.tolist(), len(order), *_view(result, verdicts))
 
     def clip(self, value: float | None) -> float:
         return min(max(value or 0.0, self.bottom), self.top)
 
 
-def _view(result: Result, verdicts: list[Verdict]) -> tuple[float, float]:
+def _view(result: Verdicts, verdicts: list[Verdict]) -> tuple[float, float]:
     """Take in the lines, nearly all the estimates, and the narrower half of the intervals."""
-    question = result._question
+    question = result.question
     scale, points = question.scale, np.ravel(question.right_for).tolist()
     if not verdicts and scale.bounded:
         return scale.low, scale.high

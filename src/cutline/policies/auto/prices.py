@@ -1,0 +1,174 @@
+"""What measuring an item is worth, in wrong verdicts.
+
+Give a measurement a price c. An item in state s may stop, and be wrong with chance W(s); or it may pay for
+the Δ(s) trials that lead to a state s′ in the lattice's next row. The least that it can lose is
+
+    V(s) = min(W(s), c·Δ(s) + E V(s′)).
+
+Let G(s) be the errors saved and N(s) the trials spent by going on once, and then for as long as it pays:
+
+    G(s) = W(s) − E W(s′) + E[G(s′) if G(s′) > c·N(s′) else 0]
+    N(s) = Δ(s)           + E[N(s′) if G(s′) > c·N(s′) else 0].
+
+The state's price, max over c of G(s)/N(s), is the highest c at which going on pays (Xie and Frazier 2013).
+`solve` runs this backward at many prices at once. The rest adapts it to open tickets, and to a budget.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cutline.evidence import Evidence, distinct
+from cutline.model.belief import Belief
+from cutline.model.population import Population, lines_of
+from cutline.policies.auto.lattice import Lattice, lattice_for
+from cutline.question import Floats, Ints
+
+# The prices c of a measurement. G/N hardly changes with c near its maximum, so few will do.
+PRICES = np.geomspace(0.2, 1e-12, 24)
+
+
+class Solution(NamedTuple):
+    """Arrays over (rows, nodes), each multiplied by `chance`, the chance of getting to the node.
+
+    `wrong` is W, and `saved_by_step` is W(s) − E W(s′). `saved` and `spent` are G and N, with a further axis
+    for `costs`, the prices of a trial.
+    """
+
+    lattice: Lattice
+    costs: Floats
+    chance: Floats
+    wrong: Floats
+    saved: Floats
+    spent: Floats
+    saved_by_step: Floats
+
+    @property
+    def price(self) -> Floats:
+        """The most that a trial may cost for going on to pay."""
+        return np.asarray((self.saved / self.spent).max(axis=2))
+
+
+@functools.lru_cache(maxsize=1)
+def solutions(belief: Belief) -> list[Solution]:
+    """One for each stratum. They share a lattice."""
+    return [solve(population) for population in belief.populations]
+
+
+def solve(population: Population) -> Solution:
+    lattice = lattice_for(population)
+    costs = PRICES / lattice.t[1]
+    columns = np.column_stack([population.is_right, np.ones(len(population.weights))])
+    masses = lattice.likelihood @ (population.weights[:, None] * columns)
+    right, chance = masses[..., :-1], np.maximum(masses[..., -1], 1e-100)
+    # Summing what a changed guess gains, rather than subtracting two errors, leaves no rounding to mislead.
+    regret = lattice.came_from @ (right.max(axis=2, keepdims=True) - right)[1:]
+    saved_by_step = np.zeros_like(chance)
+    saved_by_step[:-1] = np.take_along_axis(regret, right[:-1].argmax(axis=2)[..., None], axis=2)[..., 0]
+
+    totals = np.empty((len(chance), 2, chance.shape[1], len(costs)))
+    totals[:, 0], totals[:, 1] = saved_by_step[..., None], (chance * lattice.steps[:, None])[..., None]
+    for row in range(len(totals) - 1, 0, -1):
+        later = totals[row]
+        totals[row - 1] += lattice.came_from[row - 1] @ (later * (later[0] > costs * later[1]))
+    wrong = np.maximum(chance - right.max(axis=2), 0.0)
+    return Solution(lattice, costs, chance, wrong, totals[:, 0], totals[:, 1], saved_by_step)
+
+
+def prices_ahead(solution: Solution, cap: float) -> Floats:
+    """The price to expect once the open tickets are in. No outcome counts for more than `cap`.
+
+    The shape is (rows, nodes, depth), where depth is how many rows the open tickets move the item on.
+    """
+    price = solution.price
+    expected = _expected(solution, np.minimum(price, cap) * solution.chance)
+    expected[..., 0] = price
+    return np.minimum.accumulate(expected, axis=2)
+
+
+def last_round_prices(solution: Solution) -> Floats:
+    """With no round to follow, a trial is worth only the errors that this batch saves."""
+    return _best_ratio(
+        solution, _expected(solution, solution.saved_by_step / solution.lattice.steps[:, None])
+    )
+
+
+def _expected(solution: Solution, weighted: Floats) -> Floats:
+    """The mean of a quantity at each depth. It is given for each node, times the node's chance."""
+    came_from, rows = solution.lattice.came_from, len(weighted)
+    expected = np.zeros((*weighted.shape, rows))
+    expected[..., 0] = weighted
+    for k in range(rows - 2, -1, -1):
+        expected[k, :, 1 : rows - k] = came_from[k] @ expected[k + 1, :, : rows - k - 1]
+    return np.asarray(expected / solution.chance[..., None])
+
+
+def _best_ratio(solution: Solution, rates: Floats) -> Floats:
+    """A trial that saves little may lead to ones that save much, so take the best mean rate from it on."""
+    rows = len(rates)
+    lengths = solution.lattice.steps[np.minimum(np.arange(rows)[:, None] + np.arange(rows), rows - 1)]
+    cost = np.repeat(lengths[:, :, None], rates.shape[1], axis=2)
+    gain = np.moveaxis(rates, 2, 0) * cost
+    for j in range(rows - 2, -1, -1):
+        more = gain[j + 1] * cost[j] > gain[j] * cost[j + 1]
+        gain[j] += gain[j + 1] * more
+        cost[j] += cost[j + 1] * more
+    return np.moveaxis(np.asarray(gain / cost), 0, 2)
+
+
+class Outlook(NamedTuple):
+    """For each of `PRICES`: the measurements that would be worth making, and the errors left after them."""
+
+    demand: Floats
+    errors: Floats
+
+    def clearing_price(self, measurements: int) -> float:
+        """The price at which the items, measured one at a time, would use up this many."""
+        return math.exp(np.interp(math.log(measurements + 0.5), np.log(self.demand + 0.5), np.log(PRICES)))
+
+
+def outlook(belief: Belief, evidence: Evidence) -> Outlook:
+    members = belief.members(belief.strata_of(len(evidence)))
+    parts = [
+        _stratum_outlook(population, solution, evidence.take(positions))
+        for (population, positions), solution in zip(members, solutions(belief), strict=True)
+    ]
+    return Outlook(*np.sum(parts, axis=0))
+
+
+def _stratum_outlook(population: Population, solution: Solution, evidence: Evidence) -> Outlook:
+    nodes, stretch = _places(solution.lattice, population, evidence)
+    # A noisier item needs more measurements for a trial, so for it each trial has a higher price.
+    shift = np.round(np.log(stretch * solution.lattice.t[1]) / math.log(PRICES[0] / PRICES[1]))
+    firsts, groups = distinct(nodes, shift)
+    rows, nodes = np.unravel_index(nodes[firsts, None], solution.chance.shape)
+    columns = np.clip(np.arange(len(PRICES)) - shift[firsts, None].astype(np.int64), 0, len(PRICES) - 1)
+    saved, spent = solution.saved[rows, nodes, columns], solution.spent[rows, nodes, columns]
+    goes_on = (saved > solution.costs[columns] * spent) / solution.chance[rows, nodes]
+    left = np.maximum(solution.wrong[rows, nodes] / solution.chance[rows, nodes] - saved * goes_on, 0.0)
+    return Outlook(
+        np.maximum.accumulate(np.bincount(groups, stretch) @ (spent * goes_on)),
+        np.minimum.accumulate(np.bincount(groups) @ left),
+    )
+
+
+def _places(lattice: Lattice, population: Population, evidence: Evidence) -> tuple[Ints, Floats]:
+    """Each item's nearest node, and the measurements that a trial from there stands for."""
+    noise, measured = population.noise, np.flatnonzero(evidence.n)
+    t, m = noise.information(evidence.take(measured))
+    rows = np.round(np.interp(t, lattice.t, np.arange(len(lattice.t)))).clip(1, lattice.last_row).astype(int)
+    # Moving to a row keeps the item's distance from its line, in standard errors.
+    lines = lines_of(population.question, noise)
+    line = lines[np.searchsorted((lines[1:] + lines[:-1]) / 2, m)]
+    m = line + (m - line) * np.sqrt(t / lattice.t[rows])
+    nodes, stretch = np.zeros(len(evidence), np.int64), np.full(len(evidence), noise.dispersion)
+    stretch[measured] = evidence.n[measured] / lattice.t[rows]
+    for row in np.flatnonzero(np.bincount(rows)):
+        here, means = np.flatnonzero(rows == row), lattice.m[row, : lattice.sizes[row]]
+        nearest = np.searchsorted((means[1:] + means[:-1]) / 2, m[here])
+        nodes[measured[here]] = row * lattice.m.shape[1] + nearest
+    return nodes, stretch

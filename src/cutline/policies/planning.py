@@ -1,0 +1,129 @@
+"""From a policy to a ranker of items, and when to fit the belief anew. Studies and the simulator share it.
+
+A caller keeps the latest `Fit`. Before each batch it calls `refit`, and `plan` whenever the fit has changed.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cutline.evidence import Evidence
+from cutline.items import Items
+from cutline.model.belief import Belief, fit_belief
+from cutline.policies.auto import Auto, plan_table, price_cap
+from cutline.policies.base import Problem, Ranker
+from cutline.policies.catalogue import BY_NAME, Policy, bind
+from cutline.policies.uniform import Uniform
+from cutline.question import Ints, Question
+
+# A fit lasts until the results grow by a quarter; while they are few, until they double.
+_GROWTH, _FEW = 1.25, 1000
+# A batch that is at least this share of the budget is a round, and gets a fit of its own.
+_ROUND = 0.02
+
+
+class Request(NamedTuple):
+    """With `results` values in, a `batch` of the `remaining` tickets is wanted."""
+
+    results: int
+    batch: int
+    remaining: int
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """The belief as learned from `results` results; the next fit comes at `due`.
+
+    `cap` is the most that a measurement counts for in a batch. It is None in the last round.
+    """
+
+    belief: Belief
+    cap: float | None
+    results: int
+    due: int
+
+    def as_data(self) -> dict[str, Any]:
+        """What `from_data` reads back exactly. It is fit for JSON."""
+        return {**self.belief.as_data(), "cap": self.cap, "results": self.results, "due": self.due}
+
+    @classmethod
+    def from_data(cls, question: Question, data: dict[str, Any]) -> Fit:
+        return cls(
+            Belief.from_data(question, data), data.get("cap"), data.get("results", 0), data.get("due", 0)
+        )
+
+
+class Plan(NamedTuple):
+    """Item k has the index `ranker.rank(..., strata[k])`."""
+
+    ranker: Ranker
+    strata: Ints
+
+    def for_python(self) -> Plan:
+        """Python reads a memory view much faster than an array."""
+        ranker: Any = self.ranker
+        views = {
+            name: field.data for name, field in ranker._asdict().items() if isinstance(field, np.ndarray)
+        }
+        return self._replace(ranker=ranker._replace(**views))
+
+
+def uses_belief(policy: Policy | str) -> bool:
+    """Of a policy or its name. One that doesn't is never fitted, and sides follow the means."""
+    return BY_NAME.get(policy) is Auto if isinstance(policy, str) else isinstance(policy, Auto)
+
+
+def refit(
+    policy: Policy,
+    problem: Problem,
+    fit: Fit | None,
+    request: Request,
+    items: Items,
+    evidence: Callable[[], Evidence],
+) -> Fit | None:
+    """The fit to serve a request from: `fit` itself, unless a new one is due."""
+    if not (uses_belief(policy) and request.batch) or (fit and not _is_stale(fit, request, problem.budget)):
+        return fit
+    known = evidence()
+    belief = fit_belief(problem.question, items, known)
+    if problem.one_at_a_time:
+        cap: float | None = 0.0
+    elif request.batch >= request.remaining and _is_round(request.batch, problem.budget):
+        cap = None
+    else:
+        cap = price_cap(belief, known, request.remaining)
+    return Fit(belief, cap, int(known.n.sum()), _next_due(known))
+
+
+def plan(policy: Policy, problem: Problem, fit: Fit | None, origin: float) -> Plan:
+    """For items whose sums are taken about `origin`."""
+    if fit is not None:
+        return Plan(plan_table(problem, fit.belief, fit.cap, origin), fit.belief.strata_of(problem.items))
+    # Until its first fit, `auto` is only asked whether any item is left.
+    formula = Uniform() if isinstance(policy, Auto) else policy
+    return Plan(bind(formula, problem, origin), np.zeros(problem.items, np.int64))
+
+
+def _is_stale(fit: Fit, request: Request, budget: int) -> bool:
+    results, batch, remaining = request
+    if not fit.results / _GROWTH <= results < fit.due:
+        return True
+    if _is_round(batch, budget):
+        return results != fit.results or (batch >= remaining) != (fit.cap is None)
+    return fit.cap is None and _is_round(remaining, budget)
+
+
+def _is_round(batch: int, budget: int) -> bool:
+    return batch > 1 and batch >= _ROUND * budget
+
+
+def _next_due(evidence: Evidence) -> int:
+    results, unmeasured = int(evidence.n.sum()), int(np.count_nonzero(evidence.n == 0))
+    # While items are getting their first value a fit changes no choice, so few are made.
+    first_turn = min(unmeasured, max(7 * results, _FEW))
+    return max(math.ceil(results * _GROWTH), results + max(min(results, _FEW), first_turn, 1))

@@ -9,7 +9,8 @@ from cutline.errors import CutlineError, brief
 from cutline.files import check_writable, read_table, write_table
 from cutline.files.cells import heading_key
 from cutline.jobs.labelling.items import with_details
-from cutline.result import FIELDS, Result
+from cutline.result import Result
+from cutline.verdicts import FIELDS
 from cutline.study import Study
 
 _HISTORY = ("ticket", "item", "repeat", "state", "value", "note", "late", "free", "time")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable
 
 from cutline.errors import CutlineError, brief
@@ -14,29 +15,27 @@ from cutline.policies.catalogue import (
     parse_policy,
     policy_name,
 )
-from cutline.study.ledger import Ledger
+from cutline.study.state import StudyState
 
 
-def check_resumes(label: str, stored: Ledger, wanted: Ledger, given_items: int, given_budget: int) -> None:
-    """The call that made a study resumes it, even after items or budget were added in other ways.
-
-    The first `given_items` items, and `given_budget`, are those of that call.
-    """
-    had, has = stored.settings.arguments(), wanted.settings.arguments()
+def check_resumes(label: str, stored: StudyState, wanted: StudyState) -> None:
+    """The call that made a study resumes it, even after items or budget were added in other ways."""
+    given_items, given_budget = stored.totals.given_items, stored.totals.given_budget
+    had, has = dataclasses.asdict(stored.settings), dataclasses.asdict(wanted.settings)
     if is_same_policy(had["policy"], has["policy"]):
         has["policy"] = had["policy"]
     differences = [f"{key} {had[key]!r}, not {has[key]!r}" for key in had if had[key] != has[key]]
     remedies = ["Give what it has, or another name or storage for a new study."]
-    if wanted.account.budget < stored.account.budget and wanted.account.budget != given_budget:
-        differences.append(f"a budget of {stored.account.budget:,}, not {wanted.account.budget:,}")
+    if wanted.totals.budget < stored.totals.budget and wanted.totals.budget != given_budget:
+        differences.append(f"a budget of {stored.totals.budget:,}, not {wanted.totals.budget:,}")
         remedies.append("A budget can only be raised.")
-    if unknown := [item for item in wanted.items if item not in stored.positions]:
+    if unknown := [item for item in wanted.items.ids if item not in stored.items.positions]:
         differences.append(f"no item {_some(unknown)}")
         remedies.append("To add items, use `add_items` or `cutline edit --add-items`.")
-    if left_out := [item for item in stored.items[:given_items] if item not in wanted.positions]:
+    if left_out := [item for item in stored.items.ids[:given_items] if item not in wanted.items.positions]:
         differences.append(f"items that were left out: {_some(left_out)}")
     elif not unknown and given_items < len(wanted.items) < len(stored.items):
-        differences.append(f"items that were left out: {_some(set(stored.items) - set(wanted.items))}")
+        differences.append(f"items that were left out: {_some(set(stored.items.ids) - set(wanted.items.ids))}")
     if differences:
         raise CutlineError(f"{label} has {'; '.join(differences)}. {' '.join(remedies)}")
 

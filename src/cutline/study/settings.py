@@ -2,63 +2,72 @@
 
 from __future__ import annotations
 
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from cutline.errors import CutlineError, brief, finite_number, whole_number
 from cutline.guarantees.intervals import Guarantee
-from cutline.question import Question
+from cutline.policies.catalogue import DEFAULT_POLICY
+from cutline.question import Question, ScaleSpec, ThresholdSpec
 from cutline.randomness import checked_seed
 
 
-@dataclass(frozen=True)
-class Settings:
-    """Everything about a study but its items and its budget, which can grow."""
+def _setting(default: Any, check: Callable[[str, Any], Any]) -> Any:
+    """`check(name, value)` refuses a bad value, and returns a good one as JSON data."""
+    return dataclasses.field(default=default, metadata={"check": check})
 
-    question: Question
-    policy: str
-    seed: int
-    guarantee: Guarantee
-    until_settled: bool
-    max_per_item: int | None
-    failure_value: float | None
+
+def _until(name: str, value: object) -> object:
+    if value not in ("budget", "settled"):
+        raise CutlineError(f"{name} must be 'budget' or 'settled', not {brief(value)}.")
+    return value
+
+
+@dataclass
+class Settings:
+    """Everything about a study but its items and its budget, which can grow.
+
+    A field has the name of its argument of `Study`, and is checked, stored and compared under that name.
+    A stored study that lacks a field gets its default.
+    """
+
+    threshold: ThresholdSpec
+    scale: ScaleSpec = "binary"
+    tolerance: float = 0.0
+    policy: str = DEFAULT_POLICY
+    seed: int = _setting(0, lambda _, seed: checked_seed(seed))
+    confidence: float = 0.95
+    strict: bool = False
+    until: Literal["budget", "settled"] = _setting("budget", _until)
+    max_per_item: int | None = _setting(None, whole_number)
+    failure_value: float | None = _setting(None, finite_number)
 
     @classmethod
-    def parse(cls, arguments: dict[str, Any]) -> Settings:
-        """Check the keyword arguments of `Study`, with the policy given by name."""
-        question = Question.parse(arguments["threshold"], arguments["scale"], arguments["tolerance"])
-        until, most, failure_value = arguments["until"], arguments["max_per_item"], arguments["failure_value"]
-        if until not in ("budget", "settled"):
-            raise CutlineError(f"until must be 'budget' or 'settled', not {brief(until)}.")
-        if failure_value is not None:
-            failure_value = finite_number("failure_value", failure_value)
-            if not question.scale.holds(failure_value):
-                raise CutlineError(
-                    f"failure_value {failure_value:g} is not a value of scale {question.scale}."
-                )
-        return cls(
-            question,
-            arguments["policy"],
-            checked_seed(arguments["seed"]),
-            Guarantee.parse(arguments["confidence"], arguments["strict"]),
-            until == "settled",
-            None if most is None else whole_number("max_per_item", most),
-            failure_value,
-        )
+    def among(cls, arguments: Mapping[str, Any]) -> Settings:
+        """The settings among these arguments. The policy is given by its name."""
+        return cls(**{f.name: arguments[f.name] for f in dataclasses.fields(cls) if f.name in arguments})
 
-    def arguments(self) -> dict[str, Any]:
-        """What `parse` reads back as these settings. It is fit for JSON."""
-        question = self.question
-        scale = question.scale
-        return {
-            "threshold": list(question.edges) if question.is_band else question.edges[0],
-            "scale": [scale.low, scale.high] if scale.kind == "range" else scale.kind,
-            "tolerance": question.tolerance,
-            "policy": self.policy,
-            "seed": self.seed,
-            "confidence": self.guarantee.confidence,
-            "strict": self.guarantee.strict,
-            "until": "settled" if self.until_settled else "budget",
-            "max_per_item": self.max_per_item,
-            "failure_value": self.failure_value,
-        }
+    def __post_init__(self) -> None:
+        question, scale = self.question, self.question.scale
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if field.metadata and not (value is None and field.default is None):
+                setattr(self, field.name, field.metadata["check"](field.name, value))
+        if self.failure_value is not None and not scale.holds(self.failure_value):
+            raise CutlineError(f"failure_value {self.failure_value:g} is not a value of scale {scale}.")
+        # One spelling of each, so that equal settings compare equal.
+        self.threshold = list(question.edges) if question.is_band else question.edges[0]
+        self.scale = [scale.low, scale.high] if scale.kind == "range" else scale.kind
+        self.tolerance = question.tolerance
+        self.confidence, self.strict = self.guarantee.confidence, self.guarantee.strict
+
+    @functools.cached_property
+    def question(self) -> Question:
+        return Question.parse(self.threshold, self.scale, self.tolerance)
+
+    @functools.cached_property
+    def guarantee(self) -> Guarantee:
+        return Guarantee.parse(self.confidence, self.strict)

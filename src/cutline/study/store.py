@@ -1,14 +1,14 @@
-"""Where a study keeps its ledger and its history. A store holds data; `Books` holds the rules."""
+"""Where a study keeps its state and its history. A store holds data; `Core` holds the rules."""
 
 from __future__ import annotations
 
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from typing import Protocol
+from typing import Any, Protocol
 
 from cutline.errors import StorageError
-from cutline.study.ledger import Ledger
+from cutline.study.state import StudyState
 from cutline.study.tickets import Record
 
 
@@ -22,20 +22,20 @@ class Store(Protocol):
     Lists of records are in order of issue.
     """
 
-    ledger: Ledger
+    state: StudyState
     lock: threading.RLock
 
-    def begin(self, write: bool) -> None:
-        """Lock the study if writing, and bring the ledger up to date, adding to its `changed`."""
+    def begin(self, write: bool) -> Collection[int]:
+        """Lock the study if writing, and bring the state up to date. Return the items that others changed."""
 
     def commit(self, positions: Collection[int]) -> None:
-        """Make the account, these items' tallies and the records put since `begin` durable."""
+        """Make the state and the records put since `begin` durable. Only these items' tallies changed."""
 
-    def rollback(self, *, spoiled: bool) -> None:
-        """Undo all since `begin`. `spoiled` says that the items' tallies may have changed."""
+    def rollback(self, *, reload: bool) -> None:
+        """Undo all since `begin`. `reload` says that the items' tallies may have changed."""
 
     def get(self, serials: Collection[int]) -> dict[int, Record]:
-        """Those of these records that exist, and maybe others."""
+        """These records, and maybe others."""
 
     def put(self, records: Collection[Record]) -> None:
         """Add or update records."""
@@ -58,6 +58,12 @@ class Store(Protocol):
     def details(self, positions: Collection[int]) -> dict[int, dict[str, str]]:
         """What was kept for these items."""
 
+    def put_extra(self, name: str, data: Any) -> None:
+        """Keep JSON data of a driver's own."""
+
+    def extra(self, name: str) -> Any:
+        """What was kept under this name, or None."""
+
     def close(self) -> None:
         """Let go of the connection, until it is next needed."""
 
@@ -65,27 +71,28 @@ class Store(Protocol):
 class MemoryStore:
     """Keeps a study for the life of the process. Events are checked first, so none needs undoing."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger, self.lock = ledger, threading.RLock()
+    def __init__(self, state: StudyState) -> None:
+        self.state, self.lock = state, threading.RLock()
         self._records: list[Record] = []
         self._open: dict[int, Record] = {}
         self._earliest_deadline = float("inf")
         self._details: dict[int, dict[str, str]] = {}
+        self._extras: dict[str, Any] = {}
         # Built on demand, since few studies ever look up one item's history.
         self._by_item: defaultdict[int, list[Record]] = defaultdict(list)
         self._indexed = 0
 
-    def begin(self, write: bool) -> None:
-        pass
+    def begin(self, write: bool) -> Collection[int]:
+        return ()
 
     def commit(self, positions: Collection[int]) -> None:
         pass
 
-    def rollback(self, *, spoiled: bool) -> None:
+    def rollback(self, *, reload: bool) -> None:
         pass
 
     def get(self, serials: Collection[int]) -> dict[int, Record]:
-        return {serial: self._records[serial - 1] for serial in serials if 0 < serial <= len(self._records)}
+        return {serial: self._records[serial - 1] for serial in serials}
 
     def put(self, records: Collection[Record]) -> None:
         for record in records:
@@ -124,6 +131,12 @@ class MemoryStore:
 
     def details(self, positions: Collection[int]) -> dict[int, dict[str, str]]:
         return {position: self._details[position] for position in positions if position in self._details}
+
+    def put_extra(self, name: str, data: Any) -> None:
+        self._extras[name] = data
+
+    def extra(self, name: str) -> Any:
+        return self._extras.get(name)
 
     def close(self) -> None:
         pass

@@ -1,9 +1,8 @@
-"""The ask/tell core that every runner, command and integration drives."""
+"""A study as users see it, which every runner, command and integration drives too."""
 
 from __future__ import annotations
 
 import copy
-import itertools
 import math
 import os
 import secrets
@@ -16,29 +15,25 @@ import numpy as np
 
 from cutline.errors import CutlineError, brief, positive_number, whole_number
 from cutline.evidence import Evidence
-from cutline.items import MOST_ITEMS, ItemId, Items, checked_ids
+from cutline.items import ItemId, Items, checked_ids
 from cutline.policies.base import Problem
-from cutline.policies.catalogue import DEFAULT_POLICY, Policy, PolicySpec, parse_policy, policy_name
+from cutline.policies.catalogue import PolicySpec, parse_policy, policy_name
 from cutline.policies.uniform import Uniform
 from cutline.question import ScaleSpec, ThresholdSpec
-from cutline.result import Result
-from cutline.study.books import Answer, Books
-from cutline.study.ledger import Account, Ledger
+from cutline.result import Result, Spending
+from cutline.study.core import Core, HasCore, reads, writes, writes_idempotently
 from cutline.study.resuming import policy_on_reopening
-from cutline.study.scheduler import Scheduler
 from cutline.study.settings import Settings
-from cutline.study.store import MemoryStore, Store
-from cutline.study.tickets import Record, Ticket
-from cutline.study.transactions import reads, writes, writes_idempotently
-from cutline.verdicts import Spending
+from cutline.study.state import StudyState, Totals
+from cutline.study.store import MemoryStore
+from cutline.study.tickets import LONGEST_NOTE, UNSPENT, Answer, Record, Ticket
 
-LONGEST_NOTE = 100_000
 _PAGE = 10_000
 # A ticket or an item, a value, a note.
 _Row: TypeAlias = tuple[Any, Any, str | None]
 
 
-class Study:
+class Study(HasCore):
     """Hands out tickets for the measurements most worth making, and takes their values back.
 
     Args:
@@ -66,70 +61,43 @@ class Study:
         *,
         threshold: ThresholdSpec,
         budget: int,
-        scale: ScaleSpec = "binary",
-        policy: PolicySpec = DEFAULT_POLICY,
-        seed: int = 0,
+        scale: ScaleSpec = Settings.scale,
+        policy: PolicySpec = Settings.policy,
+        seed: int = Settings.seed,
         storage: str | os.PathLike[str] | None = None,
         name: str = "default",
-        tolerance: float = 0.0,
-        confidence: float = 0.95,
-        strict: bool = False,
-        until: Literal["budget", "settled"] = "budget",
-        max_per_item: int | None = None,
-        failure_value: float | None = None,
+        tolerance: float = Settings.tolerance,
+        confidence: float = Settings.confidence,
+        strict: bool = Settings.strict,
+        until: Literal["budget", "settled"] = Settings.until,
+        max_per_item: int | None = Settings.max_per_item,
+        failure_value: float | None = Settings.failure_value,
     ) -> None:
-        ids = checked_ids(items)
-        if not ids:
+        table = Items(checked_ids(items))
+        if not len(table):
             raise CutlineError("There are no items. Give at least one id.")
         chosen = parse_policy(policy)
-        settings = Settings.parse(
-            {
-                "threshold": threshold,
-                "scale": scale,
-                "tolerance": tolerance,
-                "policy": policy_name(chosen),
-                "seed": seed,
-                "confidence": confidence,
-                "strict": strict,
-                "until": until,
-                "max_per_item": max_per_item,
-                "failure_value": failure_value,
-            }
-        )
-        account = Account(whole_number("budget", budget), settings.question.scale.origin)
-        chosen.prepared(Problem(settings.question, len(ids), account.budget))
-        ledger = Ledger(settings, "t" + secrets.token_hex(4), account)
-        ledger.extend(ids)
+        settings = Settings.among(locals() | {"policy": policy_name(chosen)})
+        budget = whole_number("budget", budget)
+        chosen.prepared(Problem(settings.question, len(table), budget))
+        totals = Totals(budget, settings.question.scale.origin, given_items=len(table), given_budget=budget)
+        state = StudyState(settings, "t" + secrets.token_hex(4), totals)
+        state.add_items(table)
         if storage is None:
-            self._attach(MemoryStore(ledger), chosen)
+            self._core = Core(MemoryStore(state), chosen)
         else:
             from cutline.study.sql.catalogue import create_or_resume
 
-            self._attach(create_or_resume(storage, name, ledger), chosen)
+            self._core = Core(create_or_resume(storage, name, state), chosen)
 
     @classmethod
     def open(
         cls, storage: str | os.PathLike[str], *, name: str = "default", policy: PolicySpec | None = None
     ) -> Self:
         """Open a stored study, with its settings. Only a user's own `policy` must be given again."""
-        study = cls._open_without_asking(storage, name)
-        study._attach(study._books.store, policy_on_reopening(study._ledger.settings.policy, policy))
+        store, study = open_without_policy(storage, name)._core.store, cls.__new__(cls)
+        study._core = Core(store, policy_on_reopening(store.state.settings.policy, policy))
         return study
-
-    @classmethod
-    def _open_without_asking(cls, storage: str | os.PathLike[str], name: str) -> Self:
-        """For work that issues no tickets, and so needs no policy."""
-        from cutline.study.sql.catalogue import open_study
-
-        study = cls.__new__(cls)
-        study._attach(open_study(storage, name), Uniform())
-        study._account()
-        return study
-
-    def _attach(self, store: Store, policy: Policy) -> None:
-        self._books = Books(store)
-        self._ledger = store.ledger
-        self._scheduler = Scheduler(store.ledger, policy)
 
     @writes
     def ask(self, n: int = 1, *, lease: float | None = None) -> list[Ticket]:
@@ -139,27 +107,9 @@ class Study:
         """
         if type(n) is not int or n < 0:
             n = whole_number("n", n, least=0)
-        seconds = None if lease is None else positive_number("lease", lease)
-        books, scheduler, account = self._books, self._scheduler, self._ledger.account
-        records: list[Record] = []
-        now = time.time()
-        if account.pending:
-            books.give_back(books.store.open_records(due_by=now), "expired")
-        n = min(n, account.remaining)
-        if n == 0:
-            return []
-        scheduler.prepare(n)
-        deadline = None if seconds is None else now + seconds
-        try:
-            while len(records) < n and (position := scheduler.peek()) is not None:
-                records.append(books.issue(position, now, deadline))
-        except BaseException:
-            # A user's policy may raise, or Ctrl-C come, part of the way through.
-            books.store.put(records)
-            books.give_back(records, "released")
-            raise
-        books.store.put(records)
-        return [books.ticket(record) for record in records]
+        core = self._core
+        records = core.ask(n, None if lease is None else positive_number("lease", lease))
+        return [core.ticket(record) for record in records]
 
     def tell(self, ticket: Ticket | str, value: Any, *, note: str | None = None) -> None:
         """Report a ticket's value. None or NaN is a failed measurement. Telling it again changes nothing."""
@@ -174,10 +124,10 @@ class Study:
 
     @writes_idempotently
     def _tell(self, rows: list[_Row]) -> int:
-        return self._books.answer(self._answers(self._books.find([row[0] for row in rows]), rows))
+        return self._core.answer(self._answers(self._core.find([row[0] for row in rows]), rows))
 
     def _answers(self, records: list[Record], rows: list[_Row]) -> list[Answer]:
-        read, items = self._ledger.settings.question.scale.read, self._ledger.items
+        read, items = self._core.state.settings.question.scale.read, self._core.state.items.ids
         return [
             Answer(record, read(value, items[record.position]), note)
             for record, (_, value, note) in zip(records, rows, strict=True)
@@ -190,32 +140,32 @@ class Study:
     @writes_idempotently
     def release(self, *tickets: Ticket | str) -> None:
         """Hand back tickets that were never measured; their budget can be spent again."""
-        records = self._books.find(tickets)
+        records = self._core.find(tickets)
         for record in records:
-            if record.state not in ("open", "released", "expired"):
+            if record.state not in UNSPENT:
                 raise CutlineError(
-                    f"Ticket {self._books.ticket(record).id} is {record.state}, so it was spent and "
+                    f"Ticket {self._core.ticket(record).id} is {record.state}, so it was spent and "
                     "can't be released. To take back a value, retract it."
                 )
-        self._books.give_back(records, "released")
+        self._core.give_back(records, "released")
 
     @writes_idempotently
     def renew(self, *tickets: Ticket | str, lease: float) -> None:
         """Let those of these tickets that are still open live for `lease` seconds from now."""
         seconds = positive_number("lease", lease)
-        records = [record for record in self._books.find(tickets) if record.state == "open"]
+        records = [record for record in self._core.find(tickets) if record.state == "open"]
         for record in records:
             record.deadline = time.time() + seconds
-        self._books.store.put(records)
+        self._core.store.put(records)
 
     @writes
     def retract(self, *tickets: Ticket | str) -> None:
         """Take back results. They stay spent and in the history; a ticket may then be told another value."""
-        records = self._books.find(tickets)
+        records = self._core.find(tickets)
         for record in records:
-            if record.state in ("open", "released", "expired"):
-                raise CutlineError(f"Ticket {self._books.ticket(record).id} has no result to retract.")
-        self._books.withdraw(records, "retracted")
+            if record.state in UNSPENT:
+                raise CutlineError(f"Ticket {self._core.ticket(record).id} has no result to retract.")
+        self._core.withdraw(records, "retracted")
 
     def import_results(self, results: Iterable[Sequence[Any]]) -> None:
         """Add earlier measurements, as `(item, value)` or `(item, value, note)`. They cost no budget."""
@@ -223,150 +173,128 @@ class Study:
 
     @writes
     def _import(self, rows: list[_Row]) -> None:
-        positions = self._ledger.positions_of(row[0] for row in rows)
+        positions = self._core.state.items.positions_of(row[0] for row in rows)
         for item, value, _ in rows:
-            self._ledger.settings.question.scale.read(value, item)
-        self._books.answer(self._answers(self._books.enter(positions, free=True), rows))
+            self._core.state.settings.question.scale.read(value, item)
+        self._core.answer(self._answers(self._core.open_for(positions, free=True), rows))
 
     @writes
     def forget(self, items: Iterable[ItemId]) -> None:
         """Let items start afresh, as after a repair. The history keeps their old results."""
-        books = self._books
-        for position in self._ledger.positions_of(items):
-            records = books.store.records_of(position)
-            books.give_back(records, "released")
-            books.withdraw(records, "forgotten")
-            self._ledger.streak[position] = 0
-            books.touch(position)
+        for position in self._core.state.items.positions_of(items):
+            self._core.forget(position)
 
     @writes
     def add_items(self, items: Iterable[ItemId]) -> None:
         """Add those of these items that the study doesn't have yet."""
-        ids = checked_ids(items)
-        new = [item for item in ids if item not in self._ledger.positions]
-        if len(self._ledger.items) + len(new) > MOST_ITEMS:
-            raise CutlineError(f"That would pass the limit of {MOST_ITEMS:,} items. Split the study.")
-        for position in self._ledger.extend(new):
-            self._books.touch(position)
-
-    def pause(self, items: Iterable[ItemId]) -> None:
-        """Stop handing out tickets for these items. Their evidence stays."""
-        self._set_paused(items, True)
-
-    def resume(self, items: Iterable[ItemId]) -> None:
-        """Take up items again that were paused, or set aside for failing."""
-        self._set_paused(items, False)
+        self._core.add_items(Items(checked_ids(items)))
 
     @writes
-    def _set_paused(self, items: Iterable[ItemId], paused: bool) -> None:
-        ledger = self._ledger
-        for position in ledger.positions_of(items):
-            if ledger.paused[position] != paused or ledger.streak[position]:
-                ledger.paused[position], ledger.streak[position] = paused, 0
-                self._books.touch(position)
+    def pause(self, items: Iterable[ItemId]) -> None:
+        """Stop handing out tickets for these items. Their evidence stays."""
+        for position in self._core.state.items.positions_of(items):
+            self._core.set_paused(position, True)
+
+    @writes
+    def resume(self, items: Iterable[ItemId]) -> None:
+        """Take up items again that were paused, or set aside for failing."""
+        for position in self._core.state.items.positions_of(items):
+            self._core.set_paused(position, False)
 
     @writes
     def add_budget(self, extra: int) -> None:
         """Raise the budget by `extra` measurements."""
-        extra = whole_number("extra", extra)
-        self._ledger.account.budget = whole_number("budget", self._ledger.account.budget + extra)
+        totals = self._core.state.totals
+        totals.budget = whole_number("budget", totals.budget + whole_number("extra", extra))
 
     @property
     @reads
     def items(self) -> list[ItemId]:
-        return list(self._ledger.items)
+        return list(self._core.state.items.ids)
+
+    @property
+    def threshold(self) -> float | tuple[float, ...]:
+        """The line, or a band `(low, high)`."""
+        return self._core.state.settings.question.threshold
+
+    @property
+    def scale(self) -> ScaleSpec:
+        """`"binary"`, a range `(low, high)`, or `"real"`."""
+        scale = self._core.state.settings.scale
+        return scale if isinstance(scale, str) else tuple(scale)
 
     @property
     def budget(self) -> int:
-        return self._account().budget
+        return self._totals().budget
 
     @property
     def spent(self) -> int:
         """Tickets that came back, with a value or as a failure."""
-        return self._account().spent
+        return self._totals().spent
 
     @property
     def pending(self) -> int:
         """Tickets that are out."""
-        return self._account().pending
+        return self._totals().pending
 
     @property
     def remaining(self) -> int:
         """The budget that is neither spent nor out."""
-        return self._account().remaining
+        return self._totals().remaining
 
     @reads
-    def _account(self) -> Account:
-        return copy.copy(self._ledger.account)
+    def _totals(self) -> Totals:
+        return copy.copy(self._core.state.totals)
 
     @property
     @reads
     def done(self) -> bool:
         """Whether no ticket is out, and none can be issued."""
-        account = self._ledger.account
-        if account.pending or not account.remaining:
-            return not account.pending
-        self._scheduler.prepare(0)
-        return self._scheduler.peek() is None
+        totals, scheduler = self._core.state.totals, self._core.scheduler
+        if totals.pending or not totals.remaining:
+            return not totals.pending
+        scheduler.prepare()
+        return scheduler.first() is None
 
     @reads
     def open_tickets(self) -> list[Ticket]:
-        return [self._books.ticket(record) for record in self._books.store.open_records()]
-
-    @reads
-    def _deadlines(self) -> list[float]:
-        """When each lease ends."""
-        return [record.deadline or 0.0 for record in self._books.store.open_records(due_by=math.inf)]
+        return [self._core.ticket(record) for record in self._core.store.open_records()]
 
     def history(self) -> Iterator[dict[str, Any]]:
         """Every ticket in order of issue, as plain records that pandas and Polars accept."""
-        serials = range(1, self._account().next_serial)
-        pages = (self._page(serials[start : start + _PAGE]) for start in range(0, len(serials), _PAGE))
-        for record in itertools.chain.from_iterable(pages):
-            ticket = self._books.ticket(record)
-            yield {
-                "ticket": ticket.id,
-                "item": ticket.item,
-                "repeat": record.repeat,
-                "state": record.state,
-                "value": record.value,
-                "note": record.note,
-                "late": record.late,
-                "free": record.free,
-                "time": datetime.fromtimestamp(record.time, UTC).isoformat(timespec="seconds"),
-            }
+        serials = range(1, self._totals().next_serial)
+        for start in range(0, len(serials), _PAGE):
+            yield from self._page(serials[start : start + _PAGE])
 
     @reads
-    def _page(self, serials: range) -> list[Record]:
-        return list(self._books.store.get(serials).values())
+    def _page(self, serials: range) -> list[dict[str, Any]]:
+        records = self._core.store.get(serials).values()
+        return [_history_row(self._core.ticket(record), record) for record in records]
 
     def result(self) -> Result:
         """The verdicts on what is known now. Calling it never changes what is asked next."""
-        settings = self._ledger.settings
+        settings = self._core.state.settings
         items, evidence, spending = self._snapshot()
         return Result(
             Items(items), settings.question, evidence, spending, settings.guarantee, settings.policy
         )
 
     @reads
-    def _snapshot(self) -> tuple[list[ItemId], Evidence, Spending]:
-        ledger, account = self._ledger, self._ledger.account
+    def _snapshot(self) -> tuple[Items, Evidence, Spending]:
+        state, tallies = self._core.state, self._core.state.tallies
+        failing = np.flatnonzero(tallies.streak).tolist()
         spending = Spending(
-            budget=account.budget,
-            spent=account.spent,
-            out=np.array(ledger.out, np.int64),
-            failed=np.array(ledger.failed, np.int64),
-            set_aside=[
-                ledger.items[position]
-                for position in np.flatnonzero(ledger.streak).tolist()
-                if ledger.is_set_aside(position)
-            ],
+            budget=state.totals.budget,
+            spent=state.totals.spent,
+            out=np.array(tallies.pending, np.int64),
+            failed=np.array(tallies.failed, np.int64),
+            set_aside=[state.items.ids[position] for position in failing if tallies.is_set_aside(position)],
         )
-        return list(ledger.items), ledger.evidence(), spending
+        return state.items, state.evidence(), spending
 
     def close(self) -> None:
         """Let go of the storage. Nothing is lost without this."""
-        self._books.store.close()
+        self._core.store.close()
 
     def __enter__(self) -> Self:
         return self
@@ -378,8 +306,51 @@ class Study:
         raise CutlineError("A study can't be sent to another process. Give it storage, and open it there.")
 
     def __repr__(self) -> str:
-        account = self._ledger.account
-        return f"<Study of {len(self._ledger.items):,} items, {account.spent:,} of {account.budget:,} spent>"
+        state = self._core.state
+        return f"<Study of {len(state.items):,} items, {state.totals.spent:,} of {state.totals.budget:,} spent>"
+
+
+def open_without_policy(storage: str | os.PathLike[str], name: str) -> Study:
+    """For work that issues no tickets, and so can do without a user's own policy."""
+    from cutline.study.sql.catalogue import open_study
+
+    study = Study.__new__(Study)
+    study._core = Core(open_study(storage, name), Uniform())
+    study._totals()
+    return study
+
+
+@writes
+def ask_distinct(study: Study, n: int, *, but: Iterable[ItemId] = ()) -> list[Ticket]:
+    """Tickets for the policy's first `n` choices, each item once at most."""
+    core = study._core
+    return [core.ticket(record) for record in core.ask(n, barred=set(core.state.items.positions_of(but)))]
+
+
+@writes
+def ask_for(study: Study, items: Iterable[ItemId]) -> list[Ticket]:
+    """One ticket for each of these items, paid for from the budget like any other."""
+    core = study._core
+    return [core.ticket(record) for record in core.open_for(core.state.items.positions_of(items), free=False)]
+
+
+@reads
+def lease_deadlines(study: Study) -> list[float]:
+    return [record.deadline or 0.0 for record in study._core.store.open_records(due_by=math.inf)]
+
+
+def _history_row(ticket: Ticket, record: Record) -> dict[str, Any]:
+    return {
+        "ticket": ticket.id,
+        "item": ticket.item,
+        "repeat": record.repeat,
+        "state": record.state,
+        "value": record.value,
+        "note": record.note,
+        "late": record.late,
+        "free": record.free,
+        "time": datetime.fromtimestamp(record.time, UTC).isoformat(timespec="seconds"),
+    }
 
 
 def _rows(results: Iterable[Sequence[Any]], key: str) -> list[_Row]:

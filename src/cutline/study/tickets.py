@@ -1,4 +1,4 @@
-"""A ticket as a user holds it, and as a study records it."""
+"""A ticket as a user holds it, as a study records it, and what comes back for it."""
 
 from __future__ import annotations
 
@@ -7,11 +7,15 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from cutline.items import ItemId
 
-State: TypeAlias = Literal["open", "told", "failed", "released", "expired", "retracted", "forgotten"]
+TicketState: TypeAlias = Literal["open", "told", "failed", "released", "expired", "retracted", "forgotten"]
+UNSPENT = ("open", "released", "expired")
+ANSWERED = ("told", "failed")
+
+LONGEST_NOTE = 100_000
 
 
 class Ticket(NamedTuple):
-    """Leave to measure `item` once. `repeat` counts the item's tickets from 0, and is never reused."""
+    """Permission to measure `item` once. `repeat` counts the item's tickets from 0, and is never reused."""
 
     id: str
     item: ItemId
@@ -22,14 +26,19 @@ class Ticket(NamedTuple):
 class Record:
     """One ticket's row in the history. Times are seconds since the epoch.
 
-    `free` marks a row that the budget does not pay for: an imported measurement, or the old value of a
-    corrected one. `source` names the file that a value came from.
+    Attributes:
+        time: when it was asked for, answered or given back, whichever came last.
+        asked: when it was asked for. Format 1 didn't keep that.
+        deadline: when its lease ends.
+        late: it was answered after it had been given back.
+        free: the budget does not pay for it. It is imported, or keeps the old value of a corrected ticket.
+        source: the file that its value came from.
     """
 
     serial: int
     position: int
     repeat: int
-    state: State
+    state: TicketState
     time: float
     deadline: float | None = None
     value: float | None = None
@@ -37,8 +46,16 @@ class Record:
     late: bool = False
     free: bool = False
     source: str | None = None
+    asked: float | None = None
+    expected_cost: float | None = None
+    cost: float | None = None
+    rater: str | None = None
 
-    @property
-    def is_evidence(self) -> bool:
-        """A failure has a value only where the study counts failures as one."""
-        return self.value is not None and self.state in ("told", "failed")
+
+class Answer(NamedTuple):
+    """What came back for a ticket. No value means that the measurement failed."""
+
+    record: Record
+    value: float | None
+    note: str | None = None
+    source: str | None = None

@@ -8,8 +8,7 @@ from cutline.errors import CutlineError, brief
 from cutline.files import Items
 from cutline.jobs.labelling.items import add_items, named
 from cutline.jobs.labelling.sending import balance
-from cutline.study import Study
-from cutline.study.transactions import writes
+from cutline.study import Study, core_of, writes
 
 
 @writes
@@ -43,7 +42,7 @@ def edit(
             done.append(f"Items {verb}: {len(set(texts)):,}.")
     if retract or retract_notes:
         tickets = {*retract, *_noted(study, retract_notes)}
-        live = sum(record.state in ("told", "failed") for record in study._books.find(tickets))
+        live = sum(record.state in ("told", "failed") for record in core_of(study).find(tickets))
         study.retract(*tickets)
         done.append(f"Results retracted: {live:,}.")
     if release:

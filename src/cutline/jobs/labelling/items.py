@@ -8,9 +8,8 @@ from typing import Any
 from cutline.files import Items
 from cutline.files.items import distinct_headings
 from cutline.items import ItemId
-from cutline.study import Study
-from cutline.study.batches import position_of_text, spellings
-from cutline.study.transactions import reads, writes
+from cutline.jobs.labelling.telling import position_of_text, spellings
+from cutline.study import Study, core_of, reads, writes
 
 _AT_A_TIME = 20_000
 
@@ -18,26 +17,27 @@ _AT_A_TIME = 20_000
 @writes
 def add_items(study: Study, items: Items) -> int:
     """Add the items that are new, and return how many. The file's columns replace those kept for an item."""
-    ledger = study._ledger
-    before = len(ledger.items)
-    numbered = all(isinstance(item, int) for item in ledger.items)
+    core = core_of(study)
+    before = core.state.items
+    numbered = all(isinstance(item, int) for item in before.ids)
     study.add_items(
         spellings(text)[-1] if numbered else text
         for text in items.ids
-        if not any(item in ledger.positions for item in spellings(text))
+        if not any(item in before.positions for item in spellings(text))
     )
     for start in range(0, len(items.ids) if items.columns else 0, _AT_A_TIME):
         some = enumerate(items.ids[start : start + _AT_A_TIME], start)
-        study._books.store.put_details(
-            {position_of_text(ledger, text): items.details(row) for row, text in some}
+        core.store.put_details(
+            {position_of_text(core.state.items, text): items.details(row) for row, text in some}
         )
-    return len(ledger.items) - before
+    return len(core.state.items) - len(before)
 
 
 @reads
 def named(study: Study, texts: Iterable[str]) -> list[ItemId]:
     """The study's own ids, which may be integers, for ids that were typed."""
-    return [study._ledger.items[position_of_text(study._ledger, text)] for text in texts]
+    items = core_of(study).state.items
+    return [items.ids[position_of_text(items, text)] for text in texts]
 
 
 @reads
@@ -45,8 +45,8 @@ def with_details(
     study: Study, records: Sequence[dict[str, Any]], taken: Iterable[str]
 ) -> tuple[list[str], Iterator[dict[str, Any]]]:
     """Join each record's item's own columns to it, under headings that are not taken; those come first."""
-    positions = study._ledger.positions
-    details = study._books.store.details({positions[record["item"]] for record in records})
+    positions = core_of(study).state.items.positions
+    details = core_of(study).store.details({positions[record["item"]] for record in records})
     own = list(dict.fromkeys(heading for cells in details.values() for heading in cells))
     headings = dict(zip(own, distinct_headings(own, taken), strict=True))
     return list(headings.values()), (

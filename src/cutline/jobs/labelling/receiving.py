@@ -11,14 +11,15 @@ from cutline.files import Columns, read_table
 from cutline.files.answers import read_answers
 from cutline.jobs.labelling.sending import balance
 from cutline.study import Study
-from cutline.study.batches import Mode, tell_file
+from cutline.question import Scale
+from cutline.jobs.labelling.telling import Mode, tell_file
 
 
 def receive_file(study: Study, path: Path, columns: Columns, *, mode: Mode, free: bool) -> str:
     """Tell the study a file's answers, and return a few lines that say what changed."""
     table = read_table(path, ["ticket", *columns.headings])
     # Tickets in a file of earlier measurements are another study's.
-    answers = read_answers(table, study._ledger.settings.question.scale, columns, tickets=not free)
+    answers = read_answers(table, Scale.parse(study.scale), columns, tickets=not free)
     name = os.fsencode(path.name).decode(errors="replace")
     receipt = tell_file(study, name, answers.entries, table.where, mode=mode, free=free)
     counts = {

@@ -12,9 +12,9 @@ from cutline.files.limits import MOST_RESULTS
 from cutline.files.writing import print_csv
 from cutline.jobs.labelling.items import with_details
 from cutline.jobs.labelling.order import spread_out
-from cutline.study import Study, Ticket
+from cutline.study import Study, Ticket, core_of, reads
+from cutline.question import Scale
 from cutline.study.tickets import Record
-from cutline.study.transactions import reads
 
 # Headings that `tell` reads, which a column of the items file must not be taken for.
 _RESERVED = ("ticket", "item", "value", "count", "note")
@@ -74,7 +74,7 @@ def _write(study: Study, tickets: list[Ticket], output: Path | None) -> None:
 
 @reads
 def _records(study: Study, tickets: list[str | None]) -> dict[str | None, Record]:
-    return dict(zip(tickets, study._books.find(tickets), strict=True))
+    return dict(zip(tickets, core_of(study).find(tickets), strict=True))
 
 
 def _holds_nothing_new(study: Study, path: Path, *, reissue: bool) -> bool:
@@ -84,11 +84,11 @@ def _holds_nothing_new(study: Study, path: Path, *, reissue: bool) -> bool:
         if table.sheets > 1 or table.header_line > 1:
             return False
         tickets = [row.get("ticket") for row in table]
-        answers = read_answers(table, study._ledger.settings.question.scale, Columns())
+        answers = read_answers(table, Scale.parse(study.scale), Columns())
         records = _records(study, tickets)
     except CutlineError:
         return False
-    items = [{"item": study._ledger.items[record.position]} for record in records.values()]
+    items = [{"item": core_of(study).ticket(record).item} for record in records.values()]
     return (
         table.header == ["ticket", "item", *with_details(study, items, _RESERVED)[0], "value"]
         and all(records[entry.ticket].value == entry.value for entry in answers.entries)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import json
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,14 +11,13 @@ from typing import Any
 from sqlalchemy import Connection, func, inspect, select
 
 from cutline.errors import CutlineError, brief
-from cutline.study.ledger import Account, Ledger
 from cutline.study.resuming import check_resumes
 from cutline.study.settings import Settings
 from cutline.study.sql import schema
 from cutline.study.sql.backends import backend_for
 from cutline.study.sql.database import Database
-from cutline.study.sql.statements import Statements
-from cutline.study.sql.store import SqlStore, write_items
+from cutline.study.sql.store import SqlStore
+from cutline.study.state import StudyState, Totals
 
 LONGEST_NAME = 200
 _studies = schema.studies
@@ -40,7 +40,7 @@ def open_study(storage: object, name: str) -> SqlStore:
         raise CutlineError(f"{label} has no study named {brief(name)}. {others}")
 
 
-def create_or_resume(storage: object, name: str, wanted: Ledger) -> SqlStore:
+def create_or_resume(storage: object, name: str, wanted: StudyState) -> SqlStore:
     """The stored study, if it is the one that `wanted` describes; or a new one, if there is none."""
     with _opened(storage, name) as database:
         backend = database.backend
@@ -60,9 +60,9 @@ def create_or_resume(storage: object, name: str, wanted: Ledger) -> SqlStore:
         store.begin(write=False)
         database.commit()
         label = f"The study {brief(name)} in {backend.label}"
-        check_resumes(label, store.ledger, wanted, row.given_items, row.given_budget)
-        if wanted.account.budget > store.ledger.account.budget:
-            _raise_budget(database, store, row.study, wanted.account.budget)
+        check_resumes(label, store.state, wanted)
+        if wanted.totals.budget > store.state.totals.budget:
+            _raise_budget(store, wanted.totals.budget)
         return store
 
 
@@ -117,34 +117,37 @@ def _find(database: Database, name: str) -> Any:
     return next(iter(database.run(select(_studies).where(_studies.c.name == name))), None)
 
 
-def _insert(database: Database, name: str, ledger: Ledger) -> Any:
-    study, account = (database.run(select(func.max(_studies.c.study)))[0][0] or 0) + 1, ledger.account
+def _insert(database: Database, name: str, state: StudyState) -> Any:
+    study = (database.run(select(func.max(_studies.c.study)))[0][0] or 0) + 1
     database.run(
         _studies.insert().values(
             study=study,
             name=name,
-            token=ledger.token,
-            settings=json.dumps(ledger.settings.arguments()),
-            given_items=len(ledger.items),
-            given_budget=account.budget,
-            budget=account.budget,
-            origin=account.origin,
-            next_serial=account.next_serial,
-            **dict.fromkeys(("revision", "fit_revision", "spent", "pending", "results"), 0),
+            token=state.token,
+            settings=json.dumps(dataclasses.asdict(state.settings)),
+            totals=json.dumps(vars(state.totals)),
+            revision=0,
+            fit_revision=0,
+            items_revision=0,
         )
     )
-    write_items(database, study, ledger, 0, 0, Statements(database.backend.engine.dialect))
+    SqlStore(database, study, state).write_items(revision=0)
     return _find(database, name)
 
 
 def _store(database: Database, row: Any) -> SqlStore:
-    ledger = Ledger(Settings.parse(json.loads(row.settings)), row.token, Account(row.budget, row.origin))
-    return SqlStore(database, row.study, ledger)
+    settings, totals = json.loads(row.settings), json.loads(row.totals)
+    known = {field.name for kind in (Settings, Totals) for field in dataclasses.fields(kind)}
+    if unknown := {*settings, *totals} - known:
+        raise CutlineError(
+            f"The study {brief(row.name)} in {database.backend.label} uses {brief(min(unknown))}, which this "
+            "version of cutline doesn't know. It was left as it is. Upgrade cutline."
+        )
+    return SqlStore(database, row.study, StudyState(Settings(**settings), row.token, Totals(**totals)))
 
 
-def _raise_budget(database: Database, store: SqlStore, study: int, budget: int) -> None:
+def _raise_budget(store: SqlStore, budget: int) -> None:
     store.begin(write=True)
-    if budget > store.ledger.account.budget:
-        store.ledger.account.budget = budget
-        database.run(_studies.update().where(_studies.c.study == study).values(given_budget=budget))
+    if budget > store.state.totals.budget:
+        store.state.totals.budget = store.state.totals.given_budget = budget
     store.commit(())

@@ -1,12 +1,28 @@
-"""The stored format. Any change here needs a new `FORMAT`, and a migration from each older one."""
+"""The stored format. A change to a released one needs a new `FORMAT`, and a migration.
+
+Settings, totals and fits are JSON objects whose keys have defaults, and the items' columns are rows. So a
+new one of any of those needs no new format. Users' text is stored as JSON, which can hold any string.
+"""
 
 from __future__ import annotations
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text, text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
 
-FORMAT = 1
+FORMAT = 2
 
 metadata = MetaData()
 
@@ -15,26 +31,34 @@ def _required(kind: Any, *names: str) -> list[Column[Any]]:
     return [Column(name, kind, nullable=False) for name in names]
 
 
+def _optional(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind) for name in names]
+
+
 def _key(name: str, kind: Any = Integer) -> Column[Any]:
     return Column(name, kind, primary_key=True, autoincrement=False)
 
 
+def _partial_index(name: str, column: str, condition: Any) -> Index:
+    return Index(name, "study", column, sqlite_where=condition, postgresql_where=condition)
+
+
 version = Table("cutline_format", metadata, _key("version"))
 
+# `revision` counts the writes. The other two say which write last changed the fit, and the table of items.
 studies = Table(
     "cutline_studies",
     metadata,
     _key("study"),
     Column("name", Text, nullable=False, unique=True),
-    *_required(Text, "token", "settings"),
-    *_required(BigInteger, "given_items", "given_budget", "revision", "fit_revision", "budget"),
-    Column("origin", Double),
-    *_required(BigInteger, "spent", "pending", "results", "next_serial"),
+    *_required(Text, "token", "settings", "totals"),
+    *_required(BigInteger, "revision", "fit_revision", "items_revision"),
 )
 
 # Apart from the study's row, which every step rewrites.
 fits = Table("cutline_fits", metadata, _key("study"), *_required(Text, "fit"))
 
+# After `revision` come the fields of `Tallies`.
 items = Table(
     "cutline_items",
     metadata,
@@ -45,15 +69,35 @@ items = Table(
     *_required(Double, "total", "squares"),
     *_required(BigInteger, "pending", "issued", "failed", "streak"),
     *_required(Boolean, "paused"),
+    Column("bills", BigInteger, nullable=False, server_default=text("0")),
+    Column("billed", Double, nullable=False, server_default=text("0")),
     Index("cutline_items_by_revision", "study", "revision"),
     sqlite_with_rowid=False,
 )
 
+# A piece of a column of `Items`, from position `first` on. `kind` is a NumPy type, or "text".
+# `place` orders the columns.
+columns = Table(
+    "cutline_columns",
+    metadata,
+    _key("study"),
+    _key("place"),
+    _key("first"),
+    *_required(BigInteger, "revision"),
+    *_required(Text, "name", "kind"),
+    *_required(LargeBinary, "data"),
+)
+
+# The cells that a rater sees beside an item.
 details = Table("cutline_details", metadata, _key("study"), _key("position"), *_required(Text, "cells"))
 
-# A query can use a partial index only if it spells out the same condition.
-IS_OPEN, HAS_SOURCE = text("state = 'open'"), text("source IS NOT NULL")
+# JSON data that a driver keeps with the study.
+extras = Table("cutline_extras", metadata, _key("study"), _key("name", Text), *_required(Text, "data"))
 
+# A query can use a partial index only if it spells out the same condition.
+IS_OPEN, HAS_SOURCE, HAS_RATER = text("state = 'open'"), text("source IS NOT NULL"), text("rater IS NOT NULL")
+
+# After `study` come the fields of `Record`. A ticket with several values has them in `several`, as JSON.
 tickets = Table(
     "cutline_tickets",
     metadata,
@@ -63,15 +107,15 @@ tickets = Table(
     *_required(BigInteger, "repeat"),
     *_required(Text, "state"),
     *_required(Double, "time"),
-    Column("deadline", Double),
-    Column("value", Double),
+    *_optional(Double, "deadline", "value"),
     Column("note", Text),
     *_required(Boolean, "late", "free"),
     Column("source", Text),
+    *_optional(Double, "asked", "expected_cost", "cost"),
+    *_optional(Text, "rater", "several"),
     Index("cutline_tickets_by_item", "study", "position"),
-    Index("cutline_tickets_open", "study", "deadline", sqlite_where=IS_OPEN, postgresql_where=IS_OPEN),
-    Index(
-        "cutline_tickets_by_source", "study", "source", sqlite_where=HAS_SOURCE, postgresql_where=HAS_SOURCE
-    ),
+    _partial_index("cutline_tickets_open", "deadline", IS_OPEN),
+    _partial_index("cutline_tickets_by_source", "source", HAS_SOURCE),
+    _partial_index("cutline_tickets_by_rater", "rater", HAS_RATER),
     sqlite_with_rowid=False,
 )

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
-from sqlalchemy import Dialect, Table, bindparam, select, update
+from sqlalchemy import Dialect, Table, bindparam, delete, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
-from cutline.study.sql.schema import HAS_SOURCE, IS_OPEN, details, fits, items, studies, tickets
+from cutline.study.sql.schema import HAS_SOURCE, IS_OPEN, columns, details, extras, fits, items, studies, tickets
+from cutline.study.state import TALLIES
 
-ACCOUNT = ("revision", "fit_revision", "budget", "origin", "spent", "pending", "results", "next_serial")
-TALLIES = ("revision", "n", "total", "squares", "pending", "issued", "failed", "streak", "paused")
+_HEAD = ("totals", "revision", "fit_revision", "items_revision")
 
 
 class Statements:
-    """Core's own handling of parameters would take most of a batch's time."""
+    """SQLAlchemy's own handling of parameters would take most of a batch's time."""
 
     def __init__(self, dialect: Dialect) -> None:
         def sql(statement: Any) -> str:
@@ -36,23 +36,30 @@ class Statements:
         def change(table: Table, names: tuple[str, ...], *keys: str) -> str:
             return sql(update(table).values({n: bindparam(n) for n in names}).where(*equal(table, *keys)))
 
-        account = select(*studies.c[ACCOUNT]).where(*equal(studies, "study", "token"))
-        self.read_account = sql(account)
-        self.lock_account = sql(account.with_for_update())
-        self.put_account = change(studies, ACCOUNT, "study")
+        head = select(*studies.c[_HEAD]).where(*equal(studies, "study", "token"))
+        self.read_study = sql(head)
+        self.lock_study = sql(head.with_for_update())
+        self.put_study = change(studies, _HEAD, "study")
         self.fit = sql(rows(fits))
         self.put_fit = upsert(fits)
 
-        tallies = select(items.c.position, *items.c[TALLIES[1:]]).where(*equal(items, "study"))
+        tallies = select(items.c.position, *items.c[TALLIES]).where(*equal(items, "study"))
         self.tallies_since = sql(tallies.where(items.c.revision > bindparam("since")))
         some = items.c.position.between(bindparam("first"), bindparam("last"))
         whole = tallies.add_columns(items.c.id).where(some)
         self.items_between = sql(whole.order_by(items.c.position))
         self.add_item = sql(items.insert())
-        self.put_tallies = change(items, TALLIES, "study", "position")
+        self.put_tallies = change(items, ("revision", *TALLIES), "study", "position")
         self.put_details = upsert(details)
+        self.extra = sql(select(extras.c.data).where(*equal(extras, "study", "name")))
+        self.put_extra = upsert(extras)
 
-        self.put_ticket = upsert(tickets, "position", "repeat")
+        newer = rows(columns).where(columns.c.revision > bindparam("since"))
+        self.pieces_since = sql(newer.order_by(columns.c.place, columns.c.first))
+        self.add_piece = sql(columns.insert())
+        self.drop_column = sql(delete(columns).where(*equal(columns, "study", "place")))
+
+        self.put_ticket = upsert(tickets, "position", "repeat", "asked")
         span = tickets.c.serial.between(bindparam("first"), bindparam("last"))
         self.tickets_between = sql(rows(tickets).where(span))
         self.tickets_of_item = sql(rows(tickets).where(*equal(tickets, "position")))

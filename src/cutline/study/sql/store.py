@@ -8,17 +8,20 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Iterator, Mapping
-from itertools import islice
-from operator import attrgetter
+from itertools import groupby, islice, repeat
+from operator import attrgetter, itemgetter
 from typing import Any, TypeVar
 
+import numpy as np
 from sqlalchemy import Column, select
 
 from cutline.errors import StorageError
-from cutline.study.ledger import Ledger
+from cutline.items import ItemId, Items
 from cutline.study.sql import schema
+from cutline.study.sql.columns import decoded, pieces
 from cutline.study.sql.database import Database
 from cutline.study.sql.statements import Statements
+from cutline.study.state import StudyState, Tallies, Totals
 from cutline.study.tickets import Record
 
 _T = TypeVar("_T")
@@ -27,113 +30,115 @@ _serial = attrgetter("serial")
 
 
 class SqlStore:
-    """`study` is the key of the study's row. Users' text is stored as JSON, which can hold any string."""
+    """`study` is the key of the study's row."""
 
-    def __init__(self, database: Database, study: int, ledger: Ledger) -> None:
-        self.ledger, self.lock = ledger, database.lock
+    def __init__(self, database: Database, study: int, state: StudyState) -> None:
+        self.state, self.lock = state, database.lock
         self._database, self._study = database, study
         self._sql = Statements(database.backend.engine.dialect)
         self._unwritten: dict[int, Record] = {}
-        # What the database holds, as far as this process has seen. No revision: the ledger must be reloaded.
+        # What the database holds, as far as this process has seen. No revision: the state must be reloaded.
         self._revision: int | None = None
-        self._items = self._fit_revision = 0
-        self._totals: tuple[Any, ...] = ()
+        self._fit_revision = self._items_revision = 0
+        self._totals: dict[str, Any] = {}
         self._fit: dict[str, Any] | None = None
+        self._items = Items([])
 
-    def begin(self, write: bool) -> None:
-        sql, key = (
-            self._sql.lock_account if write else self._sql.read_account,
-            (self._study, self.ledger.token),
-        )
-        self._unwritten = {}
+    def begin(self, write: bool) -> Collection[int]:
+        state, sql = self.state, self._sql.lock_study if write else self._sql.read_study
+        key, self._unwritten = (self._study, state.token), {}
         row = self._database.begin(write, lambda connection: connection.exec_driver_sql(sql, key).first())
         if row is None:
             raise StorageError(f"The study is no longer in {self._database.backend.label}. Open it again.")
-        revision, fit_revision, *totals = row
-        account, seen, self._revision = self.ledger.account, self._revision, None
+        totals, revision, fit_revision, items_revision = row
+        seen, self._revision, changed = self._revision, None, list[int]()
         if seen is None or revision < seen:
-            self.ledger.clear()
-            self._fit_revision, self._fit = 0, None
-            self._load_new_items()
+            self._items, self._items_revision, state.tallies = Items([]), -1, Tallies()
+            self._fit, self._fit_revision = None, 0
         elif revision > seen:
-            self._catch_up(seen)
+            changed = self._load_tallies(seen)
+        if items_revision != self._items_revision:
+            self._items = self._load_items()
         if fit_revision != self._fit_revision:
             self._fit = json.loads(self._database.run(self._sql.fit, (self._study,))[0][0])
-        account.budget, account.origin, account.spent, account.pending, account.results = totals[:5]
-        account.next_serial, account.fit = totals[5], self._fit
-        self._items, self._totals = len(self.ledger.items), tuple(totals)
-        self._fit_revision, self._revision = fit_revision, revision
+        if revision != seen:
+            self._totals = json.loads(totals)
+        state.items, state.fit, state.totals = self._items, self._fit, Totals(**self._totals)
+        self._totals = vars(state.totals).copy()
+        self._fit_revision, self._items_revision, self._revision = fit_revision, items_revision, revision
+        return changed
 
-    def _load_new_items(self) -> None:
-        ledger = self.ledger
-        while True:
-            first = len(ledger.items)
-            rows = self._database.run(
-                self._sql.items_between, (self._study, first, first + _ROWS_AT_A_TIME - 1)
-            )
-            if rows:
-                _, *tallies, ids = zip(*rows, strict=True)
-                ledger.extend(json.loads(f"[{','.join(ids)}]"))
-                for column, values in zip(ledger.tallies, tallies, strict=True):
-                    column[first:] = values
-                ledger.changed.update(range(first, len(ledger.items)))
-            if len(rows) < _ROWS_AT_A_TIME:
-                return
+    def _load_tallies(self, since: int) -> list[int]:
+        lists, changed = self.state.tallies.lists(), []
+        for position, *tallies in self._database.run(self._sql.tallies_since, (self._study, since)):
+            if position < len(self._items):
+                for values, value in zip(lists, tallies, strict=True):
+                    values[position] = value
+                changed.append(position)
+        return changed
 
-    def _catch_up(self, revision: int) -> None:
-        ledger, columns, grown = self.ledger, self.ledger.tallies, False
-        for position, *tallies in self._database.run(self._sql.tallies_since, (self._study, revision)):
-            if position >= len(ledger.items):
-                grown = True
-                continue
-            for column, value in zip(columns, tallies, strict=True):
-                column[position] = value
-            ledger.changed.add(position)
-        if grown:
-            self._load_new_items()
+    def _load_items(self) -> Items:
+        """The table of items as it now is. New items' tallies are loaded too."""
+        ids: list[ItemId] = list(self._items.ids)
+        lists = self.state.tallies.lists()
+        while rows := self._database.run(
+            self._sql.items_between, (self._study, len(ids), len(ids) + _ROWS_AT_A_TIME - 1)
+        ):
+            _, *tallies, texts = zip(*rows, strict=True)
+            ids += json.loads(f"[{','.join(texts)}]")
+            for values, more in zip(lists, tallies, strict=True):
+                values += more
+        columns = dict(self._items.columns)
+        rows = self._database.run(self._sql.pieces_since, (self._study, self._items_revision))
+        for text, group in groupby(rows, itemgetter(3)):
+            name, new = json.loads(text), list(group)
+            kept = [columns[name][: new[0].first]] if new[0].first else []
+            columns[name] = np.concatenate([*kept, *(decoded(row.kind, row.data) for row in new)])
+        return Items(ids, columns)
 
     def commit(self, positions: Collection[int]) -> None:
-        account = self.ledger.account
-        totals = (account.budget, account.origin, account.spent, account.pending, account.results)
-        totals_now = (*totals, account.next_serial)
-        revision, self._revision = self._revision or 0, None
+        state, revision, self._revision = self.state, self._revision or 0, None
+        totals = vars(state.totals).copy()
         self._write_records()
-        if positions or totals_now != self._totals or account.fit is not self._fit:
+        if positions or totals != self._totals or state.fit is not self._fit or state.items is not self._items:
             revision += 1
-            known = sorted(position for position in positions if position < self._items)
+            known = sorted(position for position in positions if position < len(self._items))
             self._write(self._sql.put_tallies, self._tally_rows(known, revision))
-            write_items(self._database, self._study, self.ledger, self._items, revision, self._sql)
-            if account.fit is not self._fit:
-                self._database.run(self._sql.put_fit, (self._study, json.dumps(account.fit)))
-                self._fit_revision, self._fit = revision, account.fit
-            self._database.run(
-                self._sql.put_account, (revision, self._fit_revision, *totals_now, self._study)
-            )
+            if state.items is not self._items:
+                self.write_items(revision)
+            if state.fit is not self._fit:
+                self._database.run(self._sql.put_fit, (self._study, json.dumps(state.fit)))
+                self._fit_revision, self._fit = revision, state.fit
+            head = (json.dumps(totals), revision, self._fit_revision, self._items_revision, self._study)
+            self._database.run(self._sql.put_study, head)
         self._database.commit()
-        self._revision = revision
+        self._totals, self._revision = totals, revision
 
     def _tally_rows(self, positions: list[int], revision: int) -> Iterator[tuple[Any, ...]]:
-        n, total, squares, out, issued, failed, streak, paused = self.ledger.tallies
-        study = self._study
-        return (
-            (
-                revision,
-                n[p],
-                total[p],
-                squares[p],
-                out[p],
-                issued[p],
-                failed[p],
-                streak[p],
-                paused[p],
-                study,
-                p,
-            )
-            for p in positions
-        )
+        tallies = (map(values.__getitem__, positions) for values in self.state.tallies.lists())
+        return zip(repeat(revision), *tallies, repeat(self._study), positions)
 
-    def rollback(self, *, spoiled: bool) -> None:
-        if spoiled:
+    def write_items(self, revision: int) -> None:
+        """Store the items and columns that the state has, and the database lacks."""
+        study, old, new = self._study, self._items, self.state.items
+        first, ids = len(old), map(json.dumps, new.ids[len(old) :])
+        tallies = (values[first:] for values in self.state.tallies.lists())
+        self._write(
+            self._sql.add_item, zip(repeat(study), range(first, len(new)), ids, repeat(revision), *tallies)
+        )
+        for place, (name, column) in enumerate(new.columns.items()):
+            had = old.columns.get(name)
+            is_kept = had is not None and (had is column or had.tobytes() == column[:first].tobytes())
+            if not is_kept:
+                self._database.run(self._sql.drop_column, (study, place))
+            for start, kind, data in pieces(column, first if is_kept else 0):
+                self._database.run(
+                    self._sql.add_piece, (study, place, start, revision, json.dumps(name), kind, data)
+                )
+        self._items, self._items_revision = new, revision
+
+    def rollback(self, *, reload: bool) -> None:
+        if reload or self.state.items is not self._items:
             self._revision = None
         self._database.rollback()
 
@@ -148,8 +153,10 @@ class SqlStore:
     def _row(self, r: Record) -> tuple[Any, ...]:
         note = None if r.note is None else json.dumps(r.note)
         source = None if r.source is None else json.dumps(r.source)
-        held = (r.state, r.time, r.deadline, r.value, note, r.late, r.free, source)
-        return (self._study, r.serial, r.position, r.repeat, *held)
+        rater = None if r.rater is None else json.dumps(r.rater)
+        outcome = (r.state, r.time, r.deadline, r.value, note, r.late, r.free, source)
+        rest = (r.asked, r.expected_cost, r.cost, rater, None)
+        return (self._study, r.serial, r.position, r.repeat, *outcome, *rest)
 
     def _write(self, sql: str, rows: Iterator[tuple[Any, ...]]) -> None:
         for chunk in _chunks(rows, _ROWS_AT_A_TIME):
@@ -158,7 +165,7 @@ class SqlStore:
     def _records(self, statement: Any, *parameters: Any) -> list[Record]:
         self._write_records()
         rows = self._database.run(statement, (self._study, *parameters))
-        return sorted((_record(*row) for row in rows), key=_serial)
+        return sorted(map(_record, rows), key=_serial)
 
     def get(self, serials: Collection[int]) -> dict[int, Record]:
         found: dict[int, Record] = {}
@@ -200,41 +207,25 @@ class SqlStore:
             for position, cells in self._database.run(self._among(schema.details.c.position, some))
         }
 
+    def put_extra(self, name: str, data: Any) -> None:
+        self._database.run(self._sql.put_extra, (self._study, json.dumps(name), json.dumps(data)))
+
+    def extra(self, name: str) -> Any:
+        rows = self._database.run(self._sql.extra, (self._study, json.dumps(name)))
+        return json.loads(rows[0][0]) if rows else None
+
     def close(self) -> None:
         with self.lock:
             self._database.close()
 
 
-def write_items(
-    database: Database, study: int, ledger: Ledger, first: int, revision: int, sql: Statements
-) -> None:
-    """Add the rows of the ledger's items, from position `first` on."""
-    for start in range(first, len(ledger.items), _ROWS_AT_A_TIME):
-        some = slice(start, start + _ROWS_AT_A_TIME)
-        ids = list(map(json.dumps, ledger.items[some]))
-        columns = [[study] * len(ids), range(start, start + len(ids)), ids, [revision] * len(ids)]
-        database.run(
-            sql.add_item, list(zip(*columns, *(column[some] for column in ledger.tallies), strict=True))
-        )
-
-
-def _record(
-    serial: int,
-    position: int,
-    repeat: int,
-    state: Any,
-    time: float,
-    deadline: float | None,
-    value: float | None,
-    note: str | None,
-    late: int,
-    free: int,
-    source: str | None,
-) -> Record:
-    note, source = note and json.loads(note), source and json.loads(source)
-    return Record(
-        serial, position, repeat, state, time, deadline, value, note, bool(late), bool(free), source
-    )
+def _record(row: Any) -> Record:
+    record = Record(*row[:-1])
+    record.late, record.free = bool(record.late), bool(record.free)
+    record.note = record.note and json.loads(record.note)
+    record.source = record.source and json.loads(record.source)
+    record.rater = record.rater and json.loads(record.rater)
+    return record
 
 
 def _chunks(rows: Iterator[_T], size: int) -> Iterator[list[_T]]:

@@ -16,12 +16,10 @@ from pathlib import PurePath
 from typing import Literal, NamedTuple, TypeAlias
 
 from cutline.errors import CutlineError, brief
-from cutline.items import ItemId
-from cutline.study.books import Answer, Books
-from cutline.study.ledger import Ledger
-from cutline.study.study import Study
-from cutline.study.tickets import Record
-from cutline.study.transactions import writes
+from cutline.items import ItemId, Items
+from cutline.study import Study, core_of, writes
+from cutline.study.core import Core
+from cutline.study.tickets import Answer, Record
 
 Mode: TypeAlias = Literal["replace", "append"] | None
 # An item's position and its value, which is None for a failure.
@@ -58,13 +56,13 @@ def spellings(text: str) -> list[ItemId]:
     return [text, int(text)] if _INTEGER.fullmatch(text) else [text]
 
 
-def position_of_text(ledger: Ledger, text: str) -> int:
-    found = [ledger.positions[item] for item in spellings(text) if item in ledger.positions]
+def position_of_text(items: Items, text: str) -> int:
+    found = [items.positions[item] for item in spellings(text) if item in items.positions]
     if len(found) > 1:
         raise CutlineError(f"The study has both the text and the number {text} as ids. Use tickets.")
     if found:
         return found[0]
-    for item in ledger.items:
+    for item in items.ids:
         if _same_to_a_spreadsheet(str(item), text):
             raise CutlineError(
                 f"The study has no item {brief(text)}, but has {brief(item)}. A spreadsheet may have "
@@ -91,7 +89,7 @@ def tell_file(
     free: bool = False,
 ) -> Receipt:
     """Store all of a file's answers or, on an error, none. `where` names a line of it, for a message."""
-    return _Telling(study._books, name, where, mode, free).tell(entries)
+    return _Telling(core_of(study), name, where, mode, free).tell(entries)
 
 
 class _Earlier(NamedTuple):
@@ -109,9 +107,9 @@ class _Earlier(NamedTuple):
 class _Telling:
     """One file, in one transaction. Everything is checked before anything changes."""
 
-    def __init__(self, books: Books, name: str, where: Callable[[int], str], mode: Mode, free: bool) -> None:
-        self._books, self._name, self._where, self._mode, self._free = books, name, where, mode, free
-        self._sources = sorted(books.store.sources(), key=_number, reverse=True)
+    def __init__(self, core: Core, name: str, where: Callable[[int], str], mode: Mode, free: bool) -> None:
+        self._core, self._name, self._where, self._mode, self._free = core, name, where, mode, free
+        self._sources = sorted(core.store.sources(), key=_number, reverse=True)
         self._source = f"{name}#{_number(self._sources[0]) + 1 if self._sources else 1}"
         self._receipt = Receipt()
 
@@ -121,7 +119,7 @@ class _Telling:
         loose = self._placed([entry for entry in entries if not entry.ticket])
         replaced: list[_Earlier] | None = []
         if loose:
-            self._open = [r for r in self._books.store.open_records() if r.serial not in self._named]
+            self._open = [r for r in self._core.store.open_records() if r.serial not in self._named]
             replaced = self._versions(Counter((position, entry.value) for position, entry in loose))
         self._answer(ticketed)
         if replaced is None:
@@ -134,7 +132,7 @@ class _Telling:
         return CutlineError(f"{self._where(entry.line)}: {error}")
 
     def _ticketed(self, entries: list[Entry]) -> list[Answer]:
-        books, answers = self._books, []
+        core, answers = self._core, []
         firsts: dict[int, Entry] = {}
         for entry, record in zip(entries, self._records(entries), strict=True):
             self._check_item(entry, record)
@@ -151,7 +149,7 @@ class _Telling:
             if record.state == "told" and record.value != entry.value and self._mode != "replace":
                 raise self._at(
                     entry,
-                    f"ticket {entry.ticket} (item {brief(books.ticket(record).item)}) already has the value "
+                    f"ticket {entry.ticket} (item {brief(core.ticket(record).item)}) already has the value "
                     f"{record.value:.15g}. To let this file correct it, add --replace.",
                 )
             answers.append(Answer(record, entry.value, entry.note, self._source))
@@ -160,7 +158,7 @@ class _Telling:
     def _records(self, entries: list[Entry]) -> list[Record]:
         """Look tickets up together, and halve a lot that fails until the row at fault is found."""
         try:
-            return self._books.find([entry.ticket for entry in entries])
+            return self._core.find([entry.ticket for entry in entries])
         except CutlineError as error:
             if type(error) is not CutlineError:
                 raise
@@ -171,11 +169,11 @@ class _Telling:
 
     def _check_item(self, entry: Entry, record: Record) -> None:
         """Spreadsheets mangle ids, so only the id of another item shows that columns are out of step."""
-        ledger = self._books.ledger
-        own = str(ledger.items[record.position])
+        items = self._core.state.items
+        own = str(items.ids[record.position])
         if (
             entry.item != own
-            and any(item in ledger.positions for item in spellings(entry.item))
+            and any(item in items.positions for item in spellings(entry.item))
             and not _same_to_a_spreadsheet(own, entry.item)
         ):
             raise self._at(
@@ -189,13 +187,13 @@ class _Telling:
         for entry in entries:
             if entry.item not in positions:
                 try:
-                    positions[entry.item] = position_of_text(self._books.ledger, entry.item)
+                    positions[entry.item] = position_of_text(self._core.state.items, entry.item)
                 except CutlineError as error:
                     raise self._at(entry, error) from None
         return [(positions[entry.item], entry) for entry in entries]
 
     def _records_of(self, source: str) -> list[Record]:
-        return [r for r in self._books.store.records_from(source) if r.serial not in self._named]
+        return [r for r in self._core.store.records_from(source) if r.serial not in self._named]
 
     def _versions(self, pairs: Counter[_Pair]) -> list[_Earlier] | None:
         """The earlier files that these rows replace, or None if they have been told already."""
@@ -274,11 +272,11 @@ class _Telling:
         stale = [record for records in old.values() for record in records]
         for record in stale:
             record.source = None
-        self._books.store.put(kept + stale)
+        self._core.store.put(kept + stale)
         live = [record for record in stale if record.state in ("told", "failed")]
-        self._books.withdraw(live, "retracted")
+        self._core.withdraw(live, "retracted")
         corrections, left = self._fill(live, changed)
-        self._books.answer(corrections)
+        self._core.answer(corrections)
         self._receipt.known += len(kept)
         self._receipt.corrected += len(corrections)
         self._receipt.retracted += len(live) - len(corrections)
@@ -286,8 +284,8 @@ class _Telling:
 
     def _add(self, rows: list[tuple[int, Entry]]) -> None:
         answers, left = self._fill([] if self._free else self._open, rows)
-        unasked = self._books.enter([position for position, _ in left], free=self._free)
-        self._receipt.new += self._books.answer(answers + self._fill(unasked, left)[0])
+        unasked = self._core.open_for([position for position, _ in left], free=self._free)
+        self._receipt.new += self._core.answer(answers + self._fill(unasked, left)[0])
 
     def _fill(
         self, records: list[Record], rows: list[tuple[int, Entry]]
@@ -304,8 +302,8 @@ class _Telling:
 
     def _answer(self, answers: list[Answer]) -> None:
         wrong = [a.record for a in answers if a.record.state == "told" and a.record.value != a.value]
-        self._books.withdraw(wrong, "retracted")
-        news = self._books.answer(answers)
+        self._core.withdraw(wrong, "retracted")
+        news = self._core.answer(answers)
         self._receipt.corrected += len(wrong)
         self._receipt.new += news - len(wrong)
         self._receipt.known += len(answers) - news

@@ -11,6 +11,7 @@ import pytest
 import cutline
 from cutline import CutlineWarning, Study
 from cutline.runners import leases
+from cutline.study import lease_deadlines
 
 pytestmark = pytest.mark.filterwarnings("ignore::cutline.CutlineWarning")
 ITEMS = ["a", "b", "c"]
@@ -59,7 +60,7 @@ cutline.classify(measure, list("abc"), threshold=0.5, budget=30, policy="lsa", s
 def test_a_run_resumed_after_a_crash_says_so_and_spends_the_whole_budget(settings):
     assert subprocess.run([sys.executable, "-c", CRASH, settings["storage"]], timeout=60).returncode == 9
     with Study.open(settings["storage"]) as study:
-        assert len(study._deadlines()) == 3
+        assert len(lease_deadlines(study)) == 3
         # However long this machine took to get here, the leases are still running.
         study.renew(*study.open_tickets(), lease=2)
     with pytest.warns(CutlineWarning, match="still leased to another run: 3"):
@@ -82,9 +83,9 @@ def test_a_lease_is_renewed_during_a_long_call(settings, monkeypatch, workers):
 
     def measure(item):
         with Study.open(settings["storage"]) as study:
-            (first,) = study._deadlines()
+            (first,) = lease_deadlines(study)
             while time.time() < first + 30:
-                if max(study._deadlines()) > first + leases.LEASE:
+                if max(lease_deadlines(study)) > first + leases.LEASE:
                     return 1
                 time.sleep(0.05)
         return 0

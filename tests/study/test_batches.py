@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from cutline import CutlineError, Study
-from cutline.study.batches import Entry, Receipt, tell_file
+from cutline.jobs.labelling.telling import Entry, Receipt, tell_file
 
 
 @pytest.fixture(params=["memory", "sqlite"])

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cutline import CutlineError, Study
+from cutline.study import ask_distinct, core_of, open_without_policy
 
 
 @pytest.fixture(scope="module")
@@ -34,9 +35,9 @@ def make(request, tmp_path):
     for study in made:
         # What was stored must be what the process that stored it believed.
         if storage is not None:
-            with Study._open_without_asking(storage, f"{tmp_path.name}-{made.index(study)}") as reopened:
-                assert reopened._account() == study._account()
-                assert reopened._ledger.tallies == study._ledger.tallies
+            with open_without_policy(storage, f"{tmp_path.name}-{made.index(study)}") as reopened:
+                assert core_of(reopened).state.totals == core_of(study).state.totals
+                assert core_of(reopened).state.tallies == core_of(study).state.tallies
                 assert reopened.items == study.items
         study.close()
 
@@ -195,7 +196,7 @@ def test_values_near_a_billion_keep_their_mean_and_variance(make):
     tickets = tell_all(study, [*values, -1e15])
     study.retract(tickets[-1])
     assert study.result()["a"].mean == pytest.approx(statistics.mean(values), abs=1e-6)
-    assert study._ledger.evidence().scatter[0] / 4 == pytest.approx(statistics.variance(values))
+    assert core_of(study).state.evidence().scatter[0] / 4 == pytest.approx(statistics.variance(values))
 
 
 def test_a_forgotten_item_starts_afresh(make):
@@ -270,6 +271,18 @@ def test_a_long_history_comes_in_order(make, monkeypatch):
     study.tell_many((ticket, 1) for ticket in tickets[::-3])
     assert [row["ticket"] for row in study.history()] == [ticket.id for ticket in tickets]
     assert states(study) == ["open", "open", "told"] * 1000
+
+
+def test_a_study_knows_its_question(make):
+    band = make(threshold=[2, 4], scale="1..5")
+    assert (band.threshold, band.scale, make().threshold, make().scale) == ((2, 4), (1, 5), 0.5, "binary")
+
+
+def test_distinct_tickets_leave_every_item_in_play(make):
+    study = make("abcd")
+    study.pause(["d"])
+    assert sorted(ticket.item for ticket in ask_distinct(study, 9, but=["b"])) == ["a", "c"]
+    assert Counter(ticket.item for ticket in study.ask(4)) == {"a": 1, "b": 2, "c": 1}
 
 
 def test_a_study_is_not_pickled(make):

@@ -18,6 +18,7 @@ from kills import kill_and_audit
 
 import cutline
 from cutline import StorageError, Study
+from cutline.study import core_of
 from cutline.study.sql import backends
 from cutline.study.sql.database import Database
 
@@ -93,7 +94,7 @@ def test_a_reader_that_stays_open_holds_up_no_tell(tmp_path):
 def test_commits_are_synced(stored):
     Study(ITEMS, storage=stored, **SETTINGS).close()
     with Study.open(stored) as study:
-        run = study._books.store._database.run
+        run = core_of(study).store._database.run
         if "://" in stored:
             assert run("SHOW synchronous_commit") == [("on",)]
         else:
@@ -237,4 +238,4 @@ def test_ctrl_c_at_any_line_of_a_tell_leaves_the_study_sound(tmp_path):
             study.tell(ticket, 1)
         with Study.open(tmp_path / "s.db") as reopened:
             assert sum(verdict.n for verdict in reopened.result()) == reopened.spent == interrupted + 1 > 50
-            assert reopened._ledger.tallies == study._ledger.tallies
+            assert core_of(reopened).state.tallies == core_of(study).state.tallies

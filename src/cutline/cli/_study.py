@@ -1,7 +1,58 @@
-"""The argument that names a stored study."""
+"""The argument that names a stored study, and the options that describe a new one."""
 
-from typing import Annotated
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
 
+from cutline.cli import _options as options
+from cutline.policies.catalogue import DEFAULT_POLICY
+
 StudyArgument = Annotated[str, typer.Argument(metavar="STUDY", help="A SQLite file, or a PostgreSQL URL.")]
+
+
+def _settings(
+    *,
+    threshold: options.Threshold,
+    budget: options.Budget,
+    scale: options.Scale = "binary",
+    policy: options.Policy = DEFAULT_POLICY,
+    seed: options.Seed = 0,
+    name: options.Name = "default",
+    tolerance: options.Tolerance = "0",
+    confidence: options.Confidence = "0.95",
+    strict: options.Strict = False,
+    until: options.Until = "budget",
+    max_per_item: options.MaxPerItem = None,
+    failure_value: options.FailureValue = None,
+) -> dict[str, Any]:
+    """From the options as they were typed to the keywords of `Study`."""
+    return locals() | {
+        "threshold": options.threshold(threshold),
+        "budget": options.count("budget", budget),
+        "tolerance": options.number("tolerance", tolerance),
+        "confidence": options.number("confidence", confidence),
+    }
+
+
+def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Put the options of `_settings` in the place of a command's keyword `settings`, which receives them."""
+    shared = inspect.signature(_settings, eval_str=True).parameters
+
+    @functools.wraps(command)
+    def wrapper(**given: Any) -> None:
+        settings = _settings(**{name: given.pop(name) for name in shared})
+        command(**given, settings=settings)
+
+    parameters = [
+        each
+        for own in inspect.signature(command, eval_str=True).parameters.values()
+        for each in (shared.values() if own.name == "settings" else [own])
+    ]
+    vars(wrapper)["__signature__"] = inspect.Signature(parameters)
+    wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
+    return wrapper

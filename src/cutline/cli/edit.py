@@ -9,7 +9,6 @@ import typer
 
 from cutline.cli import _options as options
 from cutline.cli._columns import ItemColumn, columns
-from cutline.cli._study import StudyArgument
 
 _Texts = list[str] | None
 
@@ -42,9 +41,9 @@ def command(
     """Change a study that is under way. Options that name an item, a ticket or a note can be repeated."""
     from cutline.files import read_items
     from cutline.jobs.labelling.editing import edit
-    from cutline.study import Study
+    from cutline.study import open_without_policy
 
-    with Study._open_without_asking(study, name) as opened:
+    with open_without_policy(study, name) as opened:
         changes = edit(
             opened,
             budget=None if add_budget is None else options.count("--add-budget", add_budget),

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from cutline.cli import INTERRUPTED
 from cutline.cli import _options as options
 from cutline.cli._columns import ItemColumn, columns
+from cutline.cli._study import with_settings
 from cutline.errors import CutlineError, CutlineWarning
-from cutline.policies.catalogue import DEFAULT_POLICY
 
 if TYPE_CHECKING:
     from cutline.result import Result
 
 
+@with_settings
 def command(
     items: Annotated[
         Path,
@@ -29,9 +30,8 @@ def command(
             metavar="-- COMMAND", help="{} becomes the id, and {repeat} a count from 0 for each id."
         ),
     ],
-    threshold: options.Threshold,
-    budget: options.Budget,
-    scale: options.Scale = "binary",
+    *,
+    settings: dict[str, Any],
     workers: options.Workers = 1,
     study: Annotated[
         str | None,
@@ -39,7 +39,6 @@ def command(
             "--study", metavar="STUDY", help="A file or database URL to keep the study in, and resume."
         ),
     ] = None,
-    name: options.Name = "default",
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write every verdict to this table.")
     ] = None,
@@ -53,14 +52,6 @@ def command(
     rate_limit: Annotated[
         float | None, typer.Option(metavar="X", help="Start at most this many calls a second.")
     ] = None,
-    failure_value: options.FailureValue = None,
-    policy: options.Policy = DEFAULT_POLICY,
-    seed: options.Seed = 0,
-    tolerance: options.Tolerance = "0",
-    confidence: options.Confidence = "0.95",
-    strict: options.Strict = False,
-    until: options.Until = "budget",
-    max_per_item: options.MaxPerItem = None,
     item_column: ItemColumn = None,
 ) -> None:
     """Classify items by running a command on them.
@@ -79,23 +70,12 @@ def command(
         result = classify_by_command(
             words,
             ids,
-            threshold=options.threshold(threshold),
-            budget=options.count("budget", budget),
-            scale=scale,
             workers=workers,
             storage=study,
-            name=name,
             timeout=timeout,
             retries=retries,
             rate_limit=rate_limit,
-            failure_value=failure_value,
-            policy=policy,
-            seed=seed,
-            tolerance=options.number("tolerance", tolerance),
-            confidence=options.number("confidence", confidence),
-            strict=strict,
-            until=cast(Any, until),
-            max_per_item=max_per_item,
+            **settings,
         )
     except (CutlineError, KeyboardInterrupt) as stop:
         if (known := getattr(stop, "result", None)) is not None:

@@ -10,7 +10,6 @@ import typer
 
 from cutline.cli import GATE_FAILED
 from cutline.cli import _options as options
-from cutline.cli._study import StudyArgument
 from cutline.errors import CutlineWarning
 
 
@@ -33,10 +32,10 @@ def command(
 ) -> None:
     """Show the verdicts so far, write them to a file, or gate on them."""
     from cutline.jobs.labelling.status import check_outputs, unmet, write_history, write_verdicts
-    from cutline.study import Study
+    from cutline.study import open_without_policy
 
     check_outputs(output, history)
-    with Study._open_without_asking(study, name) as opened:
+    with open_without_policy(study, name) as opened:
         result = opened.result()
         failures = unmet(result, require or ())
         if output is not None:

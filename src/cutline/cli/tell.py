@@ -9,7 +9,6 @@ import typer
 
 from cutline.cli import _columns
 from cutline.cli import _options as options
-from cutline.cli._study import StudyArgument
 from cutline.errors import CutlineError
 
 
@@ -34,14 +33,14 @@ def command(
 ) -> None:
     """Read a file of answers: all of it or, on an error, none. Telling it again changes nothing."""
     from cutline.jobs.labelling.receiving import receive_file
-    from cutline.study import Study
+    from cutline.study import open_without_policy
 
     if replace and append:
         raise CutlineError("Give --replace or --append, not both.")
     columns = _columns.columns(
         item_column, value_column, count_column, yes_column, no_column, label, note_column
     )
-    with Study._open_without_asking(study, name) as opened:
+    with open_without_policy(study, name) as opened:
         print(
             receive_file(
                 opened,

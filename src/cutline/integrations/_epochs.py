@@ -9,10 +9,9 @@ from typing import TypeAlias
 
 import anyio
 
-from cutline.integrations._tickets import distinct_tickets, tickets_for
 from cutline.items import ItemId
 from cutline.result import Result
-from cutline.study import Study, Ticket
+from cutline.study import Study, Ticket, ask_distinct, ask_for
 
 _Key: TypeAlias = tuple[ItemId, int]
 
@@ -64,7 +63,7 @@ class Epochs:
         tickets, left = self._tickets[epoch], self._study.remaining
         share = 1 / sum(epoch / later for later in range(epoch, self._epochs + 1))
         wanted = left if epoch == 1 else math.ceil((left + len(tickets)) * share) - len(tickets)
-        tickets.update((ticket.item, ticket) for ticket in distinct_tickets(self._study, wanted, but=tickets))
+        tickets.update((ticket.item, ticket) for ticket in ask_distinct(self._study, wanted, but=tickets))
         self._chosen.add(epoch)
         self._stragglers = int(_STRAGGLERS * len(tickets))
 
@@ -74,7 +73,7 @@ class Epochs:
             return
         tickets = self._tickets[epoch]
         if item not in tickets:
-            (tickets[item],) = tickets_for(self._study, [item])
+            (tickets[item],) = ask_for(self._study, [item])
         self._study.tell(tickets[item], value)
         self._scored[item, epoch] = value
         self._running.pop((item, epoch), None)

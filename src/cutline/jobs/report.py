@@ -12,7 +12,7 @@ from cutline.errors import CutlineError
 from cutline.policies.auto.prices import outlook
 from cutline.report.page import report_html
 from cutline.result import Result, analysis_of
-from cutline.study import Study
+from cutline.study import open_without_policy
 
 _MORE_BUDGET = (0.25, 0.5, 1, 3)
 
@@ -28,7 +28,7 @@ def write_report(storage: str, name: str, path: Path) -> Result:
         raise CutlineError(f"{path} is the study itself. Give the report another name.")
     # A database's URL may hold a password, and reports get passed around.
     title = name if name != "default" or "://" in storage else Path(storage).stem
-    with Study._open_without_asking(storage, name) as study:
+    with open_without_policy(storage, name) as study:
         result = study.result()
         page = report_html(result, study.history(), _forecast(result), title)
     try:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 
 from cutline.errors import StorageError
-from cutline.study import Study, Ticket
+from cutline.study import Study, Ticket, lease_deadlines
 from cutline.study.store import Disconnected
 
 LEASE = 10.0
@@ -36,7 +36,7 @@ class Leases:
 
     def deadlines(self) -> list[float]:
         """The seconds left on each lease that is worth waiting for."""
-        left = (deadline - time.time() for deadline in self._study._deadlines())
+        left = (deadline - time.time() for deadline in lease_deadlines(self._study))
         return [seconds for seconds in left if 0 < seconds <= LONGEST_WAIT]
 
     def _renew(self) -> None:

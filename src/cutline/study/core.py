@@ -69,8 +69,7 @@ class Core:
         n = min(n, state.totals.remaining)
         if n == 0:
             return []
-        state.fit = scheduler.fit_for(n if barred is None else 1)
-        scheduler.prepare()
+        state.fit = scheduler.prepare(n if barred is None else 1)
         deadline, records = None if lease is None else now + lease, list[Record]()
         try:
             while len(records) < n and (position := scheduler.first(barred)) is not None:

@@ -35,7 +35,9 @@ def check_resumes(label: str, stored: StudyState, wanted: StudyState) -> None:
     if left_out := [item for item in stored.items.ids[:given_items] if item not in wanted.items.positions]:
         differences.append(f"items that were left out: {_some(left_out)}")
     elif not unknown and given_items < len(wanted.items) < len(stored.items):
-        differences.append(f"items that were left out: {_some(set(stored.items.ids) - set(wanted.items.ids))}")
+        differences.append(
+            f"items that were left out: {_some(set(stored.items.ids) - set(wanted.items.ids))}"
+        )
     if differences:
         raise CutlineError(f"{label} has {'; '.join(differences)}. {' '.join(remedies)}")
 

@@ -1,22 +1,22 @@
-"""Which item is next: a heap of indexes, kept in step with the ledger."""
+"""Which item is next: a heap of indexes, kept in step with the state."""
 
 from __future__ import annotations
 
 import functools
 import heapq
 import struct
-from collections.abc import Callable
-from typing import TypeAlias
+from collections.abc import Callable, Container
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from cutline.guarantees.settling import SettledTracker
-from cutline.items import MOST_ITEMS, Items
+from cutline.items import MOST_ITEMS
 from cutline.policies.base import UNMEASURED, Problem
 from cutline.policies.catalogue import Policy
-from cutline.policies.planning import Fit, Request, plan, refit
+from cutline.policies.planning import Fit, Plan, Request, plan, refit
 from cutline.randomness import tie_order
-from cutline.study.ledger import Ledger
+from cutline.study.state import StudyState
 
 # From the highest bits down: the index, the tickets out, the place in ties, the position. One integer takes
 # a heap of a million items far fewer trips to memory than a tuple does.
@@ -35,69 +35,68 @@ _UNMEASURED_RANK = _ordered(UNMEASURED)
 
 
 class Scheduler:
-    """Its choices depend on the ledger alone, so that every process, and a reopened study, agrees.
+    """Its choices depend on the study's state alone, so that every process, and a reopened study, agrees.
 
-    An entry is never taken out of the heap when its item changes: it is left to be skipped.
+    It only reads the state, and must be told of each item whose tallies change, by `rank_again`.
+    An item's old entry is never taken out of the heap: it is left to be skipped.
     """
 
-    def __init__(self, ledger: Ledger, policy: Policy) -> None:
-        self._ledger = ledger
-        self._policy = policy
+    def __init__(self, state: StudyState, policy: Policy) -> None:
+        self._state, self._policy = state, policy
+        self._changed: set[int] = set()
+        self.rank_again = self._changed.add
         self._basis: object = None
         self._fit: Fit | None = None
-        self._fit_data: object = None
+        self._fit_data: dict[str, Any] | None = None
         self._rank: Callable[[int, float, float, int, int], int]
         self._strata: list[int] = []
         self._ties: list[int] = []
         self._heap: list[_Entry] = []
         self._current: list[_Entry | None] = []
+        self._passed_over: list[_Entry] = []
         self._settled: SettledTracker | None = None
 
-    def prepare(self, batch: int) -> None:
-        """Get ready to hand out `batch` tickets."""
-        ledger, account = self._ledger, self._ledger.account
-        question = ledger.settings.question
-        if account.fit is not self._fit_data:
-            self._fit = None if account.fit is None else Fit.from_data(question, account.fit)
-            self._fit_data = account.fit
-        problem = Problem(question, len(ledger.items), account.budget)
-        request = Request(account.results, batch, account.remaining)
-        fit = refit(self._policy, problem, self._fit, request, Items(ledger.items), ledger.evidence)
+    def prepare(self, batch: int) -> dict[str, Any] | None:
+        """Get ready to hand out `batch` tickets. Returns the fit to keep in the state, which may be new."""
+        state, totals, question = self._state, self._state.totals, self._state.settings.question
+        if state.fit is not self._fit_data:
+            self._fit = None if state.fit is None else Fit.from_data(question, state.fit)
+            self._fit_data = state.fit
+        problem = Problem(question, len(state.items), totals.budget)
+        request = Request(totals.values, batch, totals.remaining)
+        fit = refit(self._policy, problem, self._fit, request, state.items, state.evidence)
         if fit is not None and fit is not self._fit:
-            self._fit, account.fit = fit, fit.as_data()
-            self._fit_data = account.fit
-        basis = (len(ledger.items), account.budget, account.origin, fit)
+            self._fit, self._fit_data = fit, fit.as_data()
+        basis = (state.items, totals.budget, totals.origin, fit)
         if basis != self._basis:
-            ranker, strata = plan(self._policy, problem, fit, account.origin or 0.0).for_python()
-            index, self._strata = ranker.rank, strata.tolist()
-
-            def rank(n: int, total: float, squares: float, out: int, stratum: int) -> int:
-                return _ordered(index(n, total, squares, out, stratum)) + (out << 2 * _BITS)
-
-            # Items with yes/no values or ratings share a few states.
-            self._rank = functools.lru_cache(1 << 16)(rank) if question.scale.bounded else rank
-            self._rebuild()
+            self._rebuild(plan(self._policy, problem, fit, totals.origin or 0.0).for_python())
             self._basis = basis
+        while self._passed_over:
+            heapq.heappush(self._heap, self._passed_over.pop())
+        return self._fit_data
 
-    def peek(self) -> int | None:
-        """The position of the item to measure next, if any may be."""
-        if self._ledger.changed:
+    def first(self, barred: Container[int] | None = None) -> int | None:
+        """The position of the item to measure next, if any may be. Barred ones wait until `prepare`."""
+        if self._changed:
             self._catch_up()
         heap, current = self._heap, self._current
         while heap:
             position = heap[0] & _POSITION
             if heap[0] is current[position]:
-                if self._settled is None or not self._settled.is_settled(position):
+                if self._settled is not None and self._settled.is_settled(position):
+                    current[position] = None
+                elif barred is not None and position in barred:
+                    self._passed_over.append(heap[0])
+                else:
                     return position
-                current[position] = None
             heapq.heappop(heap)
         return None
 
     def _catch_up(self) -> None:
-        ledger, heap, current = self._ledger, self._heap, self._current
-        due = ledger.changed
+        tallies, heap, current = self._state.tallies, self._heap, self._current
+        due = self._changed
         if self._settled is not None:
-            due = due | self._settled.update(due, ledger.n, ledger.total, ledger.squares)
+            due = due | self._settled.update(due, tallies.n, tallies.total, tallies.squares)
         for position in due:
             entry = current[position] = self._entry(position)
             if entry is None:
@@ -106,35 +105,43 @@ class Scheduler:
                 heapq.heapreplace(heap, entry)
             else:
                 heapq.heappush(heap, entry)
-        ledger.changed.clear()
+        self._changed.clear()
         if len(heap) > 2 * len(current) + 64:
             self._heapify()
 
-    def _rebuild(self) -> None:
-        ledger, settings = self._ledger, self._ledger.settings
-        if len(self._ties) != len(ledger.items):
-            places = tie_order(settings.seed, len(ledger.items)).argsort(kind="stable").argsort()
+    def _rebuild(self, planned: Plan) -> None:
+        state, settings, index = self._state, self._state.settings, planned.ranker.rank
+
+        def rank(n: int, total: float, squares: float, out: int, stratum: int) -> int:
+            return _ordered(index(n, total, squares, out, stratum)) + (out << 2 * _BITS)
+
+        # Items with yes/no values or ratings share a few states.
+        self._rank = functools.lru_cache(1 << 16)(rank) if settings.question.scale.bounded else rank
+        self._strata = planned.strata.tolist()
+        if len(self._ties) != len(state.items):
+            places = tie_order(settings.seed, len(state.items)).argsort(kind="stable").argsort()
             self._ties = ((places << _BITS) + np.arange(len(places))).tolist()
-        if settings.until_settled:
-            self._settled = SettledTracker(settings.question, settings.guarantee, ledger.evidence())
+        if settings.until == "settled":
+            self._settled = SettledTracker(settings.question, settings.guarantee, state.evidence())
         self._heap = []
-        self._current = [self._entry(position) for position in ledger.positions.values()]
+        self._current = [self._entry(position) for position in range(len(state.items))]
         self._heapify()
-        ledger.changed.clear()
+        self._changed.clear()
 
     def _heapify(self) -> None:
         self._heap = [entry for entry in self._current if entry is not None]
         heapq.heapify(self._heap)
+        self._passed_over.clear()
 
     def _entry(self, position: int) -> _Entry | None:
-        ledger = self._ledger
-        n, out, streak = ledger.n[position], ledger.out[position], ledger.streak[position]
-        most = ledger.settings.max_per_item
-        if ledger.paused[position] or (streak and ledger.is_set_aside(position)):
+        tallies = self._state.tallies
+        n, out, streak = tallies.n[position], tallies.pending[position], tallies.streak[position]
+        most = self._state.settings.max_per_item
+        if tallies.paused[position] or (streak and tallies.is_set_aside(position)):
             return None
         if most is not None and n + out >= most:
             return None
-        rank = self._rank(n, ledger.total[position], ledger.squares[position], out, self._strata[position])
+        rank = self._rank(n, tallies.total[position], tallies.squares[position], out, self._strata[position])
         if streak and rank == _UNMEASURED_RANK:
             # One that has failed takes its turn after the others that are unmeasured.
             rank = _ordered(UNMEASURED / (1 + streak))

@@ -26,7 +26,8 @@ from cutline.study.resuming import policy_on_reopening
 from cutline.study.settings import Settings
 from cutline.study.state import StudyState, Totals
 from cutline.study.store import MemoryStore
-from cutline.study.tickets import LONGEST_NOTE, UNSPENT, Answer, Record, Ticket
+from cutline.study.tickets import LONGEST_NOTE as LONGEST_NOTE
+from cutline.study.tickets import UNSPENT, Answer, Record, Ticket
 
 _PAGE = 10_000
 # A ticket or an item, a value, a note.
@@ -253,7 +254,7 @@ class Study(HasCore):
         totals, scheduler = self._core.state.totals, self._core.scheduler
         if totals.pending or not totals.remaining:
             return not totals.pending
-        scheduler.prepare()
+        scheduler.prepare(0)
         return scheduler.first() is None
 
     @reads
@@ -307,7 +308,9 @@ class Study(HasCore):
 
     def __repr__(self) -> str:
         state = self._core.state
-        return f"<Study of {len(state.items):,} items, {state.totals.spent:,} of {state.totals.budget:,} spent>"
+        return (
+            f"<Study of {len(state.items):,} items, {state.totals.spent:,} of {state.totals.budget:,} spent>"
+        )
 
 
 def open_without_policy(storage: str | os.PathLike[str], name: str) -> Study:

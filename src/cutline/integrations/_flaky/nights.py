@@ -17,7 +17,7 @@ def study_for(options: Options, ids: list[str]) -> Study:
     known = study.items
     if not all("::" in str(item) for item in known):
         raise CutlineError("--cutline-study names a study whose items are not tests. Give another file.")
-    if (threshold := study.result().threshold) != options.threshold:
+    if (threshold := study.threshold) != options.threshold:
         raise CutlineError(
             f"The study's threshold is {threshold_text(threshold)}, not {threshold_text(options.threshold)}. "
             "Give that as --cutline-threshold, or start another --cutline-study."

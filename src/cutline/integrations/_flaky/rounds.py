@@ -10,9 +10,8 @@ from cutline.errors import CutlineError
 from cutline.integrations._flaky.nights import study_for
 from cutline.integrations._flaky.options import Options
 from cutline.integrations._flaky.tally import Outcome, Tally
-from cutline.integrations._tickets import tickets_for
 from cutline.result import Result
-from cutline.study import Ticket
+from cutline.study import Ticket, ask_for
 from cutline.verdicts import Verdict
 
 # Each round rebuilds the fixtures of modules and classes; more rounds than this save few errors.
@@ -52,8 +51,8 @@ class Rounds:
         known = [verdict for verdict in result if verdict.n and verdict.item in self._tests]
         self._trusted = [self._tests[str(verdict.item)] for verdict in known if not self._is_low(verdict)]
         if budget >= len(self._tests):
-            return tickets_for(self._study, self._tests)
-        return tickets_for(self._study, [verdict.item for verdict in known if self._is_low(verdict)][:budget])
+            return ask_for(self._study, self._tests)
+        return ask_for(self._study, [verdict.item for verdict in known if self._is_low(verdict)][:budget])
 
     def _next_round(self) -> list[Ticket]:
         budget = self._options.budget
@@ -67,7 +66,7 @@ class Rounds:
         ][:left]
         # The rounds double at first, while there is little to choose by.
         size = min(max(self.spent, len(self._tests)), math.ceil(budget / ROUNDS), left - len(doubted))
-        return tickets_for(self._study, doubted) + self._study.ask(size)
+        return ask_for(self._study, doubted) + self._study.ask(size)
 
     def _enqueue(self, tickets: list[Ticket]) -> None:
         if any(ticket.item not in self._tests for ticket in tickets):

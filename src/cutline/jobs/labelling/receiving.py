@@ -10,9 +10,9 @@ from cutline.errors import CutlineWarning
 from cutline.files import Columns, read_table
 from cutline.files.answers import read_answers
 from cutline.jobs.labelling.sending import balance
-from cutline.study import Study
-from cutline.question import Scale
 from cutline.jobs.labelling.telling import Mode, tell_file
+from cutline.question import Scale
+from cutline.study import Study
 
 
 def receive_file(study: Study, path: Path, columns: Columns, *, mode: Mode, free: bool) -> str:

@@ -12,8 +12,8 @@ from cutline.files.limits import MOST_RESULTS
 from cutline.files.writing import print_csv
 from cutline.jobs.labelling.items import with_details
 from cutline.jobs.labelling.order import spread_out
-from cutline.study import Study, Ticket, core_of, reads
 from cutline.question import Scale
+from cutline.study import Study, Ticket, core_of, reads
 from cutline.study.tickets import Record
 
 # Headings that `tell` reads, which a column of the items file must not be taken for.

@@ -18,6 +18,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from cutline.errors import CutlineError, brief
 from cutline.items import ItemId, Items
 from cutline.study import Study, core_of, writes
+from cutline.study.batches import Entry
 from cutline.study.core import Core
 from cutline.study.tickets import Answer, Record
 
@@ -28,16 +29,6 @@ _Pair: TypeAlias = tuple[int, float | None]
 # Files that share this much may be versions of one another.
 _ALIKE = 0.8
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
-
-
-class Entry(NamedTuple):
-    """An answer in a file. `ticket` or `item` may be empty. No value means that the measurement failed."""
-
-    line: int
-    ticket: str
-    item: str
-    value: float | None
-    note: str | None
 
 
 @dataclass

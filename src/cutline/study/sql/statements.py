@@ -7,7 +7,17 @@ from typing import Any
 from sqlalchemy import Dialect, Table, bindparam, delete, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
-from cutline.study.sql.schema import HAS_SOURCE, IS_OPEN, columns, details, extras, fits, items, studies, tickets
+from cutline.study.sql.schema import (
+    HAS_SOURCE,
+    IS_OPEN,
+    columns,
+    details,
+    extras,
+    fits,
+    items,
+    studies,
+    tickets,
+)
 from cutline.study.state import TALLIES
 
 _HEAD = ("totals", "revision", "fit_revision", "items_revision")

@@ -100,7 +100,12 @@ class SqlStore:
         state, revision, self._revision = self.state, self._revision or 0, None
         totals = vars(state.totals).copy()
         self._write_records()
-        if positions or totals != self._totals or state.fit is not self._fit or state.items is not self._items:
+        if (
+            positions
+            or totals != self._totals
+            or state.fit is not self._fit
+            or state.items is not self._items
+        ):
             revision += 1
             known = sorted(position for position in positions if position < len(self._items))
             self._write(self._sql.put_tallies, self._tally_rows(known, revision))

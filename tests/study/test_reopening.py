@@ -127,8 +127,8 @@ def test_a_newer_format_and_a_foreign_database_are_refused_untouched(stored, tmp
     refused("another program's database")
     execute(stored, "DROP TABLE customers")
     Study(ITEMS, storage=stored, **SETTINGS).close()
-    execute(stored, "UPDATE cutline_format SET version = 2")
-    refused(r"has format 2.*Upgrade cutline")
+    execute(stored, "UPDATE cutline_format SET version = 99")
+    refused(r"has format 99.*Upgrade cutline")
 
 
 def test_paths_that_hold_no_study(tmp_path):

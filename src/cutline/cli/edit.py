@@ -9,6 +9,7 @@ import typer
 
 from cutline.cli import _options as options
 from cutline.cli._columns import ItemColumn, columns
+from cutline.cli._study import StudyArgument
 
 _Texts = list[str] | None
 

@@ -10,6 +10,7 @@ import typer
 
 from cutline.cli import GATE_FAILED
 from cutline.cli import _options as options
+from cutline.cli._study import StudyArgument
 from cutline.errors import CutlineWarning
 
 

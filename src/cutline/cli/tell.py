@@ -9,6 +9,7 @@ import typer
 
 from cutline.cli import _columns
 from cutline.cli import _options as options
+from cutline.cli._study import StudyArgument
 from cutline.errors import CutlineError
 
 

@@ -37,7 +37,14 @@ _INNER_OPTIONS = {**_OPTIONS, "_nrt": False, "forceinline": True}
 def _cache_folder() -> str | None:
     """A folder named after all the source that a kernel can take in: Numba itself watches only one file."""
     package = Path(__file__).parents[1]
-    patterns = ("randomness.py", "question.py", "evidence.py", "model/noise.py", "policies/**/*.py", "simulation/*.py")
+    patterns = (
+        "randomness.py",
+        "question.py",
+        "evidence.py",
+        "model/noise.py",
+        "policies/**/*.py",
+        "simulation/*.py",
+    )
     sources = [path for pattern in patterns for path in package.glob(pattern)]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()[:16]
     try:

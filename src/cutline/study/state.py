@@ -8,7 +8,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
 import numpy as np
 
@@ -44,10 +44,6 @@ class Totals:
         return max(self.budget - self.spent - self.pending, 0)
 
 
-def _tally(start: object) -> Any:
-    return field(default_factory=list, metadata={"start": start})
-
-
 @dataclass(slots=True)
 class Tallies:
     """The numbers of each item, by position. They are lists, which a single step reads faster than arrays.
@@ -59,23 +55,24 @@ class Tallies:
         bills, billed: how many costs were told, and their sum.
     """
 
-    n: list[int] = _tally(0)
-    total: list[float] = _tally(0.0)
-    squares: list[float] = _tally(0.0)
-    pending: list[int] = _tally(0)
-    issued: list[int] = _tally(0)
-    failed: list[int] = _tally(0)
-    streak: list[int] = _tally(0)
-    paused: list[bool] = _tally(False)
-    bills: list[int] = _tally(0)
-    billed: list[float] = _tally(0.0)
+    n: list[int] = field(default_factory=list)
+    total: list[float] = field(default_factory=list)
+    squares: list[float] = field(default_factory=list)
+    pending: list[int] = field(default_factory=list)
+    issued: list[int] = field(default_factory=list)
+    failed: list[int] = field(default_factory=list)
+    streak: list[int] = field(default_factory=list)
+    paused: list[bool] = field(default_factory=list)
+    bills: list[int] = field(default_factory=list)
+    billed: list[float] = field(default_factory=list)
 
     def lists(self) -> list[list[Any]]:
         return [getattr(self, name) for name in TALLIES]
 
     def grow(self, count: int) -> None:
-        for each in dataclasses.fields(self):
-            getattr(self, each.name).extend([each.metadata["start"]] * count)
+        """A new item's tallies are 0, 0.0 or False, by their types."""
+        for name, kind in get_type_hints(Tallies).items():
+            getattr(self, name).extend([get_args(kind)[0]()] * count)
 
     def is_set_aside(self, position: int) -> bool:
         return self.streak[position] >= (TRIES_MEASURED if self.n[position] else TRIES_UNMEASURED)

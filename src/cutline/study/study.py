@@ -20,7 +20,7 @@ from cutline.policies.base import Problem
 from cutline.policies.catalogue import PolicySpec, parse_policy, policy_name
 from cutline.policies.uniform import Uniform
 from cutline.question import ScaleSpec, ThresholdSpec
-from cutline.result import Result, Spending
+from cutline.result import Result
 from cutline.study.core import Core, HasCore, reads, writes, writes_idempotently
 from cutline.study.resuming import policy_on_reopening
 from cutline.study.settings import Settings
@@ -28,6 +28,7 @@ from cutline.study.state import StudyState, Totals
 from cutline.study.store import MemoryStore
 from cutline.study.tickets import LONGEST_NOTE as LONGEST_NOTE
 from cutline.study.tickets import UNSPENT, Answer, Record, Ticket
+from cutline.verdicts import Spending
 
 _PAGE = 10_000
 # A ticket or an item, a value, a note.
@@ -276,9 +277,7 @@ class Study(HasCore):
         """The verdicts on what is known now. Calling it never changes what is asked next."""
         settings = self._core.state.settings
         items, evidence, spending = self._snapshot()
-        return Result(
-            Items(items), settings.question, evidence, spending, settings.guarantee, settings.policy
-        )
+        return Result(items, settings.question, evidence, spending, settings.guarantee, settings.policy)
 
     @reads
     def _snapshot(self) -> tuple[Items, Evidence, Spending]:

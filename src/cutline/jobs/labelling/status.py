@@ -10,8 +10,8 @@ from cutline.files import check_writable, read_table, write_table
 from cutline.files.cells import heading_key
 from cutline.jobs.labelling.items import with_details
 from cutline.result import Result
-from cutline.verdicts import FIELDS
 from cutline.study import Study
+from cutline.verdicts import FIELDS
 
 _HISTORY = ("ticket", "item", "repeat", "state", "value", "note", "late", "free", "time")
 _SIDES = ("above", "within", "below")

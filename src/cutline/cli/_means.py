@@ -27,7 +27,7 @@ def only_one(**sources: object) -> None:
 
 def read(means: str | None, file: Path | None, sd: str | None) -> tuple[list[float], list[float] | None]:
     """The means, and the standard deviations if the items are normal."""
-    from cutline.files.means import read_means
+    from cutline.files.items import read_means
 
     common = None if sd is None else [number("sd", sd)]
     if file is None:

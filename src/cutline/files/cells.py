@@ -10,18 +10,18 @@ import datetime
 import json
 
 
-def _needs_guard(text: str) -> bool:
-    # Apostrophes of the text's own don't change the answer, so that `unguarded` undoes `guarded` exactly.
+def _needs_escape(text: str) -> bool:
+    # Text such as '=1 is escaped too. Otherwise it would be read back as =1.
     core = text.lstrip("'")
     return core.startswith(("=", "+", "-", "@", "\ufeff")) or core != core.strip()
 
 
-def guarded(text: str) -> str:
-    return "'" + text if _needs_guard(text) else text
+def escaped(text: str) -> str:
+    return "'" + text if _needs_escape(text) else text
 
 
-def unguarded(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _needs_guard(cell) else cell.strip()
+def unescaped(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _needs_escape(cell) else cell.strip()
 
 
 def heading_key(heading: str) -> str:

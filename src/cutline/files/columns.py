@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from cutline.errors import CutlineError
-from cutline.files.table import Table
+from cutline.files.table import Chunk, Condition, Table
 
 # A number; or no answer yet; or a measurement that was paid for and gave no value.
 Meaning: TypeAlias = float | Literal["empty", "failed"]
@@ -17,51 +17,68 @@ ID_JOINER = "/"
 
 @dataclass(frozen=True)
 class Columns:
-    """The headings to look for, and what words in the value column mean.
+    """The headings to look for, the rows to keep, and what words in the value column mean.
 
-    An id spread over several `item` columns is their cells joined by a slash. `count` and `note` are by
-    default the columns of those names, if there are any. `yes` and `no` hold counts of ones and of zeros.
+    An id spread over several `item` columns is their cells joined by a slash. Several `value` columns give a
+    value each. `count`, `note` and `ticket` are by default the columns of those names, if there are any.
+    `yes` and `no` hold counts of ones and of zeros.
     """
 
     item: tuple[str, ...] = ("item",)
-    value: str = "value"
+    value: str | tuple[str, ...] = "value"
     count: str | None = None
     yes: str | None = None
     no: str | None = None
     note: str | None = None
     labels: Mapping[str, Meaning] = field(default_factory=dict)
+    ticket: str | None = None
+    rater: str | None = None
+    cost: str | None = None
+    features: tuple[str, ...] = ()
+    where: tuple[Condition, ...] = ()
 
     def __post_init__(self) -> None:
         if (self.yes is None) != (self.no is None):
             raise CutlineError("--yes-column and --no-column go together. Give both.")
-        if self.yes is not None and (self.count is not None or self.value != "value"):
+        if self.yes is not None and (self.count is not None or self.values != ("value",)):
             raise CutlineError("--yes-column and --no-column replace --value-column and --count-column.")
 
     @property
+    def values(self) -> tuple[str, ...]:
+        return (self.value,) if isinstance(self.value, str) else self.value
+
+    @property
     def headings(self) -> list[str]:
-        return [name for name in (*self.item, self.value, self.count, self.yes, self.no, self.note) if name]
+        named = (self.count, self.yes, self.no, self.note, self.ticket, self.rater, self.cost)
+        tested = (condition.heading for condition in self.where)
+        return [name for name in (*self.item, *self.values, *named, *self.features, *tested) if name]
 
 
-def id_reader(table: Table, columns: Columns, *, required: bool = True) -> Callable[[int, list[str]], str]:
-    """Make the function that gives a row's id."""
-    remedy = "Name the column of ids with --item-column, or add a header row."
-    places, clean = [table.need(heading, remedy) for heading in columns.item], table.clean
-    # Only ids with a slash inside a part can be reached in two ways.
-    splits: dict[str, list[str]] = {}
+class IdReader:
+    """Reads each row's id. It is empty if all of its parts are, which is an error if one is `required`."""
 
-    def read(line: int, cells: list[str]) -> str:
-        parts = [clean(cells[place]) for place in places]
-        if not any(parts):
-            if not required:
-                return ""
-            raise CutlineError(f"{table.where(line)} has no item. Fill it in, or remove the row.")
-        if len(parts) == 1:
-            return parts[0]
+    def __init__(self, table: Table, columns: Columns, *, required: bool = True) -> None:
+        remedy = "Name the column of ids with --item-column, or add a header row."
+        self._table, self._required = table, required
+        self._places = [table.need(heading, remedy) for heading in columns.item]
+        # The parts of each id that has a slash inside a part, since other parts could join to the same id.
+        self._parts: dict[str, tuple[str, ...]] = {}
+
+    def read(self, chunk: Chunk) -> list[str]:
+        parts = [self._table.texts(chunk, place) for place in self._places]
+        ids = parts[0]
+        if len(parts) > 1:
+            ids = list(map(self._joined, chunk.lines, zip(*parts, strict=True)))
+        if self._required and "" in ids:
+            where = self._table.where(chunk.lines[ids.index("")])
+            raise CutlineError(f"{where} has no item. Fill it in, or remove the row.")
+        return ids
+
+    def _joined(self, line: int, parts: tuple[str, ...]) -> str:
         item = ID_JOINER.join(parts)
-        if item.count(ID_JOINER) >= len(parts) and splits.setdefault(item, parts) != parts:
+        if item.count(ID_JOINER) >= len(parts) and self._parts.setdefault(item, parts) != parts:
             raise CutlineError(
-                f"{table.where(line)}: {parts} and {splits[item]} join to the same id. Rename one."
+                f"{self._table.where(line)}: {list(parts)} and {list(self._parts[item])} join to the same "
+                "id. Rename one."
             )
-        return item
-
-    return read
+        return item if any(parts) else ""

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from cutline.errors import CutlineError, import_extra
 from cutline.files.limits import LARGEST_FILE, MOST_ROWS, past_limit
-from cutline.files.table import Table, text_rows
+from cutline.files.table import Rows, Table, text_rows
 
-_BATCH = 8192
 # A text that repeats is stored once, so a batch can unpack to far more than the file declares.
 _READ_BATCH = 256
 
@@ -46,18 +44,18 @@ def read(name: str, data: bytes) -> Table:
         except faults as error:
             raise unreadable(error) from None
 
-    return Table(
-        name, file.schema_arrow.names, 0, lambda: text_rows(name, enumerate(values(), 1)), "row", str
-    )
+    def scan() -> Iterator[Rows]:
+        return text_rows(name, enumerate(values(), 1))
+
+    return Table(name, file.schema_arrow.names, 0, scan, "row", str, longer_than=about.num_rows.__gt__)
 
 
-def write(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def write(path: Path, headings: Sequence[str], chunks: Iterable[list[list[Any]]]) -> None:
     """A column's type is known only after its last row, so the columns are gathered in Arrow's form."""
     arrow = library()
-    pieces: list[list[Any]] = [[] for _ in columns]
-    rows = iter(rows)
-    while batch := list(islice(rows, _BATCH)):
-        for column, values in zip(pieces, zip(*batch, strict=True), strict=True):
+    pieces: list[list[Any]] = [[] for _ in headings]
+    for chunk in chunks:
+        for column, values in zip(pieces, chunk, strict=True):
             try:
                 column.append(arrow.array(values))
             except (arrow.ArrowException, OverflowError):
@@ -70,4 +68,4 @@ def write(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> 
         kind = kinds.pop() if len(kinds) == 1 else arrow.string() if kinds else arrow.null()
         arrays.append(arrow.chunked_array([piece.cast(kind) for piece in column], kind))
     with path.open("wb") as stream:
-        arrow.parquet.write_table(arrow.table(arrays, names=list(columns)), stream)
+        arrow.parquet.write_table(arrow.table(arrays, names=list(headings)), stream)

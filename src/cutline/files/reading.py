@@ -41,7 +41,7 @@ def read_table(
         for start, what in _OTHER_FORMATS.items():
             if data.startswith(start):
                 raise CutlineError(f"{name} is {what}.")
-        content = text.decode(name, data)
+        content = text.as_utf_8(name, data)
         if suffix in (".jsonl", ".ndjson", ".json"):
             table = text.json_table(name, content)
         elif or_list and suffix not in (".csv", ".tsv"):

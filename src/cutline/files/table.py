@@ -1,73 +1,83 @@
-"""A table of text, whatever file it came from."""
+"""A table of text, whatever file it came from. It is read a chunk at a time, by column."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
-from itertools import islice
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, compress, islice
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from cutline.errors import CutlineError, brief
-from cutline.files.cells import cell_text, heading_key, unguarded
+from cutline.files.cells import cell_text, heading_key, unescaped
 from cutline.files.limits import LONGEST_CELL, MOST_COLUMNS, long_cell, past_limit
 
-# A row's number as its owner sees it, and its cells.
-Row: TypeAlias = tuple[int, list[str]]
+# Rows as a file has them: their numbers as its owner sees them, and the cells of each.
+Rows: TypeAlias = tuple[Sequence[int], list[list[str]]]
+_T = TypeVar("_T")
 
 ROWS_ABOVE_HEADER = 50
+# With more lists than this alive at once, Python's garbage collector takes longer than the reading.
+ROWS_AT_A_TIME = 200
+_CELLS_IN_CHUNK = 50_000
+
+
+class Chunk(NamedTuple):
+    """Some of a table's rows: their numbers, and all of their cells in one list, row after row."""
+
+    lines: list[int]
+    cells: list[str]
+
+    @property
+    def width(self) -> int:
+        return len(self.cells) // len(self.lines)
+
+    def column(self, place: int) -> list[str]:
+        return self.cells[place :: self.width]
+
+    def rows(self) -> Iterator[tuple[str, ...]]:
+        return zip(*[iter(self.cells)] * self.width, strict=True)
+
+
+class Condition(NamedTuple):
+    """Rows are kept if their cell under `heading` is `value`, or with `equal` false if it isn't."""
+
+    heading: str
+    value: str
+    equal: bool = True
 
 
 @dataclass
 class Table:
-    """`scan` gives the file's rows from the top, each time it is called. `clean` gives a cell's meaning."""
+    """`scan` gives the file's rows from the top, each time it is called. `clean` gives a cell's meaning.
+
+    `longer_than(n)` is true if a quick count shows more than n rows. False doesn't prove that there aren't.
+    """
 
     name: str
     header: list[str]
     header_line: int
-    scan: Callable[[], Iterable[Row]]
+    scan: Callable[[], Iterable[Rows]]
     unit: str = "line"
-    clean: Callable[[str], str] = unguarded
+    clean: Callable[[str], str] = unescaped
     separator: str | None = None
     sheets: int = 1
+    longer_than: Callable[[int], bool] = lambda _: False
+    conditions: tuple[Condition, ...] = ()
 
     def __post_init__(self) -> None:
-        self.header = [self.clean(heading) for heading in self.header]
-        while self.header and not self.header[-1]:
-            self.header.pop()
-        if len(self.header) > MOST_COLUMNS:
+        if len(self.header) > MOST_COLUMNS and any(map(self.clean, self.header[MOST_COLUMNS:])):
             raise past_limit(self.name, MOST_COLUMNS, "columns", "Remove the ones that are not needed.")
+
+    @classmethod
+    def under(cls, header: Header, name: str, scan: Callable[[], Iterable[Rows]], unit: str) -> Table:
+        """The table below a row of headings that people may have edited."""
+        headings = list(map(unescaped, header.cells))
+        while headings and not headings[-1]:
+            headings.pop()
+        return cls(name, headings, header.line, scan, unit)
 
     def where(self, line: int) -> str:
         return f"{self.name}, {self.unit} {line}"
-
-    def rows(self) -> Iterator[Row]:
-        """The rows under the header that are not blank, each as wide as the header, not yet cleaned."""
-        width, start = len(self.header), self.header_line
-        keys = list(map(heading_key, self.header))
-        # Files joined end to end repeat their header.
-        last = self.header[-1] if width > 1 and start else None
-        for row in self.scan():
-            line, cells = row
-            if line <= start or not (cells and (cells[0].strip() or any(map(self.clean, cells)))):
-                continue
-            if len(cells) != width:
-                self._fit(line, cells)
-            if cells[-1] != last or list(map(heading_key, cells)) != keys:
-                yield row
-
-    def _fit(self, line: int, cells: list[str]) -> None:
-        width = len(self.header)
-        if extra := [cell for cell in cells[width:] if cell.strip()]:
-            quoting = f", or put quotes around text that holds {self.separator!r}" if self.separator else ""
-            raise CutlineError(
-                f"{self.where(line)} has more cells than the header's {width}: {brief(extra[0])} is under "
-                f"no heading. Remove it, give its column a heading{quoting}."
-            )
-        cells[width:] = []
-        cells += [""] * (width - len(cells))
-
-    def __iter__(self) -> Iterator[dict[str, str]]:
-        return (dict(zip(self.header, map(self.clean, cells), strict=True)) for _, cells in self.rows())
 
     def find(self, heading: str) -> int | None:
         found = [k for k, own in enumerate(self.header) if heading_key(own) == heading_key(heading)]
@@ -77,9 +87,108 @@ class Table:
 
     def need(self, heading: str, remedy: str) -> int:
         if (found := self.find(heading)) is None:
-            shown = ", ".join(map(brief, self.header[:12])) + (", …" if len(self.header) > 12 else "")
-            raise CutlineError(f"{self.name} has no column {brief(heading)}, only {shown}. {remedy}")
+            raise CutlineError(
+                f"{self.name} has no column {brief(heading)}, only {listed(self.header)}. {remedy}"
+            )
         return found
+
+    def only(self, conditions: Iterable[Condition]) -> Table:
+        """The rows that meet the conditions. Several values that one column must equal mean any of them."""
+        if not (conditions := tuple(conditions)):
+            return self
+        return replace(self, conditions=self.conditions + conditions, longer_than=lambda _: False)
+
+    def texts(self, chunk: Chunk, place: int) -> list[str]:
+        """A column's cells, cleaned."""
+        cells = chunk.column(place)
+        no_escapes = self.clean is unescaped and "'" not in "".join(cells)
+        return list(map(str.strip if no_escapes else self.clean, cells))
+
+    def __iter__(self) -> Iterator[dict[str, str]]:
+        for chunk in self.chunks():
+            for cells in chunk.rows():
+                yield dict(zip(self.header, map(self.clean, cells), strict=True))
+
+    def read(self, convert: Callable[[Chunk], _T]) -> Iterator[_T]:
+        """Convert each chunk. Of several faults in a file, the one in the earliest row is raised."""
+        for chunk in self.chunks():
+            try:
+                yield convert(chunk)
+            except CutlineError:
+                for line, cells in zip(chunk.lines, chunk.rows(), strict=True):
+                    convert(Chunk([line], list(cells)))
+                raise
+
+    def chunks(self) -> Iterator[Chunk]:
+        """The rows under the header that are not blank, each as wide as the header, not yet cleaned."""
+        tests = [(self.need(test.heading, "Check --where."), test) for test in self.conditions]
+        for chunk in self._all_chunks():
+            kept = self._meeting(tests, chunk) if tests else chunk
+            if kept.lines:
+                yield kept
+
+    def _meeting(self, tests: list[tuple[int, Condition]], chunk: Chunk) -> Chunk:
+        verdicts = []
+        for place, equal in {(place, test.equal) for place, test in tests}:
+            values = {heading_key(test.value) for at, test in tests if (at, test.equal) == (place, equal)}
+            cells = self.texts(chunk, place)
+            passing = {cell for cell in set(cells) if (heading_key(cell) in values) == equal}
+            verdicts.append(map(passing.__contains__, cells))
+        kept = list(map(all, zip(*verdicts, strict=True)))
+        return Chunk(list(compress(chunk.lines, kept)), list(chain(*compress(chunk.rows(), kept))))
+
+    def _all_chunks(self) -> Iterator[Chunk]:
+        chunk, width = Chunk([], []), len(self.header)
+        try:
+            for lines, rows in self.scan():
+                cells = list(chain.from_iterable(rows))
+                if (
+                    set(map(len, rows)) == {width}
+                    and lines[0] > self.header_line
+                    and all(map(str.strip, cells[::width]))
+                    and self.header[-1] not in cells[width - 1 :: width]
+                ):
+                    chunk.lines.extend(lines)
+                    chunk.cells.extend(cells)
+                else:
+                    self._add_untidy(chunk, lines, rows)
+                if len(chunk.cells) >= _CELLS_IN_CHUNK:
+                    yield chunk
+                    chunk = Chunk([], [])
+        except CutlineError:
+            # The rows above may have a fault of their own, which should be named first.
+            if chunk.lines:
+                yield chunk
+            raise
+        if chunk.lines:
+            yield chunk
+
+    def _add_untidy(self, chunk: Chunk, lines: Sequence[int], rows: list[list[str]]) -> None:
+        width = len(self.header)
+        # Files joined end to end repeat their header.
+        last = self.header[-1] if width > 1 and self.header_line else None
+        for line, cells in zip(lines, rows, strict=True):
+            if line <= self.header_line or not (cells and (cells[0].strip() or any(map(self.clean, cells)))):
+                continue
+            if len(cells) != width:
+                cells = self._fitted(line, cells)
+            if cells[-1] != last or list(map(heading_key, cells)) != list(map(heading_key, self.header)):
+                chunk.lines.append(line)
+                chunk.cells.extend(cells)
+
+    def _fitted(self, line: int, cells: list[str]) -> list[str]:
+        width = len(self.header)
+        if extra := [cell for cell in cells[width:] if cell.strip()]:
+            quoting = f", or put quotes around text that holds {self.separator!r}" if self.separator else ""
+            raise CutlineError(
+                f"{self.where(line)} has more cells than the header's {width}: {brief(extra[0])} is under "
+                f"no heading. Remove it, give its column a heading{quoting}."
+            )
+        return cells[:width] + [""] * (width - len(cells))
+
+
+def listed(texts: Collection[object], most: int = 12) -> str:
+    return ", ".join(map(brief, islice(texts, most))) + (", …" if len(texts) > most else "")
 
 
 class Header(NamedTuple):
@@ -91,9 +200,10 @@ class Header(NamedTuple):
     cells: list[str]
 
 
-def find_header(rows: Iterable[Row], wanted: Collection[str]) -> Header | None:
+def find_header(scanned: Iterable[Rows], wanted: Collection[str]) -> Header | None:
     """The first row with the most wanted headings; if none has any, the first of the widest."""
     keys = set(map(heading_key, wanted))
+    rows = (row for lines, rows in scanned for row in zip(lines, rows, strict=True))
     filled = ((line, cells) for line, cells in rows if "".join(cells).strip())
     headers = [
         Header(len(keys.intersection(map(heading_key, cells))), sum(map(bool, cells)), line, cells)
@@ -102,10 +212,17 @@ def find_header(rows: Iterable[Row], wanted: Collection[str]) -> Header | None:
     return max(headers, key=lambda header: (header.matches, header.matches or header.width), default=None)
 
 
-def text_rows(name: str, rows: Iterable[tuple[int, Iterable[object]]]) -> Iterator[Row]:
-    """Turn rows of typed cells into text."""
-    for line, values in rows:
-        cells = [value if type(value) is str else cell_text(value) for value in values]
-        if cells and max(map(len, cells)) > LONGEST_CELL:
-            raise long_cell(f"{name}, row {line}")
-        yield line, cells
+def text_rows(name: str, rows: Iterable[tuple[int, Iterable[object]]]) -> Iterator[Rows]:
+    """Turn numbered rows of typed cells into text."""
+    rows = iter(rows)
+    while True:
+        lines, texts = [], []
+        for line, values in islice(rows, ROWS_AT_A_TIME):
+            cells = [value if type(value) is str else cell_text(value) for value in values]
+            if cells and max(map(len, cells)) > LONGEST_CELL:
+                raise long_cell(f"{name}, row {line}")
+            lines.append(line)
+            texts.append(cells)
+        if not lines:
+            return
+        yield lines, texts

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import functools
+import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
+
+import numpy as np
 
 from cutline.errors import CutlineError, brief
 from cutline.files.cells import heading_key
 from cutline.files.columns import Meaning
-from cutline.files.table import Table
-from cutline.question import Scale
+from cutline.files.table import Chunk, Table
+from cutline.items import Column
+from cutline.question import LARGEST_VALUE, Floats, Scale
 
 _YES_NO: dict[str, Meaning] = {
     **dict.fromkeys(("yes", "y", "true", "t", "pass", "passed"), 1.0),
@@ -20,6 +24,8 @@ _YES_NO: dict[str, Meaning] = {
 _EMPTY: dict[str, Meaning] = dict.fromkeys(("", "na", "n/a", "#n/a", "nan", "null"), "empty")
 _MOST_REMEMBERED = 10_000
 LARGEST_COUNT = 10**12
+# In an array of values, the cells that hold no number.
+EMPTY, FAILED = math.inf, math.nan
 
 
 def _pattern(point: str, group: str) -> re.Pattern[str]:
@@ -27,8 +33,9 @@ def _pattern(point: str, group: str) -> re.Pattern[str]:
     return re.compile(rf"([+-]?)(?=[{point}]?\d)({whole})(?:[{point}](\d*))?(e[+-]?\d{{1,4}})? ?(%?)")
 
 
-# The usual case, quickly: a point that can't be a thousands separator, or none.
+# Most numbers can be read in only one way: they have no point, or not three digits after it.
 _PLAIN = re.compile(r"-?\d+(?:\.(?:\d{1,2}|\d{4,}))?")
+_INFINITE = re.compile(r"[+-]?inf(?:inity)?", re.IGNORECASE)
 _NUMBERS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
@@ -44,41 +51,62 @@ def _readings(text: str) -> dict[str, float]:
     return found
 
 
-class Numbers:
-    """Reads one column, whose numbers must pass `fits`."""
+class NumberReader:
+    """Reads a column of numbers, which must pass `fits`. A subclass says what other cells mean."""
 
     def __init__(self, table: Table, place: int, fits: Callable[[float], bool]) -> None:
         self.table, self.place, self._fits = table, place, fits
+        self._known: dict[str, float] = {}
 
-    def _possible(self, text: str) -> dict[str, float]:
-        return {mark: number for mark, number in _readings(text).items() if self._fits(number)}
+    def read(self, chunk: Chunk, ids: Sequence[str] = ()) -> Floats:
+        """`ids` name the rows in a message."""
+        return self.read_cells(chunk.lines, chunk.column(self.place), ids)
 
-    def number(self, line: int, text: str) -> float | None:
+    def read_cells(self, lines: Sequence[int], cells: list[str], ids: Sequence[str] = ()) -> Floats:
+        known = self._known
+        if len(known) > _MOST_REMEMBERED:
+            known.clear()
+        if not all(map(known.__contains__, cells)):
+            for row, cell in enumerate(cells):
+                if cell not in known:
+                    text = self.table.clean(cell)
+                    known[cell] = self._meaning(lines[row], text, ids[row] if ids else "")
+        return np.fromiter(map(known.__getitem__, cells), float, len(cells))
+
+    def _meaning(self, line: int, text: str, item: str) -> float:
+        raise NotImplementedError
+
+    def _number(self, line: int, text: str) -> float | None:
         if _PLAIN.fullmatch(text):
-            return float(text) if self._fits(float(text)) else None
+            return number if self._fits(number := float(text)) else None
         found = self._possible(text)
         if len(set(found.values())) < 2:
             return next(iter(found.values()), None)
         # Failing other evidence, semicolons go with decimal commas, and other separators with points.
         usual = "," if self.table.separator == ";" else "."
-        if self._mark is None and usual not in text:
+        if self._decimal_mark is None and usual not in text:
             raise CutlineError(
                 f"{self.table.where(line)}: {brief(text)} could be {min(found.values()):g} or "
                 f"{max(found.values()):g}. Write it with no thousands separator, or with a fourth decimal."
             )
-        return found[self._mark or usual]
+        return found[self._decimal_mark or usual]
+
+    def _possible(self, text: str) -> dict[str, float]:
+        return {mark: number for mark, number in _readings(text).items() if self._fits(number)}
 
     @functools.cached_property
-    def _mark(self) -> str | None:
-        """The decimal mark, if some cell of the column leaves no doubt of it."""
-        for _, cells in self.table.rows():
-            cell = cells[self.place]
-            if ("," in cell or "." in cell) and len(found := self._possible(cell)) == 1:
-                return next(iter(found))
+    def _decimal_mark(self) -> str | None:
+        """A point or a comma, if some cell of the column leaves no doubt of it."""
+        for chunk in self.table.chunks():
+            for cell in dict.fromkeys(chunk.column(self.place)):
+                if ("," in cell or "." in cell) and len(found := self._possible(cell)) == 1:
+                    return next(iter(found))
         return None
 
 
-class Values(Numbers):
+class ValueReader(NumberReader):
+    """Measurements, as numbers or labels. A cell with no number gives EMPTY or FAILED."""
+
     def __init__(self, table: Table, place: int, scale: Scale, labels: Mapping[str, Meaning]) -> None:
         super().__init__(table, place, scale.holds)
         for label, meaning in labels.items():
@@ -87,24 +115,14 @@ class Values(Numbers):
         self._scale = scale
         self._labels = _EMPTY | (_YES_NO if (scale.low, scale.high) == (0, 1) else {})
         self._labels |= {heading_key(label): meaning for label, meaning in labels.items()}
-        self._known: dict[str, Meaning] = {}
 
-    def read(self, line: int, cells: list[str], item: object) -> Meaning:
-        cell = cells[self.place]
-        meaning = self._known.get(cell)
-        if meaning is None:
-            meaning = self._meaning(line, self.table.clean(cell), item)
-            if len(self._known) < _MOST_REMEMBERED:
-                self._known[cell] = meaning
-        return meaning
-
-    def _meaning(self, line: int, text: str, item: object) -> Meaning:
+    def _meaning(self, line: int, text: str, item: str) -> float:
         scale = self._scale
         if (label := self._labels.get(heading_key(text))) is not None:
-            return label
+            return EMPTY if label == "empty" else FAILED if label == "failed" else label
         # On a scale such as 0..100, 80% could be 0.8 or 80.
         doubtful = text.endswith("%") and scale.bounded and scale.high > 1
-        if not doubtful and (number := self.number(line, text)) is not None:
+        if not doubtful and (number := self._number(line, text)) is not None:
             return number
         takes = {
             "binary": "0 or 1, yes or no, true or false, pass or fail",
@@ -117,20 +135,56 @@ class Values(Numbers):
         )
 
 
-class Counts(Numbers):
-    def __init__(self, table: Table, place: int) -> None:
-        super().__init__(table, place, lambda number: 0 <= number <= LARGEST_COUNT and number.is_integer())
+class CountReader(NumberReader):
+    """How often something was seen. An empty cell gives `empty`, or is an error if that is None."""
 
-    def read(self, line: int, cells: list[str], empty: int | None = None) -> int:
-        text = cells[self.place].strip()
-        if text.isdecimal() and len(text) < 13:
-            return int(text)
-        if not text and empty is not None:
-            return empty
-        number = self.number(line, text)
+    def __init__(self, table: Table, place: int, empty: int | None = None) -> None:
+        super().__init__(table, place, lambda number: 0 <= number <= LARGEST_COUNT and number.is_integer())
+        self._empty = empty
+
+    def _meaning(self, line: int, text: str, item: str) -> float:
+        text = text.strip()
+        number = self._number(line, text) if text else self._empty
         if number is None or text.endswith("%"):
             raise CutlineError(
                 f"{self.table.where(line)}: column {brief(self.table.header[self.place])} has {brief(text)}, "
                 f"but a count is a whole number from 0 to {LARGEST_COUNT:,}. Correct it."
             )
-        return int(number)
+        return number
+
+
+class BoundedReader(NumberReader):
+    """Numbers from `low` to `high`, which a message calls `wanted`. If `optional`, an empty cell is NaN."""
+
+    def __init__(
+        self, table: Table, place: int, low: float, high: float, wanted: str, *, optional: bool = False
+    ) -> None:
+        super().__init__(table, place, lambda number: low <= number <= high)
+        self._wanted, self._optional = wanted, optional
+
+    def _meaning(self, line: int, text: str, item: str) -> float:
+        if (number := self._number(line, text)) is not None:
+            return number
+        if self._optional and heading_key(text) in _EMPTY:
+            return math.nan
+        raise CutlineError(
+            f"{self.table.where(line)}: {self.table.header[self.place]} is {brief(text)}, but must be "
+            f"{self._wanted}. Correct it."
+        )
+
+
+def cost_reader(table: Table, heading: str) -> BoundedReader:
+    place = table.need(heading, "Check --cost-column.")
+    return BoundedReader(table, place, 0, LARGEST_VALUE, "a number, 0 or more", optional=True)
+
+
+def feature_column(table: Table, place: int, lines: list[int], texts: list[str]) -> Column:
+    """Numbers if every cell is one or is empty, and otherwise text. What is missing is NaN or None."""
+    words = {text: None if heading_key(text) in _EMPTY else text for text in dict.fromkeys(texts)}
+    if all(
+        _PLAIN.fullmatch(word) or _readings(word) or _INFINITE.fullmatch(word)
+        for word in filter(None, words.values())
+    ):
+        reader = BoundedReader(table, place, -LARGEST_VALUE, LARGEST_VALUE, "a finite number", optional=True)
+        return reader.read_cells(lines, texts)
+    return np.array(list(map(words.__getitem__, texts)), object)

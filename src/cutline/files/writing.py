@@ -4,25 +4,37 @@ from __future__ import annotations
 
 import codecs
 import csv
+import io
 import json
 import math
 import os
+import re
 import secrets
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
+import numpy as np
+from numpy.typing import NDArray
+
 from cutline.errors import CutlineError
 from cutline.files import parquet, xlsx
-from cutline.files.cells import guarded
+from cutline.files.cells import escaped
 from cutline.files.reading import FilePath
 
-Rows: TypeAlias = Iterable[Sequence[Any]]
+# Some of a table's rows, as a list for each column.
+Chunks: TypeAlias = Iterable[list[list[Any]]]
+ByHeading: TypeAlias = Mapping[str, Sequence[Any] | NDArray[Any]]
+
+_ROWS_IN_CHUNK = 4096
+# For a whole column at once, with a null around each cell: a cell that starts or ends suspiciously.
+_MAY_NEED_ESCAPE = re.compile(r"\0(?:['=+@\ufeff\s-]|(?<=\s\0))")
+_SEPARATORS = re.compile(r"[,;\t]")
 
 
 def write_table(
@@ -37,6 +49,26 @@ def write_table(
     first = list(islice(records, 1))
     if columns is None:
         columns = list(first[0]) if first else []
+    _write(path, columns, _record_chunks(chain(first, records), columns))
+
+
+def write_columns(path: FilePath, columns: ByHeading) -> None:
+    """Like `write_table`, for columns of equal length."""
+    check_writable(path, max(map(len, columns.values()), default=0))
+    _write(path, list(columns), _column_chunks(columns))
+
+
+def print_columns(stream: IO[str], columns: ByHeading) -> None:
+    _put_separated(stream, ",", list(columns), _column_chunks(columns))
+    stream.flush()
+
+
+def print_csv(stream: IO[str], records: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> None:
+    _put_separated(stream, ",", columns, _record_chunks(iter(records), columns))
+    stream.flush()
+
+
+def _write(path: FilePath, headings: Sequence[str], chunks: Chunks) -> None:
     # Resolved, so that a link keeps pointing at the file.
     target = Path(path).resolve()
     draft = target.with_name(f".cutline-{secrets.token_hex(4)}.tmp")
@@ -45,7 +77,7 @@ def write_table(
             draft.touch(exist_ok=False)
             if target.exists():
                 shutil.copymode(target, draft)
-            _WRITERS[Path(path).suffix.lower()](draft, columns, _rows(chain(first, records), columns))
+            _WRITERS[Path(path).suffix.lower()](draft, headings, chunks)
             with draft.open("rb+") as stream:
                 os.fsync(stream.fileno())
             draft.replace(target)
@@ -83,34 +115,49 @@ def _explained(path: FilePath) -> Iterator[None]:
         raise CutlineError(f"{path} can't be written: some text is not Unicode ({error.reason}).") from None
 
 
-def _rows(records: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> Iterator[list[Any]]:
-    for record in records:
-        yield [
-            None if isinstance(value, float) and not math.isfinite(value) else value
-            for value in map(record.get, columns)
-        ]
+def _record_chunks(records: Iterator[Mapping[str, Any]], headings: Sequence[str]) -> Chunks:
+    while some := list(islice(records, _ROWS_IN_CHUNK)):
+        yield [_finite([record.get(heading) for record in some]) for heading in headings]
 
 
-def print_csv(stream: IO[str], records: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> None:
-    _put_separated(stream, ",", columns, _rows(records, columns))
-    stream.flush()
+def _column_chunks(columns: ByHeading) -> Chunks:
+    for start in range(0, max(map(len, columns.values()), default=0), _ROWS_IN_CHUNK):
+        pieces = (column[start : start + _ROWS_IN_CHUNK] for column in columns.values())
+        yield [_finite(piece.tolist() if isinstance(piece, np.ndarray) else list(piece)) for piece in pieces]
 
 
-def _put_separated(stream: IO[str], separator: str, columns: Sequence[str], rows: Rows) -> None:
-    plain = csv.writer(stream, delimiter=separator)
-    quoting = csv.writer(stream, delimiter=separator, quoting=csv.QUOTE_ALL)
-    for row in chain([columns], rows):
-        cells = [guarded(value) if isinstance(value, str) else value for value in row]
-        # A spreadsheet set to another separator would start a cell, and maybe a formula, at one of these.
-        risky = any(isinstance(cell, str) and (";" in cell or "\t" in cell or "," in cell) for cell in cells)
-        (quoting if risky else plain).writerow(cells)
+def _finite(values: list[Any]) -> list[Any]:
+    if not any(issubclass(kind, float) for kind in set(map(type, values))):
+        return values
+    return [None if isinstance(value, float) and not math.isfinite(value) else value for value in values]
 
 
-def _write_separated(separator: str, path: Path, columns: Sequence[str], rows: Rows) -> None:
+def _put_separated(stream: IO[str], separator: str, headings: Sequence[str], chunks: Chunks) -> None:
+    for chunk in chain([[[heading] for heading in headings]], chunks):
+        # A spreadsheet set to another separator would start a cell, maybe a formula, inside unquoted text.
+        quoted = np.zeros(len(chunk[0]) if chunk else 0, bool)
+        for column in chunk:
+            if not any(issubclass(kind, str) for kind in set(map(type, column))):
+                continue
+            texts = [value if isinstance(value, str) else "" for value in column]
+            joined = "\0".join(["", *texts, ""])
+            if _MAY_NEED_ESCAPE.search(joined):
+                column[:] = [escaped(value) if isinstance(value, str) else value for value in column]
+            if _SEPARATORS.search(joined):
+                quoted |= np.fromiter(map(bool, map(_SEPARATORS.search, texts)), bool)
+        piece, rows = io.StringIO(), zip(*chunk, strict=True)
+        plain = csv.writer(piece, delimiter=separator)
+        quoting = csv.writer(piece, delimiter=separator, quoting=csv.QUOTE_ALL)
+        for needs_quotes, run in groupby(quoted.tolist()):
+            (quoting if needs_quotes else plain).writerows(islice(rows, len(list(run))))
+        stream.write(piece.getvalue())
+
+
+def _write_separated(separator: str, path: Path, headings: Sequence[str], chunks: Chunks) -> None:
     """Excel needs a byte-order mark to read UTF-8. Many scripts trip on one, so plain ASCII gets none."""
     with tempfile.TemporaryFile(dir=path.parent) as body, path.open("wb") as stream:
         with open(body.fileno(), "w", encoding="utf-8", newline="", closefd=False) as text:
-            _put_separated(text, separator, columns, rows)
+            _put_separated(text, separator, headings, chunks)
         body.seek(0)
         if not all(piece.isascii() for piece in iter(lambda: body.read(1 << 20), b"")):
             stream.write(codecs.BOM_UTF8)
@@ -118,12 +165,14 @@ def _write_separated(separator: str, path: Path, columns: Sequence[str], rows: R
         shutil.copyfileobj(body, stream)
 
 
-def _write_json_lines(path: Path, columns: Sequence[str], rows: Rows) -> None:
+def _write_json_lines(path: Path, headings: Sequence[str], chunks: Chunks) -> None:
     with path.open("w", encoding="ascii", newline="") as stream:
-        stream.writelines(json.dumps(dict(zip(columns, row, strict=True))) + "\n" for row in rows)
+        for chunk in chunks:
+            records = (dict(zip(headings, row, strict=True)) for row in zip(*chunk, strict=True))
+            stream.writelines(json.dumps(record) + "\n" for record in records)
 
 
-_WRITERS: dict[str, Callable[[Path, Sequence[str], Rows], None]] = {
+_WRITERS: dict[str, Callable[[Path, Sequence[str], Chunks], None]] = {
     ".csv": partial(_write_separated, ","),
     ".tsv": partial(_write_separated, "\t"),
     ".jsonl": _write_json_lines,

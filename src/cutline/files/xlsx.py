@@ -14,9 +14,9 @@ from types import ModuleType
 from typing import IO, Any
 
 from cutline.errors import CutlineError, brief, import_extra
-from cutline.files.cells import unguarded
+from cutline.files.cells import unescaped
 from cutline.files.limits import LARGEST_WORKBOOK, MOST_SHEET_CELLS, past_limit
-from cutline.files.table import Row, Table, find_header, text_rows
+from cutline.files.table import Rows, Table, find_header, text_rows
 
 EXCEL_ROWS, EXCEL_CELL = 1_048_576, 32_767
 _REFERENCE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d+)""")
@@ -47,11 +47,12 @@ def read(name: str, data: bytes, wanted: Collection[str]) -> Table | None:
             f"{name} has such a table on several sheets: {', '.join(map(brief, rivals))}. "
             "Save each as a file of its own, or hide all but one."
         )
-    scan = partial(_rows, name, sheet)
-    return Table(name, header.cells, header.line, scan, "row", sheets=len(book.sheet_names))
+    table = Table.under(header, name, partial(_rows, name, sheet), "row")
+    table.sheets = len(book.sheet_names)
+    return table
 
 
-def _rows(name: str, sheet: Any) -> Iterator[Row]:
+def _rows(name: str, sheet: Any) -> Iterator[Rows]:
     return text_rows(name, enumerate(sheet.iter_rows() if sheet.start else (), 1))
 
 
@@ -96,14 +97,14 @@ def check_rows(rows: int) -> None:
         raise past_limit("The table", EXCEL_ROWS, "rows in an Excel sheet", _USE_CSV)
 
 
-def write(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def write(path: Path, headings: Sequence[str], chunks: Iterable[list[list[Any]]]) -> None:
     xlsxwriter = writer()
     # Built in memory, packed, so that a full disk is an ordinary error from an ordinary write.
     packed = io.BytesIO()
     with tempfile.TemporaryDirectory() as scratch:
         try:
             with xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": scratch}) as book:
-                _fill(book, columns, rows)
+                _fill(book, headings, (row for chunk in chunks for row in zip(*chunk, strict=True)))
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from None
     path.write_bytes(packed.getbuffer())
@@ -130,7 +131,7 @@ def _fill(book: Any, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> N
 
 
 def _put_text(sheet: Any, line: int, column: int, text: str, style: Any) -> int:
-    if unguarded(text) != text:
+    if unescaped(text) != text:
         text = "'" + text
     if len(text) > EXCEL_CELL:
         raise past_limit(f"Row {line + 1}", EXCEL_CELL, "characters in an Excel cell", _USE_CSV)

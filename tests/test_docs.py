@@ -37,9 +37,11 @@ def runs_something(page):
 
 
 @pytest.mark.parametrize("page", list(filter(runs_something, PAGES)), ids=lambda page: page.name)
-def test_the_examples_run(page, tmp_path):
+def test_the_examples_run(page, tmp_path, pytestconfig):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    # A reader has none of the plugins that the project's own runs turn off.
+    environment["PYTEST_ADDOPTS"] = " ".join(pytestconfig.getini("addopts")).partition("-ra ")[2]
     done = subprocess.run(
         [sys.executable, "-c", READER.format(blocks=examples(page))],
         cwd=tmp_path,

@@ -13,7 +13,7 @@ from sets import SETS
 
 import cutline
 from cutline.display.text import text_table
-from cutline.jobs.matching import budget_to_reach, ladder
+from cutline.jobs.matching import budget_to_reach, geometric_budgets
 from cutline.simulation.experiments import run_experiment
 from cutline.simulation.outcome import with_error
 from cutline.simulation.setups import SETUPS
@@ -56,7 +56,7 @@ def on_sets(folder, effort, workers):
         log, runs = dataset.log(folder), runs_for(dataset, effort)
         experiment, budget = dataset.experiment(log, "auto"), dataset.budget(log)
         errors, se = mean_and_error(run_experiment(experiment, runs, workers=workers))
-        budgets = sorted({budget, *ladder(budget / 2, budget * MOST_MULTIPLE)})
+        budgets = sorted({budget, *geometric_budgets(budget / 2, budget * MOST_MULTIPLE)})
         column, row = budgets.index(budget), [dataset.name, f"{runs:,}"]
         for name in BASELINES:
             curve = run_experiment(dataset.experiment(log, name, budgets=budgets), runs, workers=workers)

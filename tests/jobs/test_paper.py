@@ -8,7 +8,7 @@ from scipy import stats
 
 from cutline import theory
 from cutline.jobs.paper import experiments
-from cutline.jobs.paper.t_tests import PUBLISHED_P, Comparison, alpha_tests, compare, table_1
+from cutline.jobs.paper.t_tests import PUBLISHED_P, PairedTest, alpha_tests, compare, table_1
 from cutline.jobs.paper.tables import alpha_text
 from cutline.jobs.paper.uniform_gap import uniform_gap
 from cutline.simulation.setups import SETUPS
@@ -20,7 +20,7 @@ def read(path):
 
 
 def comparison(t=0.0, p=1.0, policy="Uniform"):
-    return Comparison(1, policy, 0.0, 0.0, t, p)
+    return PairedTest(1, policy, 0.0, 0.0, t, p)
 
 
 @pytest.fixture

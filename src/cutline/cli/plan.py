@@ -47,19 +47,19 @@ def command(
     label: columns.Label = None,
 ) -> None:
     """From a pilot, or means that you assume, see the errors that each budget would leave."""
-    from cutline.display.curves import check_picture_path
     from cutline.files import read_log
-    from cutline.jobs.plan import plan
-    from cutline.jobs.plan.picture import save_plan
-    from cutline.jobs.plan.populations import Assumed, Items, Piloted
+    from cutline.jobs.plan import plan, save_plan
+    from cutline.jobs.plan.populations import Assumed, ItemModel, Piloted
     from cutline.question import Question
     from cutline.simulation.items import source_for
 
     given.only_one(**{"a pilot's log": pilot, "--means": means, "--means-file": means_file})
     if plot:
+        from cutline.display.curves import check_picture_path
+
         check_picture_path(plot)
     line, margin = options.threshold(threshold), options.number("tolerance", tolerance)
-    population: Items
+    population: ItemModel
     if pilot is None:
         centres, deviations = given.read(means, means_file, sd)
         if deviations is None and scale != "binary":

@@ -10,7 +10,7 @@ import numpy as np
 from cutline.question import Floats
 
 
-def ladder(lowest: float, highest: float, steps_to_double: int = 4) -> tuple[int, ...]:
+def geometric_budgets(lowest: float, highest: float, steps_to_double: int = 4) -> tuple[int, ...]:
     """Whole budgets that grow by a constant factor."""
     count = math.ceil(math.log2(max(highest / lowest, 1.0)) * steps_to_double) + 1
     return tuple(sorted({max(round(budget), 1) for budget in np.geomspace(lowest, highest, count).tolist()}))

@@ -13,7 +13,7 @@ import numpy as np
 from cutline.display.text import text_table, threshold_text
 from cutline.errors import CutlineWarning, whole_number
 from cutline.files import Log
-from cutline.jobs.matching import affordable_runs, budget_to_reach, ladder
+from cutline.jobs.matching import affordable_runs, budget_to_reach, geometric_budgets
 from cutline.jobs.progress import run_with_progress
 from cutline.policies.base import Problem
 from cutline.policies.catalogue import Policy, parse_policy, policy_name
@@ -132,11 +132,11 @@ def multiples_to_match(
 ) -> dict[str, float | None]:
     """For each rival, the multiple of the budget at which the baseline, one at a time, errs as little."""
     (budget,), multiples = experiment.budgets, {}
-    # The short ladder costs a quarter as much, and is often enough.
+    # The shorter range of budgets costs a quarter as much, and is often enough.
     for most in (MOST_MULTIPLE / 4, MOST_MULTIPLE) if rivals else ():
-        budgets = ladder(budget * LEAST_MULTIPLE, budget * most)
-        climb = replace(experiment, policy=baseline, budgets=budgets, rounds=None)
-        errors = run_with_progress(climb, runs, workers).aggregate_regret
+        budgets = geometric_budgets(budget * LEAST_MULTIPLE, budget * most)
+        longer = replace(experiment, policy=baseline, budgets=budgets, rounds=None)
+        errors = run_with_progress(longer, runs, workers).aggregate_regret
         for rival in rivals:
             needed = budget_to_reach(float(rival.aggregate_regret[0]), budgets, errors)
             multiples[rival.policy] = None if needed is None else needed / budget

@@ -41,7 +41,7 @@ def simulate(
     workers: int = 1,
     executor: Executor | None = None,
 ) -> Simulation:
-    """Run `policy` on items whose truth is known, and count its errors at each budget.
+    """RunState `policy` on items whose truth is known, and count its errors at each budget.
 
     Args:
         means: A list or mapping with an entry for each item. A number is the mean of a yes/no item or, with

@@ -15,38 +15,38 @@ import numpy as np
 from cutline.policies.base import UNMEASURED, Ranker
 from cutline.question import Floats, Ints
 from cutline.simulation.compiling import inner, kernel
-from cutline.simulation.corridors import Corridors, rung_under
-from cutline.simulation.passage import TAPE_SHAPE, Tape, first_passage
-from cutline.simulation.plain import Run, one_of, sink
+from cutline.simulation.passage import RECENT_SHAPE, RecentValues, first_passage
+from cutline.simulation.plain import RunState, one_of, sift_down
+from cutline.simulation.safe_ranges import SafeRanges, round_down
 from cutline.simulation.values import Source
 
-# A run first tries a low one of the levels at which earlier runs ended.
+# A run's first level is this quantile of the levels at which earlier runs ended.
 _FIRST_AIM = 0.15
 # Each later level aims at this share of the pulls that are left.
 _AIM = 0.4
-# After a level overspends, the step shrinks by this factor, and the leaders take a few turns.
+# After a level overspends, the step shrinks by this factor, and a few turns follow the plain rule.
 _SHRINK, _TURNS = 3.0, 4
 
 
-class _Bench(NamedTuple):
+class _Workspace(NamedTuple):
     """Working space. For each item that a level moves, `counts` keeps its slot and n, and `sums` the rest."""
 
-    cache: Corridors
-    tape: Tape
+    cache: SafeRanges
+    recent: RecentValues
     counts: Ints
     sums: Floats
 
 
 @kernel
-def advance_by_level(rule: Ranker, source: Source, runs: Run, pulls: int, cache: Corridors) -> None:
+def advance_by_level(rule: Ranker, source: Source, runs: RunState, pulls: int, cache: SafeRanges) -> None:
     """Make `pulls` more measurements in each of several runs."""
     items = runs.n.shape[1]
-    bench = _Bench(
-        cache, np.zeros(TAPE_SHAPE, np.uint64), np.empty((items, 2), np.int64), np.empty((items, 3))
+    work = _Workspace(
+        cache, np.zeros(RECENT_SHAPE, np.uint64), np.empty((items, 2), np.int64), np.empty((items, 3))
     )
     aim, spread = -math.inf, 0.0
     for number in range(len(runs.n)):
-        end = _spend(rule, source, one_of(runs, number), bench, pulls, aim, spread)
+        end = _spend(rule, source, one_of(runs, number), work, pulls, aim, spread)
         if number == 0 or end <= UNMEASURED:
             aim = end
         else:
@@ -58,7 +58,7 @@ def advance_by_level(rule: Ranker, source: Source, runs: Run, pulls: int, cache:
 
 @inner
 def _spend(
-    rule: Ranker, source: Source, run: Run, bench: _Bench, left: int, aim: float, step: float
+    rule: Ranker, source: Source, run: RunState, work: _Workspace, left: int, aim: float, step: float
 ) -> float:
     """Try the level `aim`, then go on in steps. Return the level reached."""
     items, reached = len(run.n), math.inf
@@ -70,11 +70,11 @@ def _spend(
     while left:
         least, turns = np.nextafter(reached, math.inf), 2 * items
         if left > 2 * items:
-            level = rung_under(level) if rung_under(level) > reached else max(level, least)
-            used, lowest = _try_level(rule, source, run, bench, level, left)
+            level = round_down(level) if round_down(level) > reached else max(level, least)
+            used, lowest = _try_level(rule, source, run, work, level, left)
             if used:
                 left -= used
-                if reached > UNMEASURED and level != rung_under(aim):
+                if reached > UNMEASURED and level != round_down(aim):
                     step = (lowest - reached) * min(_AIM * left / used, 2.0)
                 reached, level = lowest, lowest + step
                 continue
@@ -87,17 +87,17 @@ def _spend(
                     level, turns = level - step if step > 0 else least, 0
                 if turns == 0:
                     continue
-        left, reached = _take_turns(rule, source, run, bench, left, turns)
+        left, reached = _take_turns(rule, source, run, work, left, turns)
         level = reached + step
     return reached
 
 
 @inner
 def _try_level(
-    rule: Ranker, source: Source, run: Run, bench: _Bench, level: float, most: int
+    rule: Ranker, source: Source, run: RunState, work: _Workspace, level: float, most: int
 ) -> tuple[int, float]:
     """Take every item to the level, and return the pulls used and the lowest index. Past `most`, use none."""
-    used, moved, lowest, counts, sums = 0, 0, math.inf, bench.counts, bench.sums
+    used, moved, lowest, counts, sums = 0, 0, math.inf, work.counts, work.sums
     for slot in range(len(run.n)):
         if run.index[slot] < level and used < most:
             item = run.heap[slot]
@@ -108,7 +108,7 @@ def _try_level(
                 run.index[slot],
             )
             run.index[slot] = first_passage(
-                rule, source, run, bench.cache, bench.tape, item, level, most - used
+                rule, source, run, work.cache, work.recent, item, level, most - used
             )
             used += run.n[item] - counts[moved, 1]
             moved += 1
@@ -125,20 +125,20 @@ def _try_level(
 
 @inner
 def _take_turns(
-    rule: Ranker, source: Source, run: Run, bench: _Bench, left: int, turns: int
+    rule: Ranker, source: Source, run: RunState, work: _Workspace, left: int, turns: int
 ) -> tuple[int, float]:
     """The plain rule for a while, with each item kept until it loses its lead. This never overspends."""
     items = len(run.n)
     for slot in range(items // 2 - 1, -1, -1):
-        sink(run, items, slot, run.heap[slot], run.index[slot])
+        sift_down(run, items, slot, run.heap[slot], run.index[slot])
     for _ in range(turns):
         item, reached, rival = run.heap[0], run.index[0], math.inf
         for slot in range(1, min(items, 3)):
             rival = min(rival, run.index[slot])
         left += run.n[item]
-        index = first_passage(rule, source, run, bench.cache, bench.tape, item, rival, left - run.n[item])
+        index = first_passage(rule, source, run, work.cache, work.recent, item, rival, left - run.n[item])
         left -= run.n[item]
         if left == 0:
             return 0, reached
-        sink(run, items, 0, item, index)
+        sift_down(run, items, 0, item, index)
     return left, run.index[0]

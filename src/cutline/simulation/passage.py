@@ -10,15 +10,23 @@ from numpy.typing import NDArray
 from cutline.policies.base import Ranker
 from cutline.question import Ints
 from cutline.simulation.compiling import apart, inner
-from cutline.simulation.corridors import EARLY, Corridors, corridor, rung_under
-from cutline.simulation.plain import Run
-from cutline.simulation.values import BERNOULLI, Source, heed_stop, next_value, yes_no_word, yes_no_words
-from cutline.simulation.words import count_ones, strays
+from cutline.simulation.plain import RunState
+from cutline.simulation.safe_ranges import EARLY, SafeRanges, round_down, safe_range
+from cutline.simulation.values import (
+    BERNOULLI,
+    Source,
+    next_value,
+    raise_if_stopped,
+    yes_no_word,
+    yes_no_words,
+)
+from cutline.simulation.words import count_ones, outside_lines
 
-# Items' latest yes/no values. A row has 8 words, 8 spare, the item's key, and 1 + the words' place.
-Tape: TypeAlias = NDArray[np.uint64]
+# Each row holds 512 of one item's yes/no values as 8 words, then 8 words of working space, the item's key,
+# and 1 + the number of the block that the values came from.
+RecentValues: TypeAlias = NDArray[np.uint64]
 
-TAPE_SHAPE = (256, 18)
+RECENT_SHAPE = (256, 18)
 # A margin for single precision, in counts.
 _ROUNDING = 1e-3
 _ONE = np.uint64(1)
@@ -26,13 +34,20 @@ _ONE = np.uint64(1)
 
 @inner
 def first_passage(
-    rule: Ranker, source: Source, run: Run, cache: Corridors, tape: Tape, item: int, level: float, most: int
+    rule: Ranker,
+    source: Source,
+    run: RunState,
+    cache: SafeRanges,
+    recent: RecentValues,
+    item: int,
+    level: float,
+    most: int,
 ) -> float:
     """Make at least one pull and at most `most`, and return the index that the item ends with."""
     n, key = run.n[item], run.keys[item]
     if source.kind != BERNOULLI or run.origin != 0.0:
         return _by_values(rule, source, run, cache, item, level, n + most)
-    row, ones = tape[item & (TAPE_SHAPE[0] - 1)], int(run.total[item])
+    row, ones = recent[item & (RECENT_SHAPE[0] - 1)], int(run.total[item])
     chance, last, index = source.means[item], n + most, -np.inf
     while n < min(EARLY, last) and index < level:
         word = _values_from(row, source.stop, key, chance, n)
@@ -44,10 +59,10 @@ def first_passage(
 
 
 @inner
-def _values_from(row: Tape, stop: Ints, key: Any, chance: float, n: int) -> Any:
+def _values_from(row: RecentValues, stop: Ints, key: Any, chance: float, n: int) -> Any:
     """An item's yes/no values from the n-th to the end of its word, the first in the lowest bit."""
     if (row[16] != key) | (row[17] != np.uint64((n >> 9) + 1)):
-        heed_stop(stop)
+        raise_if_stopped(stop)
         yes_no_words(key, n >> 9 << 3, chance, row)
         row[16], row[17] = key, (n >> 9) + 1
     return row[np.uint64(n >> 6 & 7)] >> np.uint64(n & 63)
@@ -55,7 +70,7 @@ def _values_from(row: Tape, stop: Ints, key: Any, chance: float, n: int) -> Any:
 
 @inner
 def _by_table(
-    rule: Ranker, cache: Corridors, word: Any, n: int, ones: int, level: float, end: int
+    rule: Ranker, cache: SafeRanges, word: Any, n: int, ones: int, level: float, end: int
 ) -> tuple[int, int, float]:
     """Stop at `end`, at the level, or at a state that is new to the table."""
     while True:
@@ -70,14 +85,14 @@ def _by_table(
 
 @apart
 def _by_values(
-    rule: Ranker, source: Source, run: Run, cache: Corridors, item: int, level: float, last: int
+    rule: Ranker, source: Source, run: RunState, cache: SafeRanges, item: int, level: float, last: int
 ) -> float:
     key, n, total, squares = run.keys[item], run.n[item], run.total[item], run.squares[item]
     if source.kind == BERNOULLI:
         run.words[item] = yes_no_word(key, n >> 6, source.means[item])
     while True:
-        heed_stop(source.stop)
-        end, low, low_slope, high, high_slope = corridor(rule, cache, rung_under(level), n)
+        raise_if_stopped(source.stop)
+        end, low, low_slope, high, high_slope = safe_range(rule, cache, round_down(level), n)
         while n < end:
             value = next_value(source, key, item, n, run.words) - run.origin
             n, total, squares = n + 1, total + value, squares + value * value
@@ -91,8 +106,8 @@ def _by_values(
 @apart
 def _by_words(
     rule: Ranker,
-    cache: Corridors,
-    row: Tape,
+    cache: SafeRanges,
+    row: RecentValues,
     stop: Ints,
     key: Any,
     chance: float,
@@ -101,10 +116,10 @@ def _by_words(
     level: float,
     last: int,
 ) -> tuple[int, int, float]:
-    """Take a word at a time, and compute the index only where the count strays from the corridor."""
-    rung = rung_under(level)
+    """Take a word at a time, and compute the index only where the count leaves the safe range."""
+    rounded = round_down(level)
     while True:
-        end, low, low_slope, high, high_slope = corridor(rule, cache, rung, n)
+        end, low, low_slope, high, high_slope = safe_range(rule, cache, rounded, n)
         end = min(end, last)
         while n < end:
             count = min(64 - (n & 63), end - n)
@@ -120,7 +135,7 @@ def _by_words(
             if (max(more - min(high_slope, 1.0) * (more - 1), more - high_slope * 63) > over) | (
                 max(low_slope * (count - more), low_slope * count - more) + max(-low_slope, 0.0) + under > 0
             ):
-                doubts |= strays(word, under, low_slope, over, high_slope) & wanted
+                doubts |= outside_lines(word, under, low_slope, over, high_slope) & wanted
             while doubts:
                 upto = doubts ^ (doubts - _ONE)
                 at, total = n + count_ones(upto), ones + count_ones(word & upto)

@@ -11,10 +11,10 @@ from cutline.policies.base import Ranker
 from cutline.question import Floats, Ints
 from cutline.randomness import item_keys, tie_rank
 from cutline.simulation.compiling import inner, kernel
-from cutline.simulation.values import Source, heed_stop, next_value
+from cutline.simulation.values import Source, next_value, raise_if_stopped
 
 
-class Run(NamedTuple):
+class RunState(NamedTuple):
     """One run's state, in arrays of shape (K,); or several runs', (runs, K). Sums are of (value − origin).
 
     `strata`, of shape (K,), are the plan's. The last three are working space: a heap of items, the
@@ -33,7 +33,7 @@ class Run(NamedTuple):
     out: Ints
 
     @classmethod
-    def start(cls, seed: int, numbers: range, items: int, origin: float) -> Run:
+    def start(cls, seed: int, numbers: range, items: int, origin: float) -> RunState:
         keys = item_keys(seed, numbers, items)
         n, (total, squares) = np.zeros(keys.shape, np.int64), np.zeros((2, *keys.shape))
         strata, heap, out = np.zeros((3, items), np.int64)
@@ -41,13 +41,13 @@ class Run(NamedTuple):
 
 
 @kernel
-def one_of(runs: Run, row: int) -> Run:
+def one_of(runs: RunState, row: int) -> RunState:
     state = runs.keys[row], runs.words[row], runs.n[row], runs.total[row], runs.squares[row]
-    return Run(*state, runs.origin, runs.strata, runs.heap, runs.index, runs.out)
+    return RunState(*state, runs.origin, runs.strata, runs.heap, runs.index, runs.out)
 
 
 @inner
-def _measure(source: Source, run: Run, item: int) -> None:
+def _measure(source: Source, run: RunState, item: int) -> None:
     value = next_value(source, run.keys[item], item, run.n[item], run.words) - run.origin
     run.n[item] += 1
     run.total[item] += value
@@ -55,14 +55,14 @@ def _measure(source: Source, run: Run, item: int) -> None:
 
 
 @inner
-def wins_tie(run: Run, a: int, b: int) -> bool:
+def wins_tie(run: RunState, a: int, b: int) -> bool:
     if run.out[a] != run.out[b]:
         return bool(run.out[a] < run.out[b])
     return bool(tie_rank(run.keys[a]) < tie_rank(run.keys[b]))
 
 
 @inner
-def sink(run: Run, size: int, top: int, item: int, index: float) -> None:
+def sift_down(run: RunState, size: int, top: int, item: int, index: float) -> None:
     """Put an item in its place at or under the slot `top`: by index, tickets out, then the seeded order."""
     # Unsigned positions spare Numba its check for negative ones.
     heap, indexes, slot, one = run.heap, run.index, np.uint64(top), np.uint64(1)
@@ -81,24 +81,24 @@ def sink(run: Run, size: int, top: int, item: int, index: float) -> None:
 
 
 @inner
-def _index(rule: Ranker, run: Run, item: int) -> float:
+def _index(rule: Ranker, run: RunState, item: int) -> float:
     return rule.rank(run.n[item], run.total[item], run.squares[item], run.out[item], run.strata[item])
 
 
 @inner
-def pull_by_pull(rule: Ranker, source: Source, run: Run, pulls: int, together: bool) -> None:
+def pull_by_pull(rule: Ranker, source: Source, run: RunState, pulls: int, together: bool) -> None:
     items = len(run.n)
     for item in range(items - 1, -1, -1):
-        sink(run, items, item, item, _index(rule, run, item))
+        sift_down(run, items, item, item, _index(rule, run, item))
     for pull in range(pulls):
         if pull & 0xFFF == 0:
-            heed_stop(source.stop)
+            raise_if_stopped(source.stop)
         item = run.heap[0]
         if together:
             run.out[item] += 1
         else:
             _measure(source, run, item)
-        sink(run, items, 0, item, _index(rule, run, item))
+        sift_down(run, items, 0, item, _index(rule, run, item))
     for item in range(items):
         for _ in range(run.out[item]):
             _measure(source, run, item)
@@ -106,7 +106,7 @@ def pull_by_pull(rule: Ranker, source: Source, run: Run, pulls: int, together: b
 
 
 @kernel
-def advance(rule: Ranker, source: Source, runs: Run, pulls: int, together: bool) -> None:
+def advance(rule: Ranker, source: Source, runs: RunState, pulls: int, together: bool) -> None:
     """Make `pulls` more in each run: one at a time, or all chosen `together` before any value is seen."""
     for number in range(len(runs.n)):
         pull_by_pull(rule, source, one_of(runs, number), pulls, together)

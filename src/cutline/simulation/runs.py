@@ -18,9 +18,9 @@ from cutline.policies.planning import Fit, Request, plan, refit, uses_belief
 from cutline.question import Ints, Question
 from cutline.result import Analysis
 from cutline.simulation.compiling import c_function, compilable_formula
-from cutline.simulation.corridors import Corridors
 from cutline.simulation.levels import advance_by_level
-from cutline.simulation.plain import Run, advance
+from cutline.simulation.plain import RunState, advance
+from cutline.simulation.safe_ranges import SafeRanges
 from cutline.simulation.values import Source
 
 _CELLS_AT_ONCE = 1 << 17
@@ -91,15 +91,17 @@ class _Studies:
 
     def __init__(self, experiment: Experiment, numbers: range, formula: Any) -> None:
         self._experiment, self._formula = experiment, formula
-        self.run = Run.start(experiment.seed, numbers, len(experiment.source.means), experiment.origin)
+        self.run = RunState.start(experiment.seed, numbers, len(experiment.source.means), experiment.origin)
         self._spent = 0
         self._fit: Fit | None = None
         self._ranker: Any = None
-        policy, self._corridors = experiment.policy, None
+        policy, self._safe_ranges = experiment.policy, None
         if experiment.by_level and not (
             experiment.rounds or uses_belief(policy) or isinstance(policy, Custom)
         ):
-            self._corridors = Corridors.empty(cast(Formula, policy), experiment.question, experiment.origin)
+            self._safe_ranges = SafeRanges.empty(
+                cast(Formula, policy), experiment.question, experiment.origin
+            )
 
     def spend_up_to(self, budget: int) -> None:
         experiment, source = self._experiment, self._experiment.source
@@ -110,10 +112,10 @@ class _Studies:
         while self._spent < budget:
             ranker = self._planned(budget, 1)
             pulls = (min(self._fit.due, budget) if self._fit else budget) - self._spent
-            if self._corridors is None:
+            if self._safe_ranges is None:
                 advance(ranker, source, self.run, pulls, False)
             else:
-                advance_by_level(ranker, source, self.run, pulls, self._corridors)
+                advance_by_level(ranker, source, self.run, pulls, self._safe_ranges)
             self._spent += pulls
 
     def _planned(self, budget: int, batch: int) -> Ranker:

@@ -13,7 +13,7 @@ from cutline.randomness import branch
 from cutline.simulation.compiling import apart, inner, kernel
 
 BERNOULLI, NORMAL, LOGGED = range(3)
-# Enough to decide all of 512 values, seven times in eight.
+# Comparing this many binary digits decides all 512 values of a block, seven times in eight.
 _DIGITS_AT_ONCE = 12
 
 
@@ -60,7 +60,7 @@ def logged(positions: Ints, values: Floats, counts: Ints | Floats) -> Source:
 
 
 @inner
-def heed_stop(stop: Ints) -> None:
+def raise_if_stopped(stop: Ints) -> None:
     if stop[0]:
         raise InterruptedError
 
@@ -76,7 +76,7 @@ def _compare_digit(stream: Any, place: int, chance: float, yes: Any, undecided: 
 @inner
 def _finish_word(stream: Any, first: int, chance: float, yes: Any, undecided: Any) -> Any:
     for place in range(first, 64):
-        # Until then some lane is likely to be open, and a wrong guess at a branch costs more than a digit.
+        # Eight digits seldom decide all 64 values, and a mispredicted branch costs more than a digit.
         if place >= 8 and place & 1 == 0 and undecided == 0:
             break
         yes, undecided = _compare_digit(stream, place, chance, yes, undecided)

@@ -27,7 +27,7 @@ def bit_length(context: Any, number: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def strays(context: Any, word: Any, low: Any, low_slope: Any, high: Any, high_slope: Any) -> Any:
+def outside_lines(context: Any, word: Any, low: Any, low_slope: Any, high: Any, high_slope: Any) -> Any:
     """Set bit j if the ones among the first j + 1 bits are under low + low_slope·j, or over the high line.
 
     It works in single precision, on all 64 at once.

@@ -22,7 +22,7 @@ _FEWEST_TASKS, _MOST_TASKS = 16, 4096
 
 
 def on_threads(experiment: Experiment, runs: int, workers: int) -> Generator[tuple[range, Block]]:
-    """Kernels release the GIL. Even one worker gets a thread, which leaves this one free to hear Ctrl-C."""
+    """Kernels release the GIL. Even one worker gets a thread, which leaves this one free to catch Ctrl-C."""
     experiment = replace(experiment, source=experiment.source._replace(stop=np.zeros(1, np.int64)))
     pending: dict[Future[Block], tuple[range, float]] = {}
     # The first run goes alone: it compiles and prepares what the others share.
@@ -47,7 +47,7 @@ def on_threads(experiment: Experiment, runs: int, workers: int) -> Generator[tup
 def on_executor(experiment: Experiment, runs: int, executor: Executor) -> Generator[tuple[range, Block]]:
     try:
         # The token keeps a worker from reusing a function compiled for an earlier call: globals may change.
-        parcel = cloudpickle.dumps((uuid.uuid4(), experiment))
+        pickled = cloudpickle.dumps((uuid.uuid4(), experiment))
     except Exception as error:
         raise CutlineError(
             f"The policy {policy_name(experiment.policy)} can't be sent to an executor: {error}. "
@@ -59,7 +59,7 @@ def on_executor(experiment: Experiment, runs: int, executor: Executor) -> Genera
     try:
         for task in range(tasks):
             numbers = range(runs * task // tasks, runs * (task + 1) // tasks)
-            pending[executor.submit(_run_parcel, parcel, numbers)] = numbers
+            pending[executor.submit(_run_pickled, pickled, numbers)] = numbers
         for future in as_completed(pending):
             yield pending.pop(future), future.result()
     finally:
@@ -67,11 +67,11 @@ def on_executor(experiment: Experiment, runs: int, executor: Executor) -> Genera
             future.cancel()
 
 
-def _run_parcel(parcel: bytes, runs: range) -> Block:
-    return run_block(_opened(parcel), runs)
+def _run_pickled(pickled: bytes, runs: range) -> Block:
+    return run_block(_unpickled(pickled), runs)
 
 
 @functools.lru_cache(maxsize=1)
-def _opened(parcel: bytes) -> Experiment:
-    experiment: Experiment = cloudpickle.loads(parcel)[1]
+def _unpickled(pickled: bytes) -> Experiment:
+    experiment: Experiment = cloudpickle.loads(pickled)[1]
     return experiment

@@ -21,7 +21,7 @@ UNDERFLOW_T = 40.0
 NOISE_LIMIT = 3.0
 
 
-class Comparison(NamedTuple):
+class PairedTest(NamedTuple):
     """A two-tailed paired t-test at the setup's full budget. t > 0 means that LSA made fewer errors."""
 
     setup: int
@@ -39,7 +39,7 @@ class Cell(NamedTuple):
     standard errors.
     """
 
-    ours: Comparison
+    ours: PairedTest
     published_p: float
     published_t: float
     scaled_t: float
@@ -58,12 +58,12 @@ def table_1(simulations: Simulations, runs: int) -> list[Cell]:
     ]
 
 
-def alpha_tests(simulations: Simulations) -> list[Comparison]:
+def alpha_tests(simulations: Simulations) -> list[PairedTest]:
     """The appendix says that on Setup 1 no α differs significantly from the others."""
     return [_against_lsa(simulations, 1, label) for label in OTHER_ALPHAS]
 
 
-def compare(test: Comparison, published_p: float, runs: int) -> Cell:
+def compare(test: PairedTest, published_p: float, runs: int) -> Cell:
     published_t = float(stats.t.isf(published_p / 2, PUBLISHED_RUNS - 1)) if published_p else UNDERFLOW_T
     scaled_t = abs(test.t) * math.sqrt(PUBLISHED_RUNS / runs)
     # A t statistic from n runs has a variance of about 1 + t²/(2n), and both of these are noisy.
@@ -72,8 +72,8 @@ def compare(test: Comparison, published_p: float, runs: int) -> Cell:
     return Cell(test, published_p, published_t, scaled_t, z if published_p else min(z, 0.0))
 
 
-def _against_lsa(simulations: Simulations, setup: int, label: str) -> Comparison:
+def _against_lsa(simulations: Simulations, setup: int, label: str) -> PairedTest:
     other, lsa = simulations[setup][label], simulations[setup]["LSA"]
     outcome = other.paired_t_test(lsa)
     errors, lsa_errors = float(other.aggregate_regret[-1]), float(lsa.aggregate_regret[-1])
-    return Comparison(setup, label, errors, lsa_errors, float(outcome.t[-1]), float(outcome.p[-1]))
+    return PairedTest(setup, label, errors, lsa_errors, float(outcome.t[-1]), float(outcome.p[-1]))

@@ -9,7 +9,7 @@ from typing import Any
 
 from cutline.display.text import text_table
 from cutline.jobs.paper.experiments import Simulations
-from cutline.jobs.paper.t_tests import NOISE_LIMIT, PUBLISHED_RUNS, Cell, Comparison
+from cutline.jobs.paper.t_tests import NOISE_LIMIT, PUBLISHED_RUNS, Cell, PairedTest
 from cutline.jobs.paper.uniform_gap import Gap
 
 _STATISTICS = ("aggregate_regret", "aggregate_regret_se", "simple_regret", "simple_regret_se")
@@ -20,13 +20,13 @@ def save_tables(
     folder: Path,
     simulations: Simulations,
     cells: Sequence[Cell],
-    alphas: Sequence[Comparison],
+    alphas: Sequence[PairedTest],
     gaps: Sequence[Gap],
 ) -> None:
     tables: dict[str, list[Sequence[Any]]] = {
         "curves": [("setup", "policy", "budget", *_STATISTICS), *_curve_rows(simulations)],
-        "table1": [(*Comparison._fields, *Cell._fields[1:]), *((*cell.ours, *cell[1:]) for cell in cells)],
-        "alpha": [Comparison._fields, *alphas],
+        "table1": [(*PairedTest._fields, *Cell._fields[1:]), *((*cell.ours, *cell[1:]) for cell in cells)],
+        "alpha": [PairedTest._fields, *alphas],
         "appendix_c": [Gap._fields, *gaps],
     }
     for name, rows in tables.items():
@@ -67,7 +67,7 @@ def table_1_text(cells: Sequence[Cell], runs: int) -> str:
     return "\n".join(lines)
 
 
-def alpha_text(alphas: Sequence[Comparison]) -> str:
+def alpha_text(alphas: Sequence[PairedTest]) -> str:
     differing = [alpha.policy for alpha in alphas if alpha.p < _SIGNIFICANCE / len(alphas)]
     return "\n".join(
         [
@@ -79,5 +79,5 @@ def alpha_text(alphas: Sequence[Comparison]) -> str:
     )
 
 
-def _comparison_cells(ours: Comparison) -> tuple[str, ...]:
+def _comparison_cells(ours: PairedTest) -> tuple[str, ...]:
     return ours.policy, f"{ours.errors:.3f}", f"{ours.lsa_errors:.3f}", f"{ours.t:z.1f}", f"{ours.p:.2g}"

@@ -5,13 +5,16 @@ from __future__ import annotations
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from cutline.display.text import amount, text_table, threshold_text
 from cutline.errors import CutlineError, CutlineWarning, positive_number, whole_number
-from cutline.jobs.matching import ladder
+from cutline.jobs.matching import geometric_budgets
 from cutline.jobs.plan.curves import Curve, Forecaster
-from cutline.jobs.plan.populations import Items
+from cutline.jobs.plan.populations import ItemModel
 from cutline.policies.catalogue import parse_policy, policy_name
 from cutline.question import Question
 from cutline.randomness import checked_seed
@@ -36,8 +39,8 @@ class Forecast(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
-    """`reach` is the largest budget that the pilot speaks for."""
+class BudgetPlan:
+    """`reach` is the largest budget at which a forecast from the pilot can be trusted."""
 
     question: Question
     items: int
@@ -106,7 +109,7 @@ class Plan:
 
 
 def plan(
-    items: Items,
+    items: ItemModel,
     question: Question,
     names: Sequence[str],
     *,
@@ -117,7 +120,7 @@ def plan(
     runs: int | None = None,
     seed: int = 0,
     workers: int = 1,
-) -> Plan:
+) -> BudgetPlan:
     """Forecast a new study of `count` items like these. `target` is a number of wrong verdicts."""
     count = whole_number("items", count, most=MOST_PLANNED_ITEMS)
     shown = tuple(sorted(set(checked_budgets(budgets or [count * each for each in _USUAL_PER_ITEM]))))
@@ -134,14 +137,43 @@ def plan(
         whole_number("workers", workers, most=MOST_WORKERS),
     )
     # A target is read off the curve, which then needs close steps from one measurement an item on.
-    between = ladder(min(count, shown[0]), shown[-1], 2) if target or len(shown) == 1 else ()
+    between = geometric_budgets(min(count, shown[0]), shown[-1], 2) if target or len(shown) == 1 else ()
     steps = sorted({*shown, *(step for step in between if all(abs(step / own - 1) > 0.15 for own in shown))})
     forecasts = []
     for policy in list(map(parse_policy, names)):
         curve = forecaster.curve(policy, steps)
         needed = (None, shown[-1]) if target is None else forecaster.budget_for(policy, target, curve)
         forecasts.append(Forecast(policy_name(policy), curve, *needed))
-    made = Plan(question, count, shown, target, forecasts, items.reach * count)
+    made = BudgetPlan(question, count, shown, target, forecasts, items.reach * count)
     for warning in made.warnings:
         warnings.warn(warning, CutlineWarning, stacklevel=2)
     return made
+
+
+def save_plan(path: Path, plan: BudgetPlan) -> None:
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
+
+    from cutline.display.curves import plot_curve, save_picture, tidy
+
+    figure = Figure(figsize=(6.5, 4.2), layout="constrained")
+    axes = figure.subplots()
+    axes.set(xscale="log", xlabel="budget", ylabel="wrong verdicts to expect", title=f"{plan.items:,} items")
+    for number, (policy, curve, _, _) in enumerate(plan.forecasts):
+        plot_curve(axes, number, policy, np.array(curve.budgets), curve.errors, curve.errors_se)
+    tidy(axes)
+    left, right = axes.get_xlim()
+    if plan.target is not None:
+        axes.axhline(plan.target, color="0.4", linewidth=0.8, label="target")
+    if plan.reach < right:
+        axes.axvspan(
+            max(plan.reach, left), right, color="0.93", zorder=0, label="beyond what the pilot shows"
+        )
+    axes.set_xlim(left, right)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_minor_formatter(NullFormatter())
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.yaxis.set_major_formatter("{x:,g}")
+    axes.legend(frameon=False, handlelength=3)
+    save_picture(path, figure)

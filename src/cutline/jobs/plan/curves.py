@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline.jobs.matching import affordable_runs, budget_to_reach, ladder
-from cutline.jobs.plan.populations import Items
+from cutline.jobs.matching import affordable_runs, budget_to_reach, geometric_budgets
+from cutline.jobs.plan.populations import ItemModel
 from cutline.jobs.progress import bar
 from cutline.policies.catalogue import Policy, policy_name
 from cutline.question import Floats, Question
 from cutline.simulation.experiments import run_experiment
 from cutline.simulation.runs import Experiment
 
-# A sample stands for more items than this: a study's errors and budget both grow in step with its items.
+# Errors and budget both grow in proportion to the items, so a large study is simulated on a sample.
 _MOST_SIMULATED, _FEWEST_SIMULATED, _PULLS_A_RUN = 25_000, 1000, 20_000_000
 # The search for a target's budget ends at this many measurements in a simulated run.
 _MOST_SEARCHED = 10_000_000
@@ -33,7 +33,7 @@ class Curve(NamedTuple):
 class Forecaster:
     """For a study of `count` items. Each run draws items of its own."""
 
-    items: Items
+    items: ItemModel
     count: int
     question: Question
     rounds: int | None
@@ -66,6 +66,6 @@ class Forecaster:
         budgets, errors = known.budgets, known.errors
         most = max(_MOST_SEARCHED * self.count // min(self.count, _FEWEST_SIMULATED), budgets[-1])
         while (needed := budget_to_reach(target, budgets, errors)) is None and budgets[-1] < most:
-            more = self.curve(policy, ladder(budgets[-1], min(8 * budgets[-1], most), 2)[1:])
+            more = self.curve(policy, geometric_budgets(budgets[-1], min(8 * budgets[-1], most), 2)[1:])
             budgets, errors = budgets + more.budgets, np.r_[errors, more.errors]
         return None if needed is None else max(int(float(f"{needed:.2g}")), budgets[0]), budgets[-1]

@@ -15,12 +15,14 @@ from cutline.model.population import Population, fit_population
 from cutline.question import Floats, Ints, Question
 from cutline.simulation.values import Source, bernoulli, logged, normal
 
-# A pilot speaks for budgets up to this many times its own, per item. Few items show less of the population.
+# A forecast is trusted up to this many times the pilot's values an item: less, if the pilot has few items.
 _REACH, _REACH_OF_FEW, _FEW_ITEMS = 8, 2, 100
 _MOST_TRIALS = 16
 
 
-class Items(Protocol):
+class ItemModel(Protocol):
+    """Where a simulated study gets its items."""
+
     @property
     def size(self) -> int:
         """How many items were given."""

@@ -18,24 +18,25 @@ from cutline.question import Floats, Question
 from cutline.simulation.compiling import apart, inner
 from cutline.simulation.words import bit_length
 
-# Up to this many yes/no values a corridor is too narrow to pay, so the index itself is kept.
+# Up to this many yes/no values a safe range is too narrow to pay, so the index itself is kept.
 EARLY = 512
 _SLOT_BITS = 14
-# Levels that agree in sign, exponent and the first 7 bits of the fraction share a rung, and its corridors.
+# Levels that agree in sign, exponent and the first 7 bits of the fraction share their safe ranges.
 _DROPPED_BITS = np.uint64(45)
-# Added to a level's size first, so that the rungs don't crowd without end around 0.
+# Added to a level's size first, so that rounded levels don't crowd without end around 0.
 _SMALL_LEVEL = 2.0**-8
 _FAR = 1e30
-# The region is convex where the index is a convex function of √n·d, plus any multiple of ln n. Where it is
-# one of (n, total) plus c·ln n, a chord can pass the level, but only by as much as c·ln n bends. Here is c.
+# For each policy whose region is convex or nearly so, a constant c. An index that is a convex function of
+# (n, total) plus c·ln n can exceed the level along a chord, by at most c·ln²(end/start)/8. For a convex
+# function of √n·d plus a multiple of ln n, the region itself is convex, and c is 0.
 _BENDS = {APT: 0.0, FWT: 0.0, LSA: 0.0, UCBE: 0.0, Uniform: 0.0, KLLSA: 0.5, OptKG: 1.0}
 
 
-class Corridors(NamedTuple):
+class SafeRanges(NamedTuple):
     """Means are taken about the origin. `slack` allows for their rounding; at infinity, nothing is safe.
 
-    A corridor that reaches less than `narrowest` from the line, in total, counts as empty.
-    A row of `known` holds a rung, the end of a stretch, and the intercept and slope of each chord.
+    A range that reaches less than `narrowest` from the line, in total, counts as empty.
+    A row of `known` holds a rounded level, the end of a stretch, and the intercept and slope of each chord.
     `early` holds the index at each (n, yeses), or NaN until it is needed.
     """
 
@@ -49,7 +50,7 @@ class Corridors(NamedTuple):
     early: Floats
 
     @classmethod
-    def empty(cls, formula: Formula, question: Question, origin: float) -> Corridors:
+    def empty(cls, formula: Formula, question: Question, origin: float) -> SafeRanges:
         edge, scale = question.edges[0], question.scale
         slack = 1e-14 * (abs(origin) + abs(edge)) if _is_convex(formula, question) else math.inf
         # Opt-KG's formula dips between the counts that are nearest to the line.
@@ -68,8 +69,8 @@ def _is_convex(formula: Formula, question: Question) -> bool:
 
 
 @inner
-def rung_under(level: float) -> float:
-    """The highest rung at or under the level, to within rounding."""
+def round_down(level: float) -> float:
+    """The level, rounded down to few enough digits that many runs meet the same one."""
     bits = np.float64(abs(level) + _SMALL_LEVEL).view(np.uint64)
     bits += np.uint64(level < 0.0) * ((np.uint64(1) << _DROPPED_BITS) - np.uint64(1))
     return math.copysign(
@@ -78,28 +79,30 @@ def rung_under(level: float) -> float:
 
 
 @inner
-def corridor(rule: Ranker, cache: Corridors, rung: float, n: int) -> tuple[int, float, float, float, float]:
+def safe_range(
+    rule: Ranker, cache: SafeRanges, rounded: float, n: int
+) -> tuple[int, float, float, float, float]:
     """Return `end`, a, b, c, d: after k values, n < k ≤ end, a total from a + b·k to c + d·k is safe."""
     # A stretch of about n^¾ keeps a chord within a fraction of one yes or no of the region's edge.
     shift = max((3 * bit_length(n) + 2) >> 2, 3)
     end = ((n >> shift) + 1) << shift
-    mixed = (np.float64(rung).view(np.uint64) >> np.uint64(24)) + np.uint64(end) * np.uint64(0x1000193)
+    mixed = (np.float64(rounded).view(np.uint64) >> np.uint64(24)) + np.uint64(end) * np.uint64(0x1000193)
     known, slot = cache.known, mixed * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _SLOT_BITS)
-    if (known[slot, 0] != rung) | (known[slot, 1] != end):
-        known[slot, 2], known[slot, 3] = _chord(rule, cache, rung, max(end - (1 << shift), 1), end, -1.0)
-        known[slot, 4], known[slot, 5] = _chord(rule, cache, rung, max(end - (1 << shift), 1), end, 1.0)
-        known[slot, 0], known[slot, 1] = rung, end
+    if (known[slot, 0] != rounded) | (known[slot, 1] != end):
+        known[slot, 2], known[slot, 3] = _chord(rule, cache, rounded, max(end - (1 << shift), 1), end, -1.0)
+        known[slot, 4], known[slot, 5] = _chord(rule, cache, rounded, max(end - (1 << shift), 1), end, 1.0)
+        known[slot, 0], known[slot, 1] = rounded, end
     return end, known[slot, 2], known[slot, 3], known[slot, 4], known[slot, 5]
 
 
 @apart
 def _chord(
-    rule: Ranker, cache: Corridors, rung: float, start: int, end: int, sign: float
+    rule: Ranker, cache: SafeRanges, rounded: float, start: int, end: int, sign: float
 ) -> tuple[float, float]:
     """The intercept and slope of the upper chord, or for a `sign` of −1 the lower."""
     if cache.slack == math.inf:
         return -sign * _FAR, 0.0
-    bound = rung - 1e-9 * (1.0 + abs(rung)) - cache.bend * math.log(end / start) ** 2 / 8
+    bound = rounded - 1e-9 * (1.0 + abs(rounded)) - cache.bend * math.log(end / start) ** 2 / 8
     widest = cache.highest - cache.centre if sign > 0 else cache.centre - cache.lowest
     last = _safe_gap(rule, cache, bound, end, sign, widest)
     first = _safe_gap(rule, cache, bound, start, sign, widest) if last > 0.0 else 0.0
@@ -112,7 +115,7 @@ def _chord(
 
 
 @apart
-def _safe_gap(rule: Ranker, cache: Corridors, bound: float, n: int, sign: float, widest: float) -> float:
+def _safe_gap(rule: Ranker, cache: SafeRanges, bound: float, n: int, sign: float, widest: float) -> float:
     """Nearly the furthest that a mean can be from the line with an index under `bound`, or 0."""
     safe, unsafe, under, over = 0.0, widest, -math.inf, math.inf
     gap = min(max(cache.narrowest / n, 4 * cache.slack), widest)

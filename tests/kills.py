@@ -9,6 +9,27 @@ from collections import Counter
 from cutline import Study
 
 ITEMS = list(range(50))
+FORK = multiprocessing.get_context("fork")
+
+
+def at_once(count, function):
+    """What `function` returns or raises in each of several processes, which start together."""
+    barrier, outcomes = FORK.Barrier(count), FORK.Queue()
+
+    def run():
+        barrier.wait()
+        try:
+            outcomes.put(function())
+        except Exception as error:
+            outcomes.put(error)
+
+    processes = [FORK.Process(target=run) for _ in range(count)]
+    for process in processes:
+        process.start()
+    results = [outcomes.get(timeout=120) for _ in processes]
+    for process in processes:
+        process.join()
+    return results
 
 
 def value_of(ticket_id):

@@ -5,8 +5,10 @@ import itertools
 import os
 import shutil
 import socket
+import sqlite3
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 PASSWORD = "s3cret-word"
@@ -17,14 +19,34 @@ def programs():
     return found and Path(found).resolve().parent
 
 
+def pgbouncer():
+    return shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def execute(storage, sql):
+    """Run one statement on a SQLite file or a PostgreSQL database, apart from cutline."""
+    if "://" not in str(storage):
+        with contextlib.closing(sqlite3.connect(storage, isolation_level=None)) as connection:
+            return connection.execute(sql).fetchall()
+    import psycopg
+
+    with psycopg.connect(storage, autocommit=True) as connection:
+        cursor = connection.execute(sql)
+        return cursor.fetchall() if cursor.description else []
+
+
 class Server:
     def __init__(self, folder):
         self.folder, self.numbers = folder, itertools.count()
         # The server refuses to run as root.
         self.user = "postgres" if os.geteuid() == 0 else None
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         (folder / "password").write_text(PASSWORD)
         if self.user:
             shutil.chown(folder, self.user)
@@ -46,13 +68,34 @@ class Server:
     def url(self, database):
         return f"postgresql://tester:{PASSWORD}@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self):
-        import psycopg
-
+    def new_database(self, options=""):
         name = f"study{next(self.numbers)}"
-        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+        execute(self.url("postgres"), f"CREATE DATABASE {name} {options}")
         return self.url(name)
+
+    @contextlib.contextmanager
+    def pooled(self, url):
+        """The address of a database behind PgBouncer, whose two sessions take transactions in turn."""
+        port = free_port()
+        (self.folder / "users.txt").write_text(f'"tester" "{PASSWORD}"\n')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users.txt\n"
+            "pool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n"
+        )
+        with subprocess.Popen(
+            [pgbouncer(), "-q", "pgbouncer.ini"], cwd=self.folder, user=self.user
+        ) as pooler:
+            try:
+                while pooler.poll() is None:
+                    with socket.socket() as probe:
+                        if probe.connect_ex(("127.0.0.1", port)) == 0:
+                            break
+                    time.sleep(0.01)
+                yield url.replace(f":{self.port}/", f":{port}/")
+            finally:
+                pooler.terminate()
 
 
 @contextlib.contextmanager

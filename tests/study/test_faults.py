@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import multiprocessing
 import os
 import resource
 import signal
@@ -14,7 +13,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from kills import kill_and_audit
+from kills import FORK, at_once, kill_and_audit
 
 import cutline
 from cutline import StorageError, Study
@@ -23,28 +22,7 @@ from cutline.study.sql import backends
 from cutline.study.sql.database import Database
 
 ITEMS, SETTINGS = list(range(20)), {"threshold": 0.5, "budget": 100, "policy": "lsa"}
-FORK = multiprocessing.get_context("fork")
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork")
-
-
-def at_once(count, function):
-    """What `function` returns or raises in each of several processes, which start together."""
-    barrier, outcomes = FORK.Barrier(count), FORK.Queue()
-
-    def run():
-        barrier.wait()
-        try:
-            outcomes.put(function())
-        except Exception as error:
-            outcomes.put(error)
-
-    processes = [FORK.Process(target=run) for _ in range(count)]
-    for process in processes:
-        process.start()
-    results = [outcomes.get(timeout=120) for _ in processes]
-    for process in processes:
-        process.join()
-    return results
 
 
 def test_eight_processes_spend_exactly_the_budget(stored):
@@ -152,7 +130,7 @@ def test_a_read_only_file_can_be_read_and_refuses_writes():
 
 
 def test_a_lock_that_is_never_freed_is_named(tmp_path, monkeypatch):
-    monkeypatch.setattr(backends, "LOCK_PATIENCE", 0.1)
+    monkeypatch.setattr(backends, "LOCK_TIMEOUT", 0.1)
     with Study(ITEMS, storage=tmp_path / "s.db", **SETTINGS) as study:
         with contextlib.closing(sqlite3.connect(tmp_path / "s.db", isolation_level=None)) as other:
             other.execute("BEGIN IMMEDIATE")
@@ -177,7 +155,7 @@ def test_a_run_outlasts_a_crash_of_the_server(postgres):
 
 
 def test_a_server_that_stays_down_is_named(postgres, monkeypatch):
-    monkeypatch.setattr(backends, "RESTART_PATIENCE", 0.1)
+    monkeypatch.setattr(backends, "RESTART_TIMEOUT", 0.1)
     with Study(ITEMS, storage=postgres.new_database(), **SETTINGS) as study:
         (ticket,) = study.ask()
         postgres.crash()

@@ -5,17 +5,18 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import Connection, func, inspect, select
+from sqlalchemy import Connection, func, select
 
 from cutline.errors import CutlineError, brief
 from cutline.study.resuming import check_resumes
 from cutline.study.settings import Settings
 from cutline.study.sql import schema
-from cutline.study.sql.backends import backend_for
+from cutline.study.sql.backends import Backend, ReadOnly, backend_for
 from cutline.study.sql.database import Database
+from cutline.study.sql.migration import migrate, read_only_copy
 from cutline.study.sql.store import SqlStore
 from cutline.study.state import StudyState, Totals
 
@@ -29,7 +30,7 @@ def open_study(storage: object, name: str) -> SqlStore:
         label = database.backend.label
         if not database.backend.exists():
             raise CutlineError(f"There is no study at {label}. Check the path, or create the study first.")
-        has_tables = database.begin(False, _has_our_tables(label))
+        has_tables = _begin_reading(database)
         if has_tables and (row := _find(database, name)):
             database.commit()
             return _store(database, row)
@@ -45,17 +46,15 @@ def create_or_resume(storage: object, name: str, wanted: StudyState) -> SqlStore
     with _opened(storage, name) as database:
         backend = database.backend
         backend.create()
-        row = (
-            _find(database, name) if (ours := database.begin(False, _has_our_tables(backend.label))) else None
-        )
+        row = _find(database, name) if (ours := _begin_reading(database)) else None
         database.commit()
         if row is None:
             if not ours:
-                database.patiently(backend.adopt)
-            database.begin(True, lambda connection: _lock_and_build(connection, database))
+                database.retrying(backend.prepare_empty)
+            database.begin(True, lambda connection: _lock_and_build(connection, backend))
             # Another process may have got here first.
             row = _find(database, name) or _insert(database, name, wanted)
-            database.commit()
+            database.commit(checkpoint=True)
         store = _store(database, row)
         store.begin(write=False)
         database.commit()
@@ -75,42 +74,72 @@ def _opened(storage: object, name: object) -> Iterator[Database]:
     database = Database(backend_for(storage))
     with database.lock:
         try:
+            database = _in_present_format(database, name)
             yield database
         except BaseException:
             database.close()
             raise
 
 
-def _has_our_tables(label: str) -> Callable[[Connection], bool]:
-    """A check that gives False for an empty database, and refuses one that we must not touch."""
+def _in_present_format(database: Database, name: str) -> Database:
+    """The database, migrated if it needs to be; or, for a user who may not change it, a copy of the study."""
+    backend = database.backend
+    if not backend.exists():
+        return database
+    found = database.begin(False, lambda connection: _format(connection, backend))
+    database.commit()
+    if found in (None, schema.FORMAT):
+        return database
+    try:
+        database.begin(True, lambda connection: _lock_and_build(connection, backend))
+        database.commit(checkpoint=True)
+        return database
+    except ReadOnly as error:
+        refusal = ReadOnly(f"{error} It has format {found}, and can only be read until its owner opens it.")
 
-    def check(connection: Connection) -> bool:
-        inspector = inspect(connection)
-        tables = inspector.get_table_names() + inspector.get_view_names()
-        if not tables:
-            return False
-        if schema.version.name not in tables:
-            raise CutlineError(
-                f"{label} is another program's database (it has a table {brief(tables[0])}), and was left "
-                "as it is. Give cutline a file, a database or a schema of its own."
-            )
-        found = connection.execute(select(func.max(schema.version.c.version))).scalar()
-        if found != schema.FORMAT:
-            raise CutlineError(
-                f"{label} has format {found}, and this version of cutline reads format {schema.FORMAT}. "
-                "It was left as it is. Upgrade cutline."
-            )
-        return True
+    def copy(connection: Connection) -> Database:
+        if _format(connection, backend) == schema.FORMAT:
+            return database
+        return read_only_copy(connection, name, backend.label, refusal)
 
-    return check
+    readable = database.begin(False, copy)
+    database.close()
+    return readable
 
 
-def _lock_and_build(connection: Connection, database: Database) -> None:
-    if database.backend.lock_catalogue is not None:
-        connection.exec_driver_sql(database.backend.lock_catalogue)
-    if not _has_our_tables(database.backend.label)(connection):
+def _begin_reading(database: Database) -> bool:
+    """Returns whether the database has our tables."""
+    return database.begin(False, lambda connection: _format(connection, database.backend)) is not None
+
+
+def _format(connection: Connection, backend: Backend) -> int | None:
+    """None for an empty database. One that we must not touch is refused."""
+    if not (tables := backend.tables(connection)):
+        return None
+    if schema.version.name not in tables:
+        raise CutlineError(
+            f"{backend.label} is another program's database (it has a table {brief(min(tables))}), and was "
+            "left as it is. Give cutline a file, a database or a schema of its own."
+        )
+    found: int | None = connection.execute(select(func.max(schema.version.c.version))).scalar()
+    if found not in range(1, schema.FORMAT + 1):
+        raise CutlineError(
+            f"{backend.label} has format {found}, and this version of cutline reads formats up to "
+            f"{schema.FORMAT}. It was left as it is. Upgrade cutline."
+        )
+    return found
+
+
+def _lock_and_build(connection: Connection, backend: Backend) -> None:
+    """Create the tables or migrate them, unless another process has done so meanwhile."""
+    if backend.lock_catalogue is not None:
+        connection.exec_driver_sql(backend.lock_catalogue)
+    found = _format(connection, backend)
+    if found is None:
         schema.metadata.create_all(connection, checkfirst=False)
         connection.execute(schema.version.insert().values(version=schema.FORMAT))
+    elif found < schema.FORMAT:
+        migrate(connection)
 
 
 def _find(database: Database, name: str) -> Any:

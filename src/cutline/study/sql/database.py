@@ -43,7 +43,7 @@ class Database:
 
     def begin(self, write: bool, first_step: Callable[[Connection], _T]) -> _T:
         """Begin a transaction with a step that can be repeated, and return what it gives."""
-        if self._in_transaction:
+        if self._in_transaction or self.backend.reads_once:
             self.close()
         if not self.backend.exists():
             raise StorageError(f"{self.backend.label} has been moved or deleted. Put it back, and try again.")
@@ -53,9 +53,11 @@ class Database:
             connection.exec_driver_sql(self.backend.begin_writing if write else self.backend.begin_reading)
             return first_step(connection)
 
-        return self.patiently(attempt)
+        return self.retrying(attempt)
 
-    def patiently(self, step: Callable[[Connection], _T]) -> _T:
+    def retrying(self, step: Callable[[Connection], _T]) -> _T:
+        """Repeat a step on a new connection while a lock is held or the server restarts."""
+
         def attempt() -> _T:
             try:
                 return step(self.connection)
@@ -63,17 +65,17 @@ class Database:
                 self.close()
                 raise
 
-        def is_hopeless(state: RetryCallState) -> bool:
+        def is_time_up(state: RetryCallState) -> bool:
             error: Any = state.outcome and state.outcome.exception()
-            patience = self.backend.patience(error, has_connected=self._has_connected)
-            return (state.seconds_since_start or 0.0) >= patience
+            seconds = self.backend.seconds_to_retry(error, has_connected=self._has_connected)
+            return (state.seconds_since_start or 0.0) >= seconds
 
         # Setting retries up costs as much as a statement, so the first try goes without.
         with contextlib.suppress(DBAPIError):
             return attempt()
         wait = wait_random_exponential(multiplier=0.001, max=0.1)
         retrying = Retrying(
-            retry=retry_if_exception_type(DBAPIError), stop=is_hopeless, wait=wait, reraise=True
+            retry=retry_if_exception_type(DBAPIError), stop=is_time_up, wait=wait, reraise=True
         )
         try:
             return retrying(attempt)
@@ -93,9 +95,14 @@ class Database:
             explained = self.backend.explain(error)
             raise (Disconnected(explained) if error.connection_invalidated else explained) from None
 
-    def commit(self) -> None:
+    def commit(self, *, checkpoint: bool = False) -> None:
+        """After a `checkpoint`, a copy of a SQLite file without its log has all that was committed."""
         self.run("COMMIT")
         self._in_transaction = False
+        if checkpoint and self.backend.checkpoint is not None:
+            # The commit stands whatever becomes of this.
+            with contextlib.suppress(StorageError):
+                self.run(self.backend.checkpoint)
 
     def rollback(self) -> None:
         if self._in_transaction:
@@ -118,7 +125,7 @@ _forking = threading.local()
 
 
 def _before_fork() -> None:
-    """A child that inherits a SQLite connection believes that it holds locks which it doesn't."""
+    """Close the connections: SQLite's file locks are not inherited, so a child must make its own."""
     _forking.held = []
     for database in sorted(_ALIVE, key=id):
         database.lock.acquire()

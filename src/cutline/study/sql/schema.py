@@ -51,7 +51,9 @@ studies = Table(
     metadata,
     _key("study"),
     Column("name", Text, nullable=False, unique=True),
-    *_required(Text, "token", "settings", "totals"),
+    # Under format 1's name, a process of the first release would still find its study.
+    Column("prefix", Text, nullable=False, key="token"),
+    *_required(Text, "settings", "totals"),
     *_required(BigInteger, "revision", "fit_revision", "items_revision"),
 )
 

@@ -55,7 +55,6 @@ SPELLINGS = {
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
-    "Windows-1252": CLEAN.encode("cp1252"),
     "sep line": "sep=;\r\n" + CLEAN.replace(",", ";"),
     "title": "Ratings, week 12; by item, final\nExported: Monday\n\n" + CLEAN,
     "title that names a column": "Item,all of them\n" + CLEAN,

@@ -1,52 +1,101 @@
-"""Options that say which of a file's columns hold what."""
+"""Options that say how to read a file, and which of its columns hold what."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
 from cutline.cli._options import number
+from cutline.cli._sharing import shared_options
 from cutline.errors import CutlineError, brief
 
 if TYPE_CHECKING:
-    from cutline.files.columns import Columns, Meaning
+    from cutline.files.columns import Columns as Columns
+    from cutline.files.columns import Meaning
+    from cutline.files.table import Condition
+else:
+    # Annotations are evaluated at start-up, when the reader is not yet imported.
+    Columns = Any
+
+# Each is a list, since otherwise all but the last of a repeated option would be dropped in silence.
+_Given: TypeAlias = list[str] | None
+_FORMATS = "inspect, promptfoo, lm-eval, label-studio, junit, csv, tsv, json, xlsx, parquet or list"
 
 
-def _option(flag: str, purpose: str, metavar: str = "HEADING") -> Any:
-    return typer.Option(flag, metavar=metavar, help=purpose, rich_help_panel="Columns", show_default=False)
+def _option(purpose: str, metavar: str = "HEADING") -> Any:
+    return typer.Option(metavar=metavar, help=purpose, rich_help_panel="Reading the file", show_default=False)
 
 
-ItemColumn = Annotated[
-    list[str] | None,
-    _option("--item-column", "The ids, if not 'item'. Repeat it for an id in several parts."),
-]
-ValueColumn = Annotated[str | None, _option("--value-column", "The values, if not 'value'.")]
-CountColumn = Annotated[str | None, _option("--count-column", "How often a value was seen, if not 'count'.")]
-YesColumn = Annotated[str | None, _option("--yes-column", "Counts of ones, in place of values.")]
-NoColumn = Annotated[str | None, _option("--no-column", "Counts of zeros, in place of values.")]
-NoteColumn = Annotated[
-    str | None, _option("--note-column", "Text to keep, such as the rater, if not 'note'.")
-]
-Label = Annotated[
-    list[str] | None,
-    _option("--label", "What a word means: maybe=0, later=empty or broken=failed. Repeat it.", "WORD=VALUE"),
-]
-
-
-def columns(
-    item: list[str] | None = None,
-    value: str | None = None,
-    count: str | None = None,
-    yes: str | None = None,
-    no: str | None = None,
-    labels: list[str] | None = None,
-    note: str | None = None,
+def _columns(
+    *,
+    item_column: Annotated[_Given, _option("The ids, if not 'item'. Repeat it for an id in parts.")] = None,
+    value_column: Annotated[_Given, _option("The values, if not 'value'. Repeat it for several.")] = None,
+    count_column: Annotated[_Given, _option("How often a value was seen, if not 'count'.")] = None,
+    yes_column: Annotated[_Given, _option("Counts of ones, in place of values.")] = None,
+    no_column: Annotated[_Given, _option("Counts of zeros, in place of values.")] = None,
+    note_column: Annotated[_Given, _option("Text to keep with each answer, if not 'note'.")] = None,
+    ticket_column: Annotated[_Given, _option("The tickets, if not 'ticket'.")] = None,
+    rater_column: Annotated[_Given, _option("Who gave each answer.")] = None,
+    label: Annotated[
+        _Given, _option("What a word means: maybe=0, later=empty or broken=failed. Repeat it.", "WORD=VALUE")
+    ] = None,
+    where: Annotated[
+        _Given, _option("Keep only these rows, or with != all but these. Repeat it.", "HEADING=VALUE")
+    ] = None,
+    format: Annotated[_Given, _option(f"If the file doesn't show it: {_FORMATS}.", "NAME")] = None,
+    encoding: Annotated[_Given, _option("If the text is not Unicode: cp1251, gbk and so on.", "NAME")] = None,
 ) -> Columns:
     from cutline.files import Columns
 
-    meanings = dict(map(_label, labels or ()))
-    return Columns(tuple(item or ("item",)), value or "value", count, yes, no, note, meanings)
+    return Columns(
+        item=tuple(item_column or ("item",)),
+        value=tuple(value_column or ("value",)),
+        count=_single("count-column", count_column),
+        yes=_single("yes-column", yes_column),
+        no=_single("no-column", no_column),
+        note=_single("note-column", note_column),
+        ticket=_single("ticket-column", ticket_column),
+        rater=_single("rater-column", rater_column),
+        labels=_labels(label or []),
+        where=tuple(map(_condition, where or ())),
+        format=_single("format", format),
+        encoding=_single("encoding", encoding),
+    )
+
+
+_ANY_FILE = ("item_column", "value_column", "ticket_column", "rater_column", "where", "format", "encoding")
+_VALUES = ("count_column", "yes_column", "no_column", "label")
+
+# Each gives a command these options, in the place of its keyword `columns`.
+reading_items = shared_options("columns", _columns, _ANY_FILE)
+reading_a_log = shared_options("columns", _columns, (*_ANY_FILE, *_VALUES))
+reading_answers = shared_options("columns", _columns, (*_ANY_FILE, *_VALUES, "note_column"))
+
+
+def _single(option: str, given: _Given) -> str | None:
+    if given and len(set(given)) > 1:
+        raise CutlineError(f"--{option} takes one name, but has {', '.join(map(brief, given))}. Keep one.")
+    return given[0] if given else None
+
+
+def _condition(text: str) -> Condition:
+    from cutline.files.table import Condition
+
+    heading, equals, value = text.partition("=")
+    if not (equals and heading.removesuffix("!").strip()):
+        raise CutlineError(f"--where takes HEADING=VALUE or HEADING!=VALUE, not {brief(text)}.")
+    return Condition(heading.removesuffix("!").strip(), value, not heading.endswith("!"))
+
+
+def _labels(texts: list[str]) -> dict[str, Meaning]:
+    from cutline.files.cells import heading_key
+
+    meanings: dict[str, Meaning] = {}
+    for word, meaning in map(_label, texts):
+        if meanings.setdefault(heading_key(word), meaning) != meaning:
+            raise CutlineError(f"--label gives {brief(word)} two meanings. Keep one.")
+    return meanings
 
 
 def _label(text: str) -> tuple[str, Meaning]:

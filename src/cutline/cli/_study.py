@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import functools
-import inspect
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
 from cutline.cli import _options as options
+from cutline.cli._sharing import shared_options
 from cutline.policies.catalogue import DEFAULT_POLICY
 
 StudyArgument = Annotated[str, typer.Argument(metavar="STUDY", help="A SQLite file, or a PostgreSQL URL.")]
@@ -39,20 +37,4 @@ def _settings(
     }
 
 
-def with_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """Put the options of `_settings` in the place of a command's keyword `settings`, which receives them."""
-    shared = inspect.signature(_settings, eval_str=True).parameters
-
-    @functools.wraps(command)
-    def wrapper(**given: Any) -> None:
-        settings = _settings(**{name: given.pop(name) for name in shared})
-        command(**given, settings=settings)
-
-    parameters = [
-        each
-        for own in inspect.signature(command, eval_str=True).parameters.values()
-        for each in (shared.values() if own.name == "settings" else [own])
-    ]
-    vars(wrapper)["__signature__"] = inspect.Signature(parameters)
-    wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
-    return wrapper
+with_settings = shared_options("settings", _settings)

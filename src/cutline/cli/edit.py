@@ -8,12 +8,13 @@ from typing import Annotated
 import typer
 
 from cutline.cli import _options as options
-from cutline.cli._columns import ItemColumn, columns
+from cutline.cli._columns import Columns, reading_items
 from cutline.cli._study import StudyArgument
 
 _Texts = list[str] | None
 
 
+@reading_items
 def command(
     study: StudyArgument,
     add_budget: Annotated[
@@ -37,7 +38,8 @@ def command(
         _Texts, typer.Option(metavar="TICKET", help="Return an open ticket to the budget; or 'all' of them.")
     ] = None,
     name: options.Name = "default",
-    item_column: ItemColumn = None,
+    *,
+    columns: Columns,
 ) -> None:
     """Change a study that is under way. Options that name an item, a ticket or a note can be repeated."""
     from cutline.files import read_items
@@ -48,7 +50,7 @@ def command(
         changes = edit(
             opened,
             budget=None if add_budget is None else options.count("--add-budget", add_budget),
-            items=None if add_items is None else read_items(add_items, columns(item_column)),
+            items=None if add_items is None else read_items(add_items, columns),
             pause=pause or (),
             resume=resume or (),
             forget=forget or (),

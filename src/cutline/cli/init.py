@@ -7,11 +7,12 @@ from typing import Annotated, Any
 
 import typer
 
-from cutline.cli._columns import ItemColumn, columns
+from cutline.cli._columns import Columns, reading_items
 from cutline.cli._study import StudyArgument, with_settings
 
 
 @with_settings
+@reading_items
 def command(
     study: StudyArgument,
     items: Annotated[
@@ -19,7 +20,7 @@ def command(
     ],
     *,
     settings: dict[str, Any],
-    item_column: ItemColumn = None,
+    columns: Columns,
 ) -> None:
     """Start a study that is run by files: ask writes a batch, and tell reads the answers."""
     from cutline.files import read_items
@@ -27,7 +28,7 @@ def command(
     from cutline.jobs.labelling.sending import balance
     from cutline.study import Study
 
-    found = read_items(items, columns(item_column))
+    found = read_items(items, columns)
     with Study(found.ids, storage=study, **settings) as opened:
         add_items(opened, found)
         print(f"The study has {len(opened.items):,} items.\n{balance(opened)}")

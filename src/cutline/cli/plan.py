@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
-from cutline.cli import _columns as columns
 from cutline.cli import _means as given
 from cutline.cli import _options as options
+from cutline.cli._columns import Columns, reading_a_log
 from cutline.errors import CutlineError
 
 
+@reading_a_log
 def command(
     threshold: options.Threshold,
     pilot: Annotated[
@@ -39,12 +40,8 @@ def command(
     workers: options.Workers = 1,
     plot: options.Plot = None,
     as_json: options.Json = False,
-    item_column: columns.ItemColumn = None,
-    value_column: columns.ValueColumn = None,
-    count_column: columns.CountColumn = None,
-    yes_column: columns.YesColumn = None,
-    no_column: columns.NoColumn = None,
-    label: columns.Label = None,
+    *,
+    columns: Columns,
 ) -> None:
     """From a pilot, or means that you assume, see the errors that each budget would leave."""
     from cutline.files import read_log
@@ -70,8 +67,7 @@ def command(
         raise CutlineError("A pilot shows its own noise, so leave out --sd.")
     else:
         question = Question.parse(line, scale, margin)
-        named = columns.columns(item_column, value_column, count_column, yes_column, no_column, label)
-        population = Piloted.fit(read_log(pilot, question.scale, named), question)
+        population = Piloted.fit(read_log(pilot, question.scale, columns), question)
     count = population.size if items is None else options.count("items", items)
     wrong = None if target is None else options.number("target", target) * (count if "%" in target else 1)
     made = plan(

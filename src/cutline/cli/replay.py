@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from cutline.cli import _columns as columns
 from cutline.cli import _options as options
+from cutline.cli._columns import Columns, reading_a_log
 
 
+@reading_a_log
 def command(
     log: Annotated[
         Path,
@@ -24,12 +25,8 @@ def command(
     seed: options.Seed = 0,
     workers: options.Workers = 1,
     as_json: options.Json = False,
-    item_column: columns.ItemColumn = None,
-    value_column: columns.ValueColumn = None,
-    count_column: columns.CountColumn = None,
-    yes_column: columns.YesColumn = None,
-    no_column: columns.NoColumn = None,
-    label: columns.Label = None,
+    *,
+    columns: Columns,
 ) -> None:
     """From a log of past measurements, see how many errors each policy would have made."""
     from cutline.files import read_log
@@ -38,9 +35,8 @@ def command(
 
     question = Question.parse(options.threshold(threshold), scale, options.number("tolerance", tolerance))
     spend = options.count("budget", budget)
-    named = columns.columns(item_column, value_column, count_column, yes_column, no_column, label)
     found = replay_log(
-        read_log(log, question.scale, named),
+        read_log(log, question.scale, columns),
         question,
         spend,
         policy or ["auto", "lsa", "uniform"],

@@ -10,7 +10,7 @@ import typer
 
 from cutline.cli import INTERRUPTED
 from cutline.cli import _options as options
-from cutline.cli._columns import ItemColumn, columns
+from cutline.cli._columns import Columns, reading_items
 from cutline.cli._study import with_settings
 from cutline.errors import CutlineError, CutlineWarning
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 @with_settings
+@reading_items
 def command(
     items: Annotated[
         Path,
@@ -52,7 +53,7 @@ def command(
     rate_limit: Annotated[
         float | None, typer.Option(metavar="X", help="Start at most this many calls a second.")
     ] = None,
-    item_column: ItemColumn = None,
+    columns: Columns,
 ) -> None:
     """Classify items by running a command on them.
 
@@ -61,7 +62,7 @@ def command(
     from cutline.files import check_writable, read_items
     from cutline.runners.command import Terminated, classify_by_command
 
-    ids = read_items(items, columns(item_column)).ids
+    ids = read_items(items, columns).ids
     if output is not None:
         check_writable(output)
         if output.exists() and output.samefile(items):

@@ -7,12 +7,13 @@ from typing import Annotated
 
 import typer
 
-from cutline.cli import _columns
 from cutline.cli import _options as options
+from cutline.cli._columns import Columns, reading_answers
 from cutline.cli._study import StudyArgument
 from cutline.errors import CutlineError
 
 
+@reading_answers
 def command(
     study: StudyArgument,
     results: Annotated[Path, typer.Argument(metavar="RESULTS", help="A table of ticket or item, and value.")],
@@ -24,13 +25,8 @@ def command(
         bool, typer.Option("--free", help="These are earlier measurements, which cost no budget.")
     ] = False,
     name: options.Name = "default",
-    item_column: _columns.ItemColumn = None,
-    value_column: _columns.ValueColumn = None,
-    count_column: _columns.CountColumn = None,
-    yes_column: _columns.YesColumn = None,
-    no_column: _columns.NoColumn = None,
-    note_column: _columns.NoteColumn = None,
-    label: _columns.Label = None,
+    *,
+    columns: Columns,
 ) -> None:
     """Read a file of answers: all of it or, on an error, none. Telling it again changes nothing."""
     from cutline.jobs.labelling.receiving import receive_file
@@ -38,9 +34,6 @@ def command(
 
     if replace and append:
         raise CutlineError("Give --replace or --append, not both.")
-    columns = _columns.columns(
-        item_column, value_column, count_column, yes_column, no_column, label, note_column
-    )
     with open_without_policy(study, name) as opened:
         print(
             receive_file(

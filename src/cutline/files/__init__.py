@@ -2,7 +2,8 @@
 
 from cutline.files.columns import Columns
 from cutline.files.items import ItemsFile, read_items
-from cutline.files.measurements import Answers, Log, read_log, stream_answers
+from cutline.files.log import Log, read_log
+from cutline.files.measurements import Answers, stream_answers
 from cutline.files.reading import read_table
 from cutline.files.writing import check_writable, print_columns, write_columns, write_table
 

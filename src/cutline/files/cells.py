@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import datetime
 import json
+import unicodedata
 
 
 def _needs_escape(text: str) -> bool:
@@ -25,8 +26,8 @@ def unescaped(cell: str) -> str:
 
 
 def heading_key(heading: str) -> str:
-    """Headings and labels match whatever their case and spacing."""
-    return " ".join(heading.lstrip("\ufeff").split()).casefold()
+    """Headings and labels match whatever their case and spacing, and however an accent is stored."""
+    return unicodedata.normalize("NFC", " ".join(heading.lstrip("\ufeff").split())).casefold()
 
 
 def cell_text(value: object) -> str:

@@ -17,11 +17,11 @@ ID_JOINER = "/"
 
 @dataclass(frozen=True)
 class Columns:
-    """The headings to look for, the rows to keep, and what words in the value column mean.
+    """How to read a file: the headings to look for, the rows to keep, and what words mean as values.
 
     An id spread over several `item` columns is their cells joined by a slash. Several `value` columns give a
     value each. `count`, `note` and `ticket` are by default the columns of those names, if there are any.
-    `yes` and `no` hold counts of ones and of zeros.
+    `yes` and `no` hold counts of ones and of zeros. Without `format`, the file's name and content give it.
     """
 
     item: tuple[str, ...] = ("item",)
@@ -36,6 +36,8 @@ class Columns:
     cost: str | None = None
     features: tuple[str, ...] = ()
     where: tuple[Condition, ...] = ()
+    format: str | None = None
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         if (self.yes is None) != (self.no is None):

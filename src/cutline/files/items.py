@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import count
 
 import numpy as np
 
-from cutline.errors import CutlineError, brief
+from cutline.errors import CutlineError, CutlineWarning, brief
 from cutline.files.cells import heading_key
 from cutline.files.columns import Columns, IdReader
 from cutline.files.limits import past_limit
+from cutline.files.log import ItemCells, mean_costs
 from cutline.files.reading import FilePath, read_table
-from cutline.files.table import Chunk, Table
-from cutline.files.values import BoundedReader, cost_reader, feature_column
+from cutline.files.table import Chunk, Table, listed
+from cutline.files.values import BoundedReader, cost_reader
 from cutline.items import MOST_ITEMS, Column
-from cutline.question import LARGEST_VALUE, Floats
+from cutline.question import LARGEST_VALUE, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -35,42 +39,70 @@ class ItemsFile:
 
 
 def read_items(path: FilePath, columns: Columns = Columns()) -> ItemsFile:  # noqa: B008
-    """Read a text file with an id a line, or a table with a row for each item."""
-    table = read_table(path, columns.item, or_list=columns.item == ("item",)).only(columns.where)
+    """Read a text file with an id a line, a table with a row for each item, or a log with several."""
+    logged = [*columns.values, *filter(None, (columns.rater, columns.ticket))]
+    wanted = [heading for heading in columns.headings if heading != "value"]
+    table = read_table(path, wanted, columns, or_list=columns.item == ("item",), most=(MOST_ITEMS, "items"))
     id_reader = IdReader(table, columns)
+    answers = {table.need(heading, "Check the column options.") for heading in logged if heading != "value"}
+    values = {k for k, heading in enumerate(table.header) if heading_key(heading) in ("value", "count")}
     own = table.find("item") if list(map(heading_key, columns.item)) == ["item"] else None
-    places = [k for k, heading in enumerate(table.header) if heading and k != own]
-    features = [table.need(heading, "Check --feature.") for heading in columns.features]
+    places = [
+        k
+        for k, heading in enumerate(table.header)
+        if heading and k != own and k not in answers and (not table.layout or heading in table.layout.details)
+    ]
+    features = [ItemCells(table, table.need(heading, "Check --feature.")) for heading in columns.features]
     costs = cost_reader(table, columns.cost) if columns.cost else None
-    cells: dict[int, list[str]] = {k: [] for k in (*places, *features, *([costs.place] if costs else []))}
-    ids: list[str] = []
-    lines: list[int] = []
-    for chunk in _limited(table, "Split the study."):
-        ids += id_reader.read(chunk)
-        lines += chunk.lines
+    cells: dict[int, list[str]] = {k: [] for k in places}
+    positions: defaultdict[str, int] = defaultdict(count().__next__)
+    rows: list[Ints] = []
+    row_costs: list[tuple[Ints, Floats]] = []
+    for chunk in table.chunks() if table.layout or answers or values else _limited(table, "Split the study."):
+        ids = id_reader.read(chunk)
+        rows.append(np.fromiter(map(positions.__getitem__, ids), np.int64, len(ids)))
+        if len(positions) > MOST_ITEMS:
+            raise past_limit(table.name, MOST_ITEMS, "items", "Split the study.")
         for k, column in cells.items():
             column += table.texts(chunk, k)
-    if not ids:
+        for feature in features:
+            feature.add(chunk, ids)
+        if costs:
+            row_costs.append((rows[-1], costs.read(chunk)))
+    if not positions:
         raise CutlineError(f"{table.name} has no items. Give it an id a line.")
-    if len(set(ids)) < len(ids):
-        _refuse_repeat(table, ids, lines)
+    if sum(map(len, rows)) > len(positions):
+        if len(table.header) == 1:
+            _refuse_repeat(table, id_reader)
+        cells = _one_row_each(table, np.concatenate(rows), {k: cells[k] for k in cells if k not in values})
+    ids = list(positions)
     return ItemsFile(
         ids,
-        dict(
-            zip(
-                distinct_headings(table.header[k] for k in places),
-                map(cells.__getitem__, places),
-                strict=True,
-            )
-        ),
-        {table.header[k]: feature_column(table, k, lines, cells[k]) for k in features},
-        costs.read_cells(lines, cells[costs.place]) if costs else None,
+        dict(zip(distinct_headings(table.header[k] for k in cells), cells.values(), strict=True)),
+        {table.header[feature.place]: feature.column(ids) for feature in features},
+        mean_costs(row_costs, len(ids)) if costs else None,
     )
 
 
-def _refuse_repeat(table: Table, ids: list[str], lines: list[int]) -> None:
+def _one_row_each(table: Table, positions: Ints, cells: dict[int, list[str]]) -> dict[int, list[str]]:
+    """Of a log's columns, only those in which an item's rows agree describe the item."""
+    _, firsts, rows = np.unique(positions, return_index=True, return_counts=True)
+    arrays = {k: np.array(column, object) for k, column in cells.items()}
+    kept = {k: each[firsts].tolist() for k, each in arrays.items() if (each == each[firsts][positions]).all()}
+    message = (
+        f"{table.name} has {len(positions):,} rows for {len(firsts):,} items, and is read as a log. Ids that "
+        f"repeat: {(rows > 1).sum():,}. Rows that repeat an id: {len(positions) - len(firsts):,}."
+    )
+    if differing := [table.header[k] for k in cells if k not in kept]:
+        message += f" Columns that differ between an item's rows are left out: {listed(differing)}."
+    warnings.warn(message, CutlineWarning, stacklevel=3)
+    return kept
+
+
+def _refuse_repeat(table: Table, ids: IdReader) -> None:
     firsts: dict[str, int] = {}
-    for item, line in zip(ids, lines, strict=True):
+    rows = (row for chunk in table.chunks() for row in zip(ids.read(chunk), chunk.lines, strict=True))
+    for item, line in rows:
         if firsts.setdefault(item, line) != line:
             raise CutlineError(
                 f"{table.where(line)} repeats the id {brief(item)} of {table.unit} {firsts[item]}. "

@@ -1,28 +1,24 @@
-"""Tables of measurements: the answers to a batch, or a log of past ones."""
+"""The measurements in a table's rows, and reading them as answers."""
 
 from __future__ import annotations
 
-import warnings
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import compress, count
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from cutline.errors import CutlineError, CutlineWarning, brief
+from cutline.errors import CutlineError, brief
+from cutline.files.cells import heading_key
 from cutline.files.columns import Columns, IdReader
 from cutline.files.limits import MOST_RESULTS, past_limit
-from cutline.files.reading import FilePath, read_table
-from cutline.files.table import Chunk, Condition, Table
-from cutline.files.values import EMPTY, CountReader, ValueReader, cost_reader, feature_column
-from cutline.items import MOST_ITEMS, Column
+from cutline.files.table import Chunk, Condition, Table, listed
+from cutline.files.values import EMPTY, CountReader, ValueReader, cost_reader
 from cutline.question import Floats, Ints, Scale
 from cutline.study.study import LONGEST_NOTE
 
 
-class _Measurements:
+class Measurements:
     """Reads the values in each row: one, one from each of several columns, or counts of yes and no."""
 
     def __init__(self, table: Table, scale: Scale, columns: Columns) -> None:
@@ -35,6 +31,13 @@ class _Measurements:
             self._counts.append(CountReader(table, table.need(columns.no, "Check --no-column."), 0))
             return
         remedy = "Name the column of values with --value-column, or counts with --yes-column and --no-column."
+        if table.layout and table.layout.scores:
+            if columns.values == ("value",) and table.find("value") is None:
+                raise CutlineError(
+                    f"{table.name} has several scores: {listed(table.layout.scores)}. Choose one with "
+                    "--value-column."
+                )
+            remedy = f"Its scores are {listed(table.layout.scores)}."
         places = [table.need(heading, remedy) for heading in columns.values]
         if len(set(places)) < len(places):
             raise CutlineError("--value-column names the same column twice. Name each once.")
@@ -62,10 +65,34 @@ class _Measurements:
         return values, counts
 
 
-def _measured_rows(table: Table, columns: Columns) -> Table:
+def measured_rows(table: Table) -> Table:
     """A study's own history also lists values that were taken back, which are no measurements."""
     is_history = {"ticket", "repeat", "state", "late", "free"} <= set(table.header)
-    return table.only([*columns.where, *([Condition("state", "told")] if is_history else [])])
+    return table.only([Condition("state", "told", typed=False)] if is_history else [])
+
+
+class SameSettings:
+    """Refuses an item's rows if they were measured in different ways, such as by two models.
+
+    One of these may check several files. Naming a setting in --where says that its rows do belong together.
+    """
+
+    def __init__(self, columns: Columns) -> None:
+        self._chosen = {heading_key(test.heading) for test in columns.where if test.equal}
+        self._firsts: dict[tuple[str, str], str] = {}
+
+    def check(self, table: Table, chunk: Chunk, ids: Sequence[str]) -> None:
+        for heading in table.layout.settings if table.layout else ():
+            if heading in self._chosen or (place := table.find(heading)) is None:
+                continue
+            for line, item, cell in zip(chunk.lines, ids, table.texts(chunk, place), strict=True):
+                if cell and (first := self._firsts.setdefault((heading, item), cell)) != cell:
+                    raise CutlineError(
+                        f"{table.where(line)}: {brief(item)} has rows for the {heading} {brief(first)} and "
+                        f"for {brief(cell)}, which are not repeats. Choose one, as in --where "
+                        f"{brief(f'{heading}={first}')}, or keep them apart with --item-column {heading} "
+                        "--item-column item."
+                    )
 
 
 class Answers(NamedTuple):
@@ -86,16 +113,28 @@ class Answers(NamedTuple):
 
 
 def stream_answers(
-    table: Table, scale: Scale, columns: Columns, *, tickets: bool = True, samples: int = 1
+    table: Table,
+    scale: Scale,
+    columns: Columns,
+    *,
+    tickets: bool = True,
+    samples: int = 1,
+    settings: SameSettings | None = None,
 ) -> Iterator[Answers]:
     """Read answers a chunk at a time. One row may bring `samples` values for its ticket."""
-    table = _measured_rows(table, columns)
+    table = measured_rows(table)
     reader = _AnswerReader(table, scale, columns, tickets, samples)
+    reader.settings = settings or reader.settings
     if not reader.measurements.counted and table.longer_than(MOST_RESULTS):
         raise past_limit(table.name, MOST_RESULTS, "answers")
     for answers in table.read(reader.read):
         reader.room -= len(answers.values)
         yield answers
+
+
+def rater_place(table: Table, columns: Columns) -> int | None:
+    heading = columns.rater or (table.layout and table.layout.rater)
+    return table.need(heading, "Check --rater-column.") if heading else None
 
 
 class _AnswerReader:
@@ -106,11 +145,12 @@ class _AnswerReader:
         self._table, self._samples, self.room = table, samples, MOST_RESULTS
         self._ticket = place(columns.ticket, "ticket") if tickets else None
         self._note = place(columns.note, "note")
-        self._rater = place(columns.rater, "rater") if columns.rater else None
+        self._rater = rater_place(table, columns)
+        self.settings = SameSettings(columns)
         self._costs = cost_reader(table, columns.cost) if columns.cost else None
         has_ids = self._ticket is None or columns.item != ("item",) or table.find("item") is not None
         self._ids = IdReader(table, columns, required=False) if has_ids else None
-        self.measurements = _Measurements(table, scale, columns)
+        self.measurements = Measurements(table, scale, columns)
 
     def read(self, chunk: Chunk) -> Answers:
         table, lines = self._table, np.array(chunk.lines)
@@ -127,6 +167,7 @@ class _AnswerReader:
         names = items or tickets or blank
         if items and tickets and "" in items:
             names = [item or ticket for item, ticket in zip(items, tickets, strict=True)]
+        self.settings.check(table, chunk, names)
         values, counts = self.measurements.read(chunk, names)
         filled = (values != EMPTY).any(axis=1)
         counts = np.where(values == EMPTY, 0, counts)
@@ -156,94 +197,4 @@ class _AnswerReader:
             repeated(raters),
             self._costs.read(chunk)[rows] if self._costs else None,
             int((~filled).sum()),
-        )
-
-
-@dataclass(frozen=True)
-class Log:
-    """Item `items[positions[k]]` gave `values[k]`, `counts[k]` times. Each item gave some value.
-
-    `features` and `costs` are in the order of `items`. An item's cost is the mean over its rows, or NaN.
-    """
-
-    items: list[str]
-    positions: Ints
-    values: Floats
-    counts: Ints
-    features: dict[str, Column] = field(default_factory=dict)
-    costs: Floats | None = None
-
-
-def read_log(path: FilePath, scale: Scale, columns: Columns = Columns()) -> Log:  # noqa: B008
-    """Read rows of item and value; of item, value and count; or of item and counts of yes and no."""
-    table = _measured_rows(read_table(path, columns.headings), columns)
-    id_reader, measurements = IdReader(table, columns), _Measurements(table, scale, columns)
-    features = [_ItemCells(table, table.need(heading, "Check --feature.")) for heading in columns.features]
-    costs = cost_reader(table, columns.cost) if columns.cost else None
-    items: defaultdict[str, int] = defaultdict(count().__next__)
-    row_costs: list[tuple[Ints, Floats]] = []
-
-    def read(chunk: Chunk) -> tuple[Ints, Floats, Ints, int]:
-        ids = id_reader.read(chunk)
-        positions = np.fromiter(map(items.__getitem__, ids), np.int64, len(ids))
-        values, counts = measurements.read(chunk, ids)
-        for feature in features:
-            feature.add(chunk, ids)
-        if costs:
-            row_costs.append((positions, costs.read(chunk)))
-        valued = np.isfinite(values)
-        kept = valued & (counts > 0)
-        return positions[kept.nonzero()[0]], values[kept], counts[kept], int((~valued.any(axis=1)).sum())
-
-    pieces = []
-    for piece in table.read(read):
-        if len(items) > MOST_ITEMS:
-            raise past_limit(table.name, MOST_ITEMS, "items")
-        pieces.append(piece)
-    if not any(len(piece[0]) for piece in pieces):
-        raise CutlineError(f"{table.name} has no values. Check that it is the right file.")
-    positions, values, counts = (np.concatenate([piece[k] for piece in pieces]) for k in range(3))
-    measured, skipped = np.bincount(positions, minlength=len(items)) > 0, sum(piece[3] for piece in pieces)
-    if (left_out := len(items) - int(measured.sum())) or skipped:
-        message = f"Left out of {table.name} for having no value: {skipped:,} rows, {left_out:,} items."
-        warnings.warn(message, CutlineWarning, stacklevel=2)
-    ids = list(compress(items, measured))
-    return Log(
-        ids,
-        (np.cumsum(measured) - 1)[positions],
-        values,
-        counts,
-        {table.header[feature.place]: feature.column(ids) for feature in features},
-        _mean_costs(row_costs, len(items))[measured] if costs else None,
-    )
-
-
-def _mean_costs(row_costs: list[tuple[Ints, Floats]], items: int) -> Floats:
-    positions, costs = map(np.concatenate, zip(*row_costs, strict=True))
-    given = ~np.isnan(costs)
-    rows, means = np.bincount(positions[given], minlength=items), np.full(items, np.nan)
-    np.divide(np.bincount(positions[given], costs[given], items), rows, out=means, where=rows > 0)
-    return means
-
-
-class _ItemCells:
-    """A column of a log that describes the items, so that an item's rows agree in it or leave it empty."""
-
-    def __init__(self, table: Table, place: int) -> None:
-        self._table, self.place = table, place
-        self._firsts: dict[str, tuple[int, str]] = {}
-
-    def add(self, chunk: Chunk, ids: list[str]) -> None:
-        table = self._table
-        for item, line, text in zip(ids, chunk.lines, table.texts(chunk, self.place), strict=True):
-            if text and (first := self._firsts.setdefault(item, (line, text)))[1] != text:
-                raise CutlineError(
-                    f"{table.where(line)}: {table.header[self.place]} is {brief(text)} for {brief(item)}, "
-                    f"but {brief(first[1])} at {table.unit} {first[0]}. A feature has one value an item."
-                )
-
-    def column(self, ids: list[str]) -> Column:
-        found = [self._firsts.get(item, (0, "")) for item in ids]
-        return feature_column(
-            self._table, self.place, [line for line, _ in found], [text for _, text in found]
         )

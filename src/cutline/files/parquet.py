@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from cutline.errors import CutlineError, import_extra
 from cutline.files.limits import LARGEST_FILE, MOST_ROWS, past_limit
+from cutline.files.records import Row, record_table
 from cutline.files.table import Rows, Table, text_rows
 
 # A text that repeats is stored once, so a batch can unpack to far more than the file declares.
@@ -20,7 +21,7 @@ def library() -> ModuleType:
     return import_extra("pyarrow", "parquet", "A Parquet file")
 
 
-def read(name: str, data: bytes) -> Table:
+def read(name: str, data: bytes, wanted: Collection[str]) -> Table:
     arrow = library()
     faults = (arrow.ArrowException, OSError, ValueError)
 
@@ -47,7 +48,13 @@ def read(name: str, data: bytes) -> Table:
     def scan() -> Iterator[Rows]:
         return text_rows(name, enumerate(values(), 1))
 
-    return Table(name, file.schema_arrow.names, 0, scan, "row", str, longer_than=about.num_rows.__gt__)
+    def records() -> Iterator[Row]:
+        return (Row(line, dict(zip(header, row, strict=True))) for line, row in enumerate(values(), 1))
+
+    header = file.schema_arrow.names
+    if any("." in heading and heading not in header for heading in wanted):
+        return record_table(name, records, wanted, "row")
+    return Table(name, header, 0, scan, "row", str, longer_than=about.num_rows.__gt__)
 
 
 def write(path: Path, headings: Sequence[str], chunks: Iterable[list[list[Any]]]) -> None:

@@ -3,17 +3,29 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import TypeAlias
 
-from cutline.errors import CutlineError
+from cutline.errors import CutlineError, brief
 from cutline.files import parquet, text, xlsx
-from cutline.files.limits import LARGEST_FILE, past_limit
-from cutline.files.table import Table
+from cutline.files.columns import Columns
+from cutline.files.formats import JSON_LOGS, inspect_log, junit
+from cutline.files.limits import contents, past_limit
+from cutline.files.records import Json, record_table
+from cutline.files.table import Table, listed
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
+FORMATS = ("csv", "tsv", "list", "json", "jsonl", "xlsx", "parquet", "junit", *JSON_LOGS)
+_BY_EXTENSION = {
+    **{f".{name}": name for name in ("csv", "tsv", "xlsx", "parquet")},
+    ".eval": "inspect",
+    ".xml": "junit",
+    ".xlsm": "xlsx",
+}
+_XML = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|testsuite)")
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old .xls workbook, or has a password. Save it as .xlsx, without one",
     b"\x1f\x8b": "compressed. Unpack it first",
@@ -23,47 +35,107 @@ _OTHER_FORMATS = {
 
 
 def read_table(
-    path: FilePath, wanted: Collection[str] = ("ticket", "item", "value"), *, or_list: bool = False
+    path: FilePath,
+    wanted: Collection[str] = ("ticket", "item", "value"),
+    columns: Columns = Columns(),  # noqa: B008
+    *,
+    or_list: bool = False,
+    most: tuple[int, str] | None = None,
 ) -> Table:
-    """Read CSV, TSV, JSON lines, xlsx or Parquet. Iterate over the table for a dict of text for each row.
+    """Read a table or a tool's log. Iterate over the table for a dict of text for each row.
 
-    The header is the row that has the most of the `wanted` headings. With `or_list`, a text file that is
-    no such table is a list of items, one a line.
+    The header is the row that has the most of the `wanted` headings. `columns` gives the format, the encoding
+    and the rows to keep. With `or_list`, a text file that is no such table is a list of items, one a line.
+    `most` is a limit on rows and what to call them, so that too many JSON lines are refused unparsed.
     """
+    tables = read_tables(path, wanted, columns, or_list=or_list, most=most)
+    if len(tables) > 1:
+        raise CutlineError(
+            f"{path} has such a table on several sheets: {listed([table.sheet for table in tables])}. "
+            "Save each as a file of its own, or hide all but one."
+        )
+    return tables[0]
+
+
+def read_tables(
+    path: FilePath,
+    wanted: Collection[str],
+    columns: Columns,
+    *,
+    or_list: bool = False,
+    most: tuple[int, str] | None = None,
+) -> list[Table]:
+    """Like `read_table`, but a workbook gives a table for each sheet that has one."""
     name, suffix = os.fspath(path), Path(path).suffix.lower()
-    data = _contents(name)
-    table: Table | None
-    if data.startswith(b"PK\x03\x04"):
-        table = xlsx.read(name, data, wanted)
-    elif data.startswith(b"PAR1") and (suffix == ".parquet" or data.endswith(b"PAR1")):
-        table = parquet.read(name, data)
+    kind = _named_format(columns.format) if columns.format else _BY_EXTENSION.get(suffix)
+    if Path(name).is_dir() and (kind == "junit" or any(Path(name).glob("*.xml"))):
+        return [junit.folder_table(name, wanted, columns.encoding).only(columns.where)]
+    data = contents(name)
+    tables: list[Table | None]
+    if data.startswith(b"PK\x03\x04") and kind == "inspect":
+        tables = [inspect_log.archive_table(name, data, wanted)]
+    elif data.startswith(b"PK\x03\x04"):
+        tables = [*xlsx.read(name, data, wanted)]
+    elif data.startswith(b"PAR1") and (kind == "parquet" or data.endswith(b"PAR1")):
+        tables = [parquet.read(name, data, wanted)]
     else:
-        for start, what in _OTHER_FORMATS.items():
-            if data.startswith(start):
-                raise CutlineError(f"{name} is {what}.")
-        content = text.as_utf_8(name, data)
-        if suffix in (".jsonl", ".ndjson", ".json"):
-            table = text.json_table(name, content)
-        elif or_list and suffix not in (".csv", ".tsv"):
-            table = text.table_or_list(name, content)
+        _refuse_other_formats(name, data, kind)
+        if kind == "junit" or (kind is None and _XML.match(data)):
+            tables = [junit.table(name, data, wanted, columns.encoding)]
         else:
-            table = text.separated_table(name, content, wanted, "\t" if suffix == ".tsv" else ",")
-    if table is None or not table.header:
+            data = text.as_utf_8(name, data, columns.encoding)
+            if kind in ("json", "jsonl", *JSON_LOGS) or (
+                not kind and suffix in (".jsonl", ".ndjson", ".json")
+            ):
+                tables = [_json_table(Json(name, data), kind, wanted, None if columns.where else most)]
+            elif kind == "list" or (or_list and kind is None):
+                tables = [text.table_or_list(name, data)]
+            else:
+                tables = [text.separated_table(name, data, wanted, "\t" if kind == "tsv" else ",")]
+    if not (found := [table.only(columns.where) for table in tables if table and table.header]):
         raise CutlineError(f"{name} is empty. Check that it is the right file, and that it was saved.")
+    return found
+
+
+def _named_format(typed: str) -> str:
+    """Label-Studio, label_studio and labelstudio are one name."""
+    names = {name.replace("-", ""): name for name in FORMATS}
+    if (found := names.get(re.sub(r"[\W_]", "", typed.lower()))) is None:
+        raise CutlineError(f"--format takes one of {', '.join(FORMATS)}, not {brief(typed)}.")
+    return found
+
+
+def _refuse_other_formats(name: str, data: bytes, kind: str | None) -> None:
+    for start, what in _OTHER_FORMATS.items():
+        if data.startswith(start):
+            raise CutlineError(f"{name} is {what}.")
+    if data and kind in ("xlsx", "parquet"):
+        raise CutlineError(
+            f"{name} is not a {'workbook' if kind == 'xlsx' else 'Parquet file'}. Save it again as one, or "
+            "say what it is, as in --format csv."
+        )
+
+
+def _json_table(
+    document: Json, kind: str | None, wanted: Collection[str], most: tuple[int, str] | None
+) -> Table:
+    first = document.first()
+    if kind is None and "item" not in first:
+        kind = next((kind for kind, log in JSON_LOGS.items() if log.recognises(first)), None)
+    if kind in JSON_LOGS:
+        if not JSON_LOGS[kind].recognises(first):
+            raise CutlineError(
+                f"{document.name} is not {JSON_LOGS[kind].WHAT}. Check the file, and --format."
+            )
+        try:
+            return JSON_LOGS[kind].table(document, wanted)
+        except (AttributeError, KeyError, TypeError) as error:
+            raise CutlineError(
+                f"{document.name} starts like {JSON_LOGS[kind].WHAT}, but part of it is laid out otherwise "
+                f"({type(error).__name__}: {error}). Export it again, or read it with --format json."
+            ) from None
+    if most and document.longer_than(most[0]):
+        raise past_limit(document.name, *most)
+    table = record_table(document.name, document.rows, wanted, document.unit)
+    table.longer_than = document.longer_than
     return table
-
-
-def _contents(name: str) -> bytes:
-    try:
-        with Path(name).open("rb") as stream:
-            # A pipe has no size until it has been read.
-            size = os.fstat(stream.fileno()).st_size
-            pieces, length = [], 0
-            while max(size, length) <= LARGEST_FILE and (piece := stream.read(max(size - length, 1 << 20))):
-                pieces.append(piece)
-                length += len(piece)
-    except OSError as error:
-        raise CutlineError(f"{name} can't be read: {error.strerror}. Check the path.") from None
-    if max(size, length) > LARGEST_FILE:
-        raise past_limit(name, LARGEST_FILE, "bytes")
-    return b"".join(pieces)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+import warnings
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain, compress, islice
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from cutline.errors import CutlineError, brief
+from cutline.errors import CutlineError, CutlineWarning, brief
 from cutline.files.cells import cell_text, heading_key, unescaped
 from cutline.files.limits import LONGEST_CELL, MOST_COLUMNS, long_cell, past_limit
 
@@ -39,11 +40,29 @@ class Chunk(NamedTuple):
 
 
 class Condition(NamedTuple):
-    """Rows are kept if their cell under `heading` is `value`, or with `equal` false if it isn't."""
+    """Rows are kept if their cell under `heading` is `value`, or with `equal` false if it isn't.
+
+    A value that the user `typed` and that no row has is likely a slip, and is reported.
+    """
 
     heading: str
     value: str
     equal: bool = True
+    typed: bool = True
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What is known about the columns of a tool's log."""
+
+    # The columns that describe an item, and so may be shown to raters.
+    details: Sequence[str] = ()
+    # Where there is no one column of values: those to choose from.
+    scores: Sequence[str] = ()
+    # An item's rows are repeats of one measurement only if they agree in these.
+    settings: Sequence[str] = ()
+    labels: Mapping[str, float] = field(default_factory=dict)
+    rater: str | None = None
 
 
 @dataclass
@@ -61,6 +80,8 @@ class Table:
     clean: Callable[[str], str] = unescaped
     separator: str | None = None
     sheets: int = 1
+    sheet: str | None = None
+    layout: Layout | None = None
     longer_than: Callable[[int], bool] = lambda _: False
     conditions: tuple[Condition, ...] = ()
 
@@ -122,17 +143,36 @@ class Table:
     def chunks(self) -> Iterator[Chunk]:
         """The rows under the header that are not blank, each as wide as the header, not yet cleaned."""
         tests = [(self.need(test.heading, "Check --where."), test) for test in self.conditions]
+        seen: dict[int, dict[str, None]] = {place: {} for place, _ in tests}
+        any_kept = False
         for chunk in self._all_chunks():
-            kept = self._meeting(tests, chunk) if tests else chunk
+            kept = self._meeting(tests, chunk, seen) if tests else chunk
             if kept.lines:
+                any_kept = True
                 yield kept
+        for place, test in tests:
+            if test.typed and seen[place] and heading_key(test.value) not in map(heading_key, seen[place]):
+                message = (
+                    f"No row of {self.name} has {brief(test.value)} under {brief(test.heading)}, only "
+                    f"{listed(seen[place])}. Check --where."
+                )
+                if not any_kept:
+                    raise CutlineError(message)
+                warnings.warn(message, CutlineWarning, stacklevel=2)
+        if not any_kept and any(test.typed and seen[place] for place, test in tests):
+            raise CutlineError(f"No row of {self.name} meets every --where. Leave one out.")
 
-    def _meeting(self, tests: list[tuple[int, Condition]], chunk: Chunk) -> Chunk:
+    def _meeting(
+        self, tests: list[tuple[int, Condition]], chunk: Chunk, seen: dict[int, dict[str, None]]
+    ) -> Chunk:
+        """`seen` gathers a few of each tested column's cells, and all of those that a condition names."""
         verdicts = []
         for place, equal in {(place, test.equal) for place, test in tests}:
             values = {heading_key(test.value) for at, test in tests if (at, test.equal) == (place, equal)}
             cells = self.texts(chunk, place)
-            passing = {cell for cell in set(cells) if (heading_key(cell) in values) == equal}
+            named = {cell: heading_key(cell) in values for cell in dict.fromkeys(cells)}
+            seen[place] |= {cell: None for k, cell in enumerate(named) if named[cell] or k < 20}
+            passing = {cell for cell in named if named[cell] == equal}
             verdicts.append(map(passing.__contains__, cells))
         kept = list(map(all, zip(*verdicts, strict=True)))
         return Chunk(list(compress(chunk.lines, kept)), list(chain(*compress(chunk.rows(), kept))))

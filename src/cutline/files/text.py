@@ -1,4 +1,4 @@
-"""Reading text files: separated values, JSON lines and plain lists.
+"""Reading text files: separated values and plain lists.
 
 A file is held as UTF-8 bytes and decoded a piece at a time. As one string, a single emoji would make it
 four times the size.
@@ -6,23 +6,23 @@ four times the size.
 
 from __future__ import annotations
 
+import codecs
 import csv
 import io
-import json
 import re
+import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import accumulate, chain, islice
-from typing import Any
 
 import charset_normalizer
 import numpy as np
 
-from cutline.errors import CutlineError
+from cutline.errors import CutlineError, CutlineWarning, brief
 from cutline.files.cells import heading_key
-from cutline.files.limits import LONGEST_CELL, LONGEST_LINE, MOST_COLUMNS, MOST_ROWS, long_cell, past_limit
-from cutline.files.table import ROWS_AT_A_TIME, Rows, Table, find_header, text_rows
+from cutline.files.limits import LONGEST_CELL, LONGEST_LINE, MOST_ROWS, long_cell, past_limit
+from cutline.files.table import ROWS_AT_A_TIME, Rows, Table, find_header
 
 _LINE_END = re.compile(rb"\r\n?|\n")
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\r\n])"?[,;\t]*[\r\n]', re.IGNORECASE)
@@ -32,13 +32,26 @@ _PIECE = 1 << 18
 _TOP_LINES = 200
 
 
-def as_utf_8(name: str, data: bytes) -> bytes:
-    matches = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+def as_utf_8(name: str, data: bytes, encoding: str | None = None) -> bytes:
+    allowed = [_codec(encoding)] if encoding else ["utf_8", "utf_16", "cp1252"]
+    # A cell that says "charset=windows-1252" is no declaration.
+    matches = charset_normalizer.from_bytes(
+        data, cp_isolation=allowed, threshold=10, preemptive_behaviour=False
+    )
     # Not `best()`, which ranks "â‚¬5" above "€5".
     match = max(matches, key=lambda match: match.encoding == "utf_8", default=None)
     if match is None:
-        raise CutlineError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    data = data.removeprefix(b"\xef\xbb\xbf") if match.encoding == "utf_8" else str(match).encode()
+        raise CutlineError(
+            f"{name} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Save it as UTF-8, or name "
+            "its encoding with --encoding."
+        )
+    if match.encoding == "cp1252" and not encoding:
+        message = (
+            f"{name} is not Unicode, and was read as Windows-1252. If its text comes out garbled, name its "
+            "encoding, as in --encoding cp1251 or --encoding gbk."
+        )
+        warnings.warn(message, CutlineWarning, stacklevel=2)
+    data = data.removeprefix(codecs.BOM_UTF8) if match.encoding == "utf_8" else str(match).encode()
     if len(data) > MOST_ROWS and _line_count(data) > MOST_ROWS + 1:
         raise past_limit(name, MOST_ROWS, "rows")
     # A table copied from a chat comes in a Markdown fence, whose end would pass for an item.
@@ -46,11 +59,18 @@ def as_utf_8(name: str, data: bytes) -> bytes:
     return fenced[1] if fenced else data
 
 
+def _codec(encoding: str) -> str:
+    try:
+        return codecs.lookup(encoding).name.removesuffix("-sig")
+    except (LookupError, ValueError):
+        raise CutlineError(f"--encoding takes a name such as cp1251 or gbk, not {brief(encoding)}.") from None
+
+
 def _line_count(data: bytes) -> int:
     return data.count(b"\n") or data.count(b"\r")
 
 
-def _longer_than(data: bytes, separator: str | None, above: int, limit: int) -> bool:
+def has_more_rows(data: bytes, separator: str | None, above: int, limit: int) -> bool:
     """Whether more than `limit` rows, below the first `above` lines, are sure to be filled in.
 
     With a separator, line ends inside quotes don't count, nor do rows whose last cell is empty.
@@ -74,7 +94,7 @@ def _longer_than(data: bytes, separator: str | None, above: int, limit: int) -> 
     return rows - above > limit
 
 
-def _lines(name: str, data: bytes) -> Iterator[str]:
+def lines_of(name: str, data: bytes) -> Iterator[str]:
     def pieces() -> Iterator[io.StringIO]:
         start = 0
         while start < len(data):
@@ -95,7 +115,7 @@ def _separated(name: str, data: bytes, separator: str, header_line: int) -> Iter
     """Above the header, a line that makes no sense is passed over: it may be a title."""
     csv.field_size_limit(LONGEST_CELL)
     # Were it not strict, a quote left open would swallow the rows after it.
-    reader = csv.reader(_lines(name, data), delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(lines_of(name, data), delimiter=separator, skipinitialspace=True, strict=True)
     while True:
         first, fault = reader.line_num + 1, None
         rows: list[list[str]] = []
@@ -129,7 +149,7 @@ def separated_table(name: str, data: bytes, wanted: Collection[str], usual: str)
     """The separator is the one that brings out the wanted headings; `usual` wins a tie."""
     if _BLANK.fullmatch(data):
         return None
-    top = "".join(islice(_lines(name, data), _TOP_LINES))
+    top = "".join(islice(lines_of(name, data), _TOP_LINES))
     declared = _SEPARATOR_LINE.match(top)
     found = [
         (header, mark)
@@ -142,7 +162,7 @@ def separated_table(name: str, data: bytes, wanted: Collection[str], usual: str)
         return None
     header, separator = max(found, key=lambda pair: (pair[0].matches, pair[0].width))
     table = Table.under(header, name, partial(_separated, name, data, separator, header.line), "line")
-    table.separator, table.longer_than = separator, partial(_longer_than, data, separator, header.line)
+    table.separator, table.longer_than = separator, partial(has_more_rows, data, separator, header.line)
     return table
 
 
@@ -156,58 +176,14 @@ def table_or_list(name: str, data: bytes) -> Table:
         raise CutlineError(f"{name} is not a list of ids: it has null characters. Save it as UTF-8 text.")
 
     def scan() -> Iterator[Rows]:
-        cells, first = _lines(name, data), 1
+        cells, first = lines_of(name, data), 1
         while some := list(islice(cells, ROWS_AT_A_TIME)):
             if len(longest := max(some, key=len)) > LONGEST_CELL:
                 raise long_cell(f"{name}, line {first + some.index(longest)}")
             yield range(first, first + len(some)), [[cell] for cell in some]
             first += len(some)
 
-    line, first = next((pair for pair in enumerate(_lines(name, data), 1) if pair[1].strip()), (0, ""))
+    line, first = next((pair for pair in enumerate(lines_of(name, data), 1) if pair[1].strip()), (0, ""))
     above = line if heading_key(first) == "item" else 0
-    longer_than = partial(_longer_than, data, None, above)
+    longer_than = partial(has_more_rows, data, None, above)
     return Table(name, ["item"], above, scan, clean=str.strip, longer_than=longer_than)
-
-
-def json_table(name: str, data: bytes) -> Table:
-    """An object a line, or one array of objects. The columns are all the keys that any of them has."""
-    array = _parsed(name, data.decode(), 1) if re.match(rb"\s*\[", data) else None
-    unit = "line" if array is None else "record"
-
-    def objects() -> Iterator[tuple[int, Any]]:
-        if array is not None:
-            return enumerate(array, 1)
-        lines = enumerate(_lines(name, data), 1)
-        return ((number, _parsed(name, line, number)) for number, line in lines if not line.isspace())
-
-    keys: dict[str, object] = {}
-    for number, record in objects():
-        if not isinstance(record, dict):
-            raise CutlineError(f'{name}, {unit} {number} is not a JSON object such as {{"item": "a"}}.')
-        keys.update(record)
-        if len(keys) > MOST_COLUMNS:
-            break
-    return Table(
-        name,
-        list(keys),
-        0,
-        lambda: text_rows(name, ((number, map(record.get, keys)) for number, record in objects())),
-        unit,
-        clean=str,
-        longer_than=partial(_longer_than, data, None, 0) if array is None else len(array).__gt__,
-    )
-
-
-def _parsed(name: str, text: str, line: int) -> Any:
-    try:
-        document = json.loads(text)
-        if "\\ud" in text or "\\uD" in text:
-            # Half of a surrogate pair could be neither stored nor printed.
-            json.dumps(document, ensure_ascii=False).encode()
-    except (ValueError, RecursionError) as error:
-        line += text.rstrip().count("\n", 0, getattr(error, "pos", 0))
-        cause = getattr(error, "msg", None) or getattr(error, "reason", "too deep, or too long a number")
-        raise CutlineError(
-            f"{name}, line {line} is not valid JSON ({cause}). Write one whole object on each line."
-        ) from None
-    return document

@@ -114,6 +114,8 @@ class ValueReader(NumberReader):
                 raise CutlineError(f"The label {brief(label)} is {meaning:g}, no value of scale {scale}.")
         self._scale = scale
         self._labels = _EMPTY | (_YES_NO if (scale.low, scale.high) == (0, 1) else {})
+        own = table.layout.labels if table.layout else {}
+        self._labels |= {heading_key(label): value for label, value in own.items() if scale.holds(value)}
         self._labels |= {heading_key(label): meaning for label, meaning in labels.items()}
 
     def _meaning(self, line: int, text: str, item: str) -> float:

@@ -18,13 +18,15 @@ from cutline.files.cells import unescaped
 from cutline.files.limits import LARGEST_WORKBOOK, MOST_SHEET_CELLS, past_limit
 from cutline.files.table import Rows, Table, find_header, text_rows
 
-EXCEL_ROWS, EXCEL_CELL = 1_048_576, 32_767
+EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CELL = 1_048_576, 16_384, 32_767
 _REFERENCE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d+)""")
+# In a workbook _x0041_ stands for A, and a control character is written in that way.
+_OVERLAPPING_CODES = re.compile(r"_x[0-9a-fA-F]{4}(?:_x[0-9a-fA-F]{4}|[\x00-\x1f\ufffe\uffff])")
 _USE_CSV = "Use .csv, .jsonl or .parquet."
 
 
-def read(name: str, data: bytes, wanted: Collection[str]) -> Table | None:
-    """The visible sheet that has the wanted headings."""
+def read(name: str, data: bytes, wanted: Collection[str]) -> list[Table]:
+    """The visible sheets that have the wanted headings."""
     calamine = import_extra("python_calamine", "xlsx", "Reading a workbook")
     try:
         _check_size(name, data)
@@ -38,18 +40,17 @@ def read(name: str, data: bytes, wanted: Collection[str]) -> Table | None:
         ]
     except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise CutlineError(f"{name} can't be read as a workbook ({error}). Save it again as .xlsx.") from None
-    if not found:
-        return None
-    header, sheet = max(found, key=lambda pair: pair[0].matches)
-    rivals = [other.name for its, other in found if its.matches == header.matches]
-    if header.matches and len(rivals) > 1:
-        raise CutlineError(
-            f"{name} has such a table on several sheets: {', '.join(map(brief, rivals))}. "
-            "Save each as a file of its own, or hide all but one."
-        )
-    table = Table.under(header, name, partial(_rows, name, sheet), "row")
-    table.sheets = len(book.sheet_names)
-    return table
+    tables = []
+    for header, sheet in found:
+        # Two wanted headings make a table, whatever other sheets have. One may be a word in some notes.
+        if header.matches >= min(2, max(other.matches for other, _ in found)):
+            tables.append(Table.under(header, name, partial(_rows, name, sheet), "row"))
+            tables[-1].sheets, tables[-1].sheet = len(book.sheet_names), sheet.name
+            if not header.matches:
+                break
+    for table in tables if len(tables) > 1 else ():
+        table.name = f"{name}, sheet {brief(table.sheet)}"
+    return tables
 
 
 def _rows(name: str, sheet: Any) -> Iterator[Rows]:
@@ -111,6 +112,8 @@ def write(path: Path, headings: Sequence[str], chunks: Iterable[list[list[Any]]]
 
 
 def _fill(book: Any, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    if len(columns) > EXCEL_COLUMNS:
+        raise past_limit("The table", EXCEL_COLUMNS, "columns in an Excel sheet", _USE_CSV)
     sheet = book.add_worksheet()
     # The Text format keeps a cell from turning into a number or a formula when somebody edits it.
     as_text, bold = book.add_format({"num_format": "@"}), book.add_format({"num_format": "@", "bold": True})
@@ -133,11 +136,13 @@ def _fill(book: Any, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> N
 def _put_text(sheet: Any, line: int, column: int, text: str, style: Any) -> int:
     if unescaped(text) != text:
         text = "'" + text
-    if len(text) > EXCEL_CELL:
+    # Excel counts an emoji as two characters.
+    if 2 * len(text) > EXCEL_CELL and len(text.encode("utf-16-le")) > 2 * EXCEL_CELL:
         raise past_limit(f"Row {line + 1}", EXCEL_CELL, "characters in an Excel cell", _USE_CSV)
-    if text.startswith("<r>") and text.endswith("</r>"):
-        # XlsxWriter would take this for markup of its own, unless it comes in pieces.
-        sheet.write_rich_string(line, column, text[0], text[1], text[2:], style)
+    if (text.startswith("<r>") and text.endswith("</r>")) or _OVERLAPPING_CODES.search(text):
+        # XlsxWriter would take the one for markup of its own, and half escape the other, unless in pieces.
+        pieces = filter(None, re.split("(?<=_)(?=x)", text[2:]))
+        sheet.write_rich_string(line, column, text[0], text[1], *pieces, style)
     else:
         sheet.write_string(line, column, text, style)
     return len(text)

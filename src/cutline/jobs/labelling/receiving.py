@@ -17,7 +17,7 @@ from cutline.study import Study
 
 def receive_file(study: Study, path: Path, columns: Columns, *, mode: Mode, free: bool) -> str:
     """Tell the study a file's answers, and return a few lines that say what changed."""
-    table = read_table(path, ["ticket", *columns.headings])
+    table = read_table(path, ["ticket", *columns.headings], columns)
     # Tickets in a file of earlier measurements are another study's.
     answers = read_answers(table, Scale.parse(study.scale), columns, tickets=not free)
     name = os.fsencode(path.name).decode(errors="replace")

@@ -77,6 +77,10 @@ def test_a_stray_cell_in_the_far_corner(tmp_path):
 def test_what_excel_cannot_hold_is_not_cut_short(tmp_path, monkeypatch):
     with pytest.raises(CutlineError, match="32,767 characters"):
         write_table(tmp_path / "a.xlsx", [{"item": "x" * 32_768}])
+    with pytest.raises(CutlineError, match="32,767 characters"):
+        write_table(tmp_path / "a.xlsx", [{"item": "🙂" * 20_000}])
+    with pytest.raises(CutlineError, match="16,384 columns"):
+        write_table(tmp_path / "a.xlsx", [], list(map(str, range(16_385))))
     monkeypatch.setattr(xlsx, "EXCEL_ROWS", 3)
     with pytest.raises(CutlineError, match="3 rows in an Excel sheet"):
         write_table(tmp_path / "a.xlsx", [{"item": "x"}] * 3)

@@ -269,3 +269,12 @@ def test_a_missing_extra_names_its_install_command(tmp_path, monkeypatch):
 def test_a_markdown_fence_is_not_an_item(tmp_path, name, body):
     (tmp_path / name).write_text(f"```{name[2:]}\n{body}\n```\n")
     assert read_items(tmp_path / name).ids == ["a", "b"]
+
+
+def test_a_cell_that_names_an_encoding_is_no_declaration(saved):
+    assert read_items(saved("item\ncharset=windows-1252\né\n")).ids[1] == "é"
+
+
+def test_a_log_with_repeats_by_one_rater(saved):
+    with pytest.warns(CutlineWarning, match="item and rater of an earlier row: 1"):
+        rows(saved("item,value,who\na,1,r1\na,2,r2\na,1,r1\nb,1,r1\n"), rater="who")

@@ -132,3 +132,11 @@ def test_a_bad_path_is_refused_ahead(tmp_path, monkeypatch, name, message):
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     with pytest.raises(CutlineError, match=message):
         check_writable(tmp_path / name)
+
+
+def test_text_that_looks_like_a_workbook_s_own_codes(tmp_path):
+    ids = ["_x0041_", "_x0041_x0042_", "a_x0041_x0042_x0043_", "_x005F_x0041_"]
+    write_table(tmp_path / "a.xlsx", [{"item": item} for item in ids])
+    assert [row["item"] for row in read_table(tmp_path / "a.xlsx")] == ids
+    with pytest.raises(CutlineError, match="can't be kept in a workbook"):
+        write_table(tmp_path / "a.xlsx", [{"item": "_x0041\x01"}])

@@ -21,7 +21,8 @@ from cutline.files.table import Rows, Table, find_header, text_rows
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CELL = 1_048_576, 16_384, 32_767
 _REFERENCE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d+)""")
 # In a workbook _x0041_ stands for A, and a control character is written in that way.
-_OVERLAPPING_CODES = re.compile(r"_x[0-9a-fA-F]{4}(?:_x[0-9a-fA-F]{4}|[\x00-\x1f\ufffe\uffff])")
+_CONTROL = r"[\x00-\x08\x0b-\x1f\ufffe\uffff]"
+_OVERLAPPING_CODES = re.compile(rf"_x[0-9a-fA-F]{{4}}(?:_x[0-9a-fA-F]{{4}}|{_CONTROL})")
 _USE_CSV = "Use .csv, .jsonl or .parquet."
 
 
@@ -141,6 +142,8 @@ def _put_text(sheet: Any, line: int, column: int, text: str, style: Any) -> int:
         raise past_limit(f"Row {line + 1}", EXCEL_CELL, "characters in an Excel cell", _USE_CSV)
     if (text.startswith("<r>") and text.endswith("</r>")) or _OVERLAPPING_CODES.search(text):
         # XlsxWriter would take the one for markup of its own, and half escape the other, unless in pieces.
+        if re.search(_CONTROL, text):
+            raise CutlineError(f"Row {line + 1} has text that can't be kept in a workbook. {_USE_CSV}")
         pieces = filter(None, re.split("(?<=_)(?=x)", text[2:]))
         sheet.write_rich_string(line, column, text[0], text[1], *pieces, style)
     else:

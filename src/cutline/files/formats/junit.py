@@ -93,6 +93,7 @@ class _Report:
         self._suites: list[dict[str, str]] = [{}]
         self._homes: dict[str, dict[str, str]] = {}
         self._case: Case | None = None
+        self._suite_start = self._counted_twice = 0
         parser = expat.ParserCreate("utf-8" if encoding else None)
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.EntityDeclHandler = self._refuse_entity
@@ -120,6 +121,7 @@ class _Report:
         self._root, case, suite = self._root or tag, self._case, self._suites[-1]
         if tag == "testsuite":
             self._suites.append(given)
+            self._suite_start, self._counted_twice = len(self.cases), 0
         elif tag == "testcase":
             self._case = case = Case(
                 given.get("classname", "").strip(),
@@ -135,19 +137,32 @@ class _Report:
             self.cases.append(case._replace(outcome=_RETRIES[tag]))
         elif case and tag in _OUTCOMES and case.outcome not in ("failed", "error"):
             self._case = case._replace(outcome=_OUTCOMES[tag])
-            # When a test fails and then its teardown does, pytest writes two cases for the one run.
-            if given.get("message", "").startswith("failed on teardown") and self._failed_already(case):
-                self._case = None
+            if given.get("message", "").startswith("failed on teardown"):
+                self._note_teardown(case)
 
-    def _failed_already(self, case: Case) -> bool:
-        return any(last.id == case.id and last.outcome == "failed" for last in self.cases[-1:])
+    def _note_teardown(self, case: Case) -> None:
+        """pytest gives a failed teardown a second case if the test failed, and else counts the test twice."""
+        if any(last.id == case.id and last.outcome == "failed" for last in self.cases[-1:]):
+            self._case = None
+        else:
+            self._counted_twice += 1
 
     def _end(self, tag: str) -> None:
         if tag == "testsuite":
-            self._suites.pop()
+            suite = self._suites.pop()
+            if suite.get("name") == "pytest" and suite.get("tests", "").isdecimal():
+                self._mark_reruns(int(suite["tests"]))
         elif tag == "testcase" and self._case:
             self.cases.append(self._case)
             self._case = None
+
+    def _mark_reruns(self, tests: int) -> None:
+        """pytest-rerunfailures writes a failed try as a case with no failure, and leaves it uncounted."""
+        cases = self.cases
+        if len(cases) - self._suite_start + self._counted_twice > tests:
+            for k in range(self._suite_start, len(cases) - 1):
+                if cases[k].outcome == "passed" and cases[k].id == cases[k + 1].id:
+                    cases[k] = cases[k]._replace(outcome="failed")
 
 
 def _seconds(text: str) -> float | None:

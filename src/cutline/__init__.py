@@ -12,13 +12,14 @@ if TYPE_CHECKING:
     from cutline.result import Result
     from cutline.runners import aclassify, classify
     from cutline.simulation import Simulation, simulate
-    from cutline.study import Study, Ticket
+    from cutline.study import Measurement, Study, Ticket
     from cutline.verdicts import Verdict
 
 __all__ = [
     "CutlineError",
     "CutlineWarning",
     "Halted",
+    "Measurement",
     "Result",
     "Simulation",
     "StorageError",
@@ -37,7 +38,7 @@ _HOMES = {
     "result": ("Result",),
     "runners": ("aclassify", "classify"),
     "simulation": ("Simulation", "simulate"),
-    "study": ("Study", "Ticket"),
+    "study": ("Measurement", "Study", "Ticket"),
     "verdicts": ("Verdict",),
 }
 

@@ -60,7 +60,7 @@ class Epochs:
 
     def _choose(self, epoch: int) -> None:
         """Every item goes in the first epoch. Ever fewer stay in doubt, so later shares fall as 1/epoch."""
-        tickets, left = self._tickets[epoch], self._study.remaining
+        tickets, left = self._tickets[epoch], int(self._study.remaining)
         share = 1 / sum(epoch / later for later in range(epoch, self._epochs + 1))
         wanted = left if epoch == 1 else math.ceil((left + len(tickets)) * share) - len(tickets)
         tickets.update((ticket.item, ticket) for ticket in ask_distinct(self._study, wanted, but=tickets))

@@ -50,6 +50,7 @@ def distinct_kind(policy: _F) -> _F:
 class Problem:
     """What a policy may know before the first measurement.
 
+    `budget` is in tickets of a typical cost, each of which brings `samples` values.
     Only a simulation has `true_means`, and can promise to go `one_at_a_time`, with no ticket ever out.
     """
 
@@ -58,6 +59,8 @@ class Problem:
     budget: int
     true_means: Floats | None = None
     one_at_a_time: bool = False
+    samples: int = 1
+    costs_vary: bool = False
 
 
 class Formula(Protocol):
@@ -72,7 +75,7 @@ class Formula(Protocol):
 
 class Ranker(Protocol):
     def rank(self, n: int, total: float, squares: float, out: int, stratum: int) -> float:
-        """The index of an item of a stratum, with this evidence and `out` tickets not yet returned."""
+        """The index of an item of a stratum, with this evidence and `out` values not yet returned."""
 
 
 class Rule(NamedTuple):

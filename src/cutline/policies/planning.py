@@ -15,11 +15,11 @@ import numpy as np
 from cutline.evidence import Evidence
 from cutline.items import Items
 from cutline.model.belief import Belief, fit_belief
-from cutline.policies.auto import Auto, plan_table, price_cap
+from cutline.policies.auto import Auto, plan_table, price_cap, unmeasured_first
 from cutline.policies.base import Problem, Ranker
 from cutline.policies.catalogue import BY_NAME, Policy, bind
 from cutline.policies.uniform import Uniform
-from cutline.question import Ints, Question
+from cutline.question import Floats, Ints, Question
 
 # A fit lasts until the results grow by a quarter; while they are few, until they double.
 _GROWTH, _FEW = 1.25, 1000
@@ -78,6 +78,11 @@ def uses_belief(policy: Policy | str) -> bool:
     return BY_NAME.get(policy) is Auto if isinstance(policy, str) else isinstance(policy, Auto)
 
 
+def weighs_costs(policy: Policy) -> bool:
+    """Whether its index is −ln of what a measurement is worth, so that ln of the cost is to be added."""
+    return uses_belief(policy)
+
+
 def refit(
     policy: Policy,
     problem: Problem,
@@ -85,8 +90,12 @@ def refit(
     request: Request,
     items: Items,
     evidence: Callable[[], Evidence],
+    costs: Callable[[], Floats] | None = None,
 ) -> Fit | None:
-    """The fit to serve a request from: `fit` itself, unless a new one is due."""
+    """The fit to serve a request from: `fit` itself, unless a new one is due.
+
+    `costs` gives each item's, as a multiple of the typical one.
+    """
     if not (uses_belief(policy) and request.batch) or (fit and not _is_stale(fit, request, problem.budget)):
         return fit
     known = evidence()
@@ -96,8 +105,9 @@ def refit(
     elif request.batch >= request.remaining and _is_round(request.batch, problem.budget):
         cap = None
     else:
-        cap = price_cap(belief, known, request.remaining)
-    return Fit(belief, cap, int(known.n.sum()), _next_due(known))
+        cap = price_cap(belief, known, request.remaining, problem.samples, costs() if costs else None)
+    waiting = np.count_nonzero(known.n == 0) * problem.samples if unmeasured_first(problem, belief) else 0
+    return Fit(belief, cap, int(known.n.sum()), _next_due(int(known.n.sum()), int(waiting)))
 
 
 def plan(policy: Policy, problem: Problem, fit: Fit | None, origin: float) -> Plan:
@@ -122,8 +132,8 @@ def _is_round(batch: int, budget: int) -> bool:
     return batch > 1 and batch >= _ROUND * budget
 
 
-def _next_due(evidence: Evidence) -> int:
-    results, unmeasured = int(evidence.n.sum()), int(np.count_nonzero(evidence.n == 0))
+def _next_due(results: int, waiting: int) -> int:
+    """`waiting` values will go to unmeasured items before any other is asked for."""
     # While items are getting their first value a fit changes no choice, so few are made.
-    first_turn = min(unmeasured, max(7 * results, _FEW))
+    first_turn = min(waiting, max(7 * results, _FEW))
     return max(math.ceil(results * _GROWTH), results + max(min(results, _FEW), first_turn, 1))

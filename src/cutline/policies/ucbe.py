@@ -29,7 +29,9 @@ class UCBE(NamedTuple):
         if abs(b) > 100:
             raise CutlineError(f"b must lie between -100 and 100, not {b:g}.")
         hardness = _true_hardness(problem, sigma) if self.H is None else positive_number("H", self.H)
-        return UCBE(b, None, 4.0**b * max(problem.budget - problem.items, 1) / hardness, sigma)
+        return UCBE(
+            b, None, 4.0**b * max(problem.budget * problem.samples - problem.items, 1) / hardness, sigma
+        )
 
     def score(self, n: int, mean: float, variance: float, threshold: float) -> float:
         return gap(mean, threshold, self.sigma) - math.sqrt(self.a / n)  # type: ignore[operator]

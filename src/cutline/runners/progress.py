@@ -12,7 +12,7 @@ from rich.progress import BarColumn, Progress, TimeRemainingColumn
 
 
 @contextlib.contextmanager
-def progress_bar(budget: int, status: Callable[[], tuple[int, str]]) -> Iterator[None]:
+def progress_bar(budget: float, status: Callable[[], tuple[float, str]]) -> Iterator[None]:
     """A bar on standard error. Its own thread reads `status`, the amount spent and a remark."""
     console = Console(stderr=True)
     bar = Progress(
@@ -23,7 +23,7 @@ def progress_bar(budget: int, status: Callable[[], tuple[int, str]]) -> Iterator
         "{task.description}",
         console=console,
     )
-    task = bar.add_task("", total=budget, completed=status()[0])
+    task = bar.add_task("", total=budget, completed=int(status()[0]))
 
     def draw() -> RenderableType:
         spent, remark = status()

@@ -44,7 +44,8 @@ class Run:
         self._held: set[Ticket] = set()
         self._leases = None if settings.get("storage") is None else Leases(self._study, self._held)
         self._watch = OutageWatch(len(self._study.items))
-        self._spent = self._failed = self._awaited = 0
+        self._spent: float = 0
+        self._failed = self._awaited = 0
         self._latest: tuple[Ticket, Failure] | None = None
         self._latest_error: tuple[Ticket, Failure] | None = None
         self._fatal: BaseException | None = None
@@ -201,7 +202,7 @@ class Run:
             return []
         return [f"Failed measurements: {self._failed:,}. {_last(*self._latest_error)}"]
 
-    def _status(self) -> tuple[int, str]:
+    def _status(self) -> tuple[float, str]:
         if self._awaited:
             return self._spent, f"waiting for {self._awaited:,} leased"
         return self._spent, f"{self._failed:,} failed" if self._failed else ""

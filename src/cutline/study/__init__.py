@@ -1,17 +1,30 @@
-"""Tickets, scheduling and storage. `Study` and `Ticket` are public; the rest is for cutline's own use."""
+"""Tickets, scheduling and storage. Only `Study`, `Ticket` and `Measurement` are public."""
 
 from cutline.study.core import core_of, reads, writes
-from cutline.study.study import Study, ask_distinct, ask_for, lease_deadlines, open_without_policy
-from cutline.study.tickets import Ticket
+from cutline.study.raters import ask_shared, rated, retract_rater
+from cutline.study.study import (
+    Study,
+    ask_distinct,
+    ask_for,
+    expected_cost,
+    lease_deadlines,
+    open_without_policy,
+)
+from cutline.study.tickets import Measurement, Ticket
 
 __all__ = [
+    "Measurement",
     "Study",
     "Ticket",
     "ask_distinct",
     "ask_for",
+    "ask_shared",
     "core_of",
+    "expected_cost",
     "lease_deadlines",
     "open_without_policy",
+    "rated",
     "reads",
+    "retract_rater",
     "writes",
 ]

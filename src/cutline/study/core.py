@@ -8,17 +8,40 @@ from __future__ import annotations
 import dataclasses
 import functools
 import time
+from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
+import numpy as np
+
+from cutline.costs import COST
 from cutline.errors import CutlineError, brief
 from cutline.items import MOST_ITEMS, Column, Items
 from cutline.policies.catalogue import Policy
+from cutline.study.answers import value_text
+from cutline.study.billing import expected_cost, given_costs, learn_cost
 from cutline.study.scheduler import Scheduler
+from cutline.study.state import ticks
 from cutline.study.store import Disconnected, Store
 from cutline.study.tickets import ANSWERED, UNSPENT, Answer, Record, Ticket, TicketState
 
 _F = TypeVar("_F", bound=Callable[..., Any])
+
+
+class Limit(Protocol):
+    """A rule that keeps items out of one batch. An item that is `in` it stays so."""
+
+    def __contains__(self, position: object, /) -> bool: ...
+
+    def take(self, record: Record) -> None:
+        """This ticket has joined the batch."""
+
+
+class Distinct(set[int]):
+    """No ticket for these positions, and no item gets two."""
+
+    def take(self, record: Record) -> None:
+        self.add(record.position)
 
 
 class Core:
@@ -58,24 +81,21 @@ class Core:
             raise CutlineError(f"Ticket {token}-{serial} was never issued. Check its id.")
         return serial
 
-    def ask(self, n: int, lease: float | None = None, *, barred: set[int] | None = None) -> list[Record]:
-        """Open tickets for the policy's first `n` choices.
-
-        With `barred`, none is for one of those items, and no item gets two.
-        """
+    def ask(self, n: int, lease: float | None = None, *, only: Limit | None = None) -> list[Record]:
+        """Open tickets for the policy's first `n` choices, among those that the budget and `only` allow."""
         state, scheduler, now = self.state, self.scheduler, time.time()
         if state.totals.pending:
-            self.give_back(self.store.open_records(due_by=now), "expired")
+            self.expire()
         n = min(n, state.totals.remaining)
         if n == 0:
             return []
-        state.fit = scheduler.prepare(n if barred is None else 1)
+        state.fit = scheduler.prepare(1 if isinstance(only, Distinct) else n)
         deadline, records = None if lease is None else now + lease, list[Record]()
         try:
-            while len(records) < n and (position := scheduler.first(barred)) is not None:
+            while len(records) < n and (position := scheduler.first(only)) is not None:
                 records.append(self._issue(position, now, deadline))
-                if barred is not None:
-                    barred.add(position)
+                if only is not None:
+                    only.take(records[-1])
         except BaseException:
             # A user's policy may raise, or Ctrl-C come, part of the way through.
             self.store.put(records)
@@ -83,6 +103,9 @@ class Core:
             raise
         self.store.put(records)
         return records
+
+    def expire(self) -> None:
+        self.give_back(self.store.open_records(due_by=time.time()), "expired")
 
     def open_for(self, positions: Iterable[int], *, free: bool) -> list[Record]:
         """Open tickets for items that the policy didn't choose."""
@@ -97,6 +120,9 @@ class Core:
         totals, tallies = self.state.totals, self.state.tallies
         record = Record(totals.next_serial, position, tallies.issued[position], "open", now, deadline)
         record.asked = now
+        if totals.has_costs:
+            record.expected_cost = expected_cost(self.state, position)
+            totals.held += ticks(record.expected_cost)
         totals.next_serial += 1
         totals.pending += 1
         tallies.issued[position] += 1
@@ -105,70 +131,131 @@ class Core:
         return record
 
     def answer(self, answers: Sequence[Answer]) -> int:
-        """Store answers, all or none, and return how many were not already known."""
+        """Store answers, all or none, and return how many were not already known.
+
+        One that was known may still bring the cost or the rater that its ticket lacks.
+        """
         news: dict[int, Answer] = {}
+        additions: dict[int, Answer] = {}
         for answer in answers:
             record = answer.record
             earlier = news.get(record.serial)
-            if earlier is not None and earlier.value is not None:
-                self._check_same(answer, earlier.value)
-            elif record.state in UNSPENT:
+            if earlier is not None and (earlier.value is not None or answer.value is None):
+                news[record.serial] = self._merged(earlier, answer)
+            elif record.state in UNSPENT or (
+                record.state != "told"
+                and answer.value is not None
+                and (record.state == "failed" or not _repeats(answer, record))
+            ):
                 news[record.serial] = answer
-            elif record.state == "told":
-                self._check_same(answer, record.value)
-            elif answer.value is not None and (record.state == "failed" or answer.value != record.value):
-                news[record.serial] = answer
+            elif record.state == "told" or (record.state == "failed" and answer.cost is not None):
+                known = _as_answer(record)
+                # A call that is tried again, and fails again, may well cost something else.
+                if record.state == "failed":
+                    known = known._replace(cost=None)
+                merged = self._merged(additions.get(record.serial, known), answer)
+                if (merged.cost, merged.rater) != (record.cost, record.rater):
+                    additions[record.serial] = merged
         now = time.time()
+        for answer in additions.values():
+            self._attribute(answer)
         for answer in news.values():
             self._accept(answer, now)
-        self.store.put([answer.record for answer in news.values()])
+        self.store.put([answer.record for answer in (*additions.values(), *news.values())])
         return len(news)
 
-    def _check_same(self, answer: Answer, first: float | None) -> None:
-        if answer.value != first:
-            ticket = self.ticket(answer.record)
-            second = "a failure" if answer.value is None else f"{answer.value:.15g}"
-            raise CutlineError(
-                f"Ticket {ticket.id} (item {brief(ticket.item)}) already has the value {first:.15g}, and now "
-                f"came with {second}. The first value stays; to correct it, retract it first."
-            )
+    def _merged(self, first: Answer, second: Answer) -> Answer:
+        """Two answers for one ticket, which must agree in all that both say."""
+        if first.value != second.value:
+            clash = "value", value_text(first.value), value_text(second.value)
+        elif first.cost is not None and second.cost not in (None, first.cost):
+            clash = "cost", f"{first.cost:.15g}", f"{second.cost:.15g}"
+        elif first.rater is not None and second.rater not in (None, first.rater):
+            clash = "rater", brief(first.rater), brief(second.rater)
+        else:
+            cost = second.cost if first.cost is None else first.cost
+            return first._replace(cost=cost, rater=first.rater or second.rater)
+        ticket, (what, old, new) = self.ticket(first.record), clash
+        raise CutlineError(
+            f"Ticket {ticket.id} (item {brief(ticket.item)}) already has the {what} {old}, and now "
+            f"came with {new}. The first {what} stays; to correct it, retract it first."
+        )
 
     def _accept(self, answer: Answer, now: float) -> None:
-        state, tallies = self.state, self.state.tallies
-        record, position = answer.record, answer.record.position
+        state, totals, tallies = self.state, self.state.totals, self.state.tallies
+        record, position, value = answer.record, answer.record.position, answer.value
         if record.state == "open":
             self._close(record)
-            state.totals.spent += not record.free
+            self._charge(record)
         elif record.state in UNSPENT:
             record.late = True
-            state.totals.spent += 1
+            self._charge(record)
         else:
-            self._keep_old_result(record)
+            self._keep_old_result(record, answer)
+        if answer.cost is not None or answer.rater is not None:
+            self._attribute(answer)
+        if totals.has_costs and value is not None and not record.free:
+            is_free = record.cost == 0
+            totals.free_calls = totals.free_calls + 1 if is_free else 0
+            totals.free_ticks = totals.free_ticks + ticks(record.expected_cost or 1.0) if is_free else 0
         record.time, record.note, record.source = now, answer.note, answer.source
-        if answer.value is None:
-            record.state, record.value = "failed", state.settings.failure_value
+        record.state, record.several = "told", None
+        if value is None:
+            record.state, value = "failed", state.settings.failure_value
             tallies.failed[position] += 1
+            if value is not None and state.settings.samples > 1:
+                value = array("d", [value] * (1 if record.free else state.settings.samples))
+        tallies.streak[position] = tallies.streak[position] + 1 if value is None else 0
+        if isinstance(value, array):
+            record.value, record.several = state.count_several(position, value), value
         else:
-            record.state, record.value = "told", answer.value
-        if record.value is None:
-            tallies.streak[position] += 1
-        else:
-            tallies.streak[position] = 0
-            state.count_in(position, record.value)
+            record.value = value
+            if value is not None:
+                state.count_in(position, value)
         self._changed(position)
 
-    def _keep_old_result(self, record: Record) -> None:
-        """A ticket that is already paid for is about to take a new value. A copy keeps the old one."""
+    def _charge(self, record: Record, sign: int = 1) -> None:
+        totals = self.state.totals
+        if not record.free:
+            totals.spent += sign * ticks(record.charge) if totals.has_costs else sign
+
+    def _attribute(self, answer: Answer) -> None:
+        """Give a ticket that is paid for the rater and the cost of an answer."""
+        record, totals = answer.record, self.state.totals
+        if answer.rater is not None:
+            record.rater, totals.has_raters = answer.rater, True
+        if answer.cost is not None and answer.cost != record.cost:
+            if totals.has_costs:
+                learn_cost(self.state, record.position, answer.cost, instead_of=record.cost)
+            self._charge(record, -1)
+            record.cost, totals.has_bills = answer.cost, True
+            self._charge(record)
+        self._changed(record.position)
+
+    def _keep_old_result(self, record: Record, answer: Answer) -> None:
+        """A ticket that is already paid for is about to take a new value. A copy keeps the old one.
+
+        If a failure and the next try were both billed, the copy keeps the first bill, and both are spent.
+        """
+        totals = self.state.totals
+        twice = totals.has_costs and record.state == "failed" and None not in (record.cost, answer.cost)
         if record.state == "failed":
             self.withdraw([record], "retracted")
-        totals = self.state.totals
-        self.store.put([dataclasses.replace(record, serial=totals.next_serial, free=True)])
+        copy = dataclasses.replace(record, serial=totals.next_serial)
         totals.next_serial += 1
+        if twice:
+            record.cost = None
+            self._charge(record)
+        else:
+            copy.free, copy.cost = True, None
+        self.store.put([copy])
 
     def _close(self, record: Record) -> None:
-        record.deadline = None
+        totals, record.deadline = self.state.totals, None
         self.state.tallies.pending[record.position] -= 1
-        self.state.totals.pending -= 1
+        totals.pending -= 1
+        if totals.has_costs:
+            totals.held -= ticks(record.expected_cost or 1.0)
 
     def give_back(self, records: Iterable[Record], state: TicketState) -> None:
         """Close the open ones among these tickets without charge."""
@@ -191,9 +278,8 @@ class Core:
                 withdrawn.append(record)
         self.store.put(withdrawn)
         for position in {record.position for record in withdrawn}:
-            # A failure has a value where the study counts failures as one.
-            values = [each.value for each in self.store.records_of(position) if each.state in ANSWERED]
-            self.state.recount(position, [value for value in values if value is not None])
+            history = self.store.records_of(position)
+            self.state.recount(position, [each.brought for each in history if each.state in ANSWERED])
             self._changed(position)
 
     def forget(self, position: int) -> None:
@@ -215,13 +301,41 @@ class Core:
         new = items.take([row for row, item in enumerate(items.ids) if item not in known])
         if len(known) + len(new) > MOST_ITEMS:
             raise CutlineError(f"That would pass the limit of {MOST_ITEMS:,} items. Split the study.")
+        if COST in items.columns and not self.state.totals.has_costs:
+            raise CutlineError(
+                "This study's budget counts tickets, so its items can't have costs. Leave the costs out, or "
+                "start a study with them."
+            )
+        if len(new) and self.state.totals.has_costs and COST not in new.columns:
+            guess, vary = given_costs(self.state.items)
+            if vary:
+                raise CutlineError(
+                    f"The study has costs, and {brief(new.ids[0])} has none. Give its cost too."
+                )
+            new = Items(new.ids, {**new.columns, COST: np.full(len(new), guess)})
         if len(new):
             self.state.add_items(new)
 
     def set_columns(self, columns: Mapping[str, Column]) -> None:
-        """Add or replace whole columns of the items."""
+        """Add or replace whole columns of the items. With the first costs, the budget is in their unit."""
+        if COST in columns and not self.state.totals.has_costs:
+            self.state.totals.count_in_costs()
         items = self.state.items
         self.state.items = Items(items.ids, {**items.columns, **columns})
+
+
+def _as_answer(record: Record) -> Answer:
+    value = None if record.state == "failed" else record.brought
+    return Answer(record, value, record.note, record.source, record.cost, record.rater)
+
+
+def _repeats(answer: Answer, record: Record) -> bool:
+    """Whether an answer only says again what was taken back, as a file that is told twice does."""
+    return (
+        answer.value == record.brought
+        and answer.cost in (None, record.cost)
+        and answer.rater in (None, record.rater)
+    )
 
 
 class HasCore:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Iterable
 
+from cutline.costs import COST, amount_text
 from cutline.errors import CutlineError, brief
-from cutline.items import ItemId
+from cutline.items import ItemId, Items
 from cutline.policies.catalogue import (
     CUSTOM_PREFIX,
     Policy,
@@ -26,8 +28,13 @@ def check_resumes(label: str, stored: StudyState, wanted: StudyState) -> None:
         has["policy"] = had["policy"]
     differences = [f"{key} {had[key]!r}, not {has[key]!r}" for key in had if had[key] != has[key]]
     remedies = ["Give what it has, or another name or storage for a new study."]
-    if wanted.totals.budget < stored.totals.budget and wanted.totals.budget != given_budget:
-        differences.append(f"a budget of {stored.totals.budget:,}, not {wanted.totals.budget:,}")
+    if stored.totals.has_costs != wanted.totals.has_costs:
+        differences.append("costs, and none were given" if stored.totals.has_costs else "no costs")
+    elif stored.totals.has_costs and (other := _other_cost(stored.items, wanted.items)):
+        differences.append(other)
+    elif wanted.totals.budget < stored.totals.budget and wanted.totals.budget != given_budget:
+        old, new = (amount_text(each.amount(each.budget)) for each in (stored.totals, wanted.totals))
+        differences.append(f"a budget of {old}, not {new}")
         remedies.append("A budget can only be raised.")
     if unknown := [item for item in wanted.items.ids if item not in stored.items.positions]:
         differences.append(f"no item {_some(unknown)}")
@@ -40,6 +47,14 @@ def check_resumes(label: str, stored: StudyState, wanted: StudyState) -> None:
         )
     if differences:
         raise CutlineError(f"{label} has {'; '.join(differences)}. {' '.join(remedies)}")
+
+
+def _other_cost(stored: Items, wanted: Items) -> str | None:
+    had = dict(zip(stored.ids, stored.columns[COST].tolist(), strict=True))
+    for item, cost in zip(wanted.ids, wanted.columns[COST].tolist(), strict=True):
+        if not math.isclose(had.get(item, cost), cost):
+            return f"a cost of {had[item]:.15g} for item {brief(item)}, not {cost:.15g}"
+    return None
 
 
 def policy_on_reopening(stored: str, given: PolicySpec | None) -> Policy:

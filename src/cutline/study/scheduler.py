@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import heapq
+import math
 import struct
 from collections.abc import Callable, Container
 from typing import Any, TypeAlias
@@ -14,9 +15,11 @@ from cutline.guarantees.settling import SettledTracker
 from cutline.items import MOST_ITEMS
 from cutline.policies.base import UNMEASURED, Problem
 from cutline.policies.catalogue import Policy
-from cutline.policies.planning import Fit, Plan, Request, plan, refit
+from cutline.policies.planning import Fit, Plan, Request, plan, refit, weighs_costs
+from cutline.question import Floats
 from cutline.randomness import tie_order
-from cutline.study.state import StudyState
+from cutline.study.billing import expected_cost, expected_costs, given_costs
+from cutline.study.state import StudyState, ticks
 
 # From the highest bits down: the index, the tickets out, the place in ties, the position. One integer takes
 # a heap of a million items far fewer trips to memory than a tuple does.
@@ -29,9 +32,6 @@ def _ordered(index: float) -> int:
     """An integer that sorts as the index does, with room under it for the rest of an entry."""
     size = int.from_bytes(struct.pack(">d", abs(index))) << (64 + 2 * _BITS)
     return -size if index < 0 else size
-
-
-_UNMEASURED_RANK = _ordered(UNMEASURED)
 
 
 class Scheduler:
@@ -54,6 +54,12 @@ class Scheduler:
         self._heap: list[_Entry] = []
         self._current: list[_Entry | None] = []
         self._passed_over: list[_Entry] = []
+        # Entries that wait until at least `_too_costly_from` remains of the budget.
+        self._too_costly: list[_Entry] = []
+        self._too_costly_from = 0
+        self._typical_cost = 1.0
+        self._weighs_costs = False
+        self._index: Callable[[int, float, float, int, int], float]
         self._settled: SettledTracker | None = None
 
     def prepare(self, batch: int) -> dict[str, Any] | None:
@@ -62,35 +68,57 @@ class Scheduler:
         if state.fit is not self._fit_data:
             self._fit = None if state.fit is None else Fit.from_data(question, state.fit)
             self._fit_data = state.fit
-        problem = Problem(question, len(state.items), totals.budget)
-        request = Request(totals.values, batch, totals.remaining)
-        fit = refit(self._policy, problem, self._fit, request, state.items, state.evidence)
+        budget, remaining, vary = totals.budget, totals.remaining, False
+        if totals.has_costs:
+            typical, vary = given_costs(state.items)
+            self._typical_cost = typical * totals.cost_ratio
+            budget, remaining = (
+                max(each // (ticks(self._typical_cost) or 1), 1) for each in (budget, remaining)
+            )
+        problem = Problem(question, len(state.items), budget, samples=state.settings.samples, costs_vary=vary)
+        request = Request(totals.values, batch, remaining)
+        costs = self._relative_costs if totals.has_costs else None
+        fit = refit(self._policy, problem, self._fit, request, state.items, state.evidence, costs)
         if fit is not None and fit is not self._fit:
             self._fit, self._fit_data = fit, fit.as_data()
-        basis = (state.items, totals.budget, totals.origin, fit)
+        basis = (state.items, totals.budget, totals.origin, totals.cost_ratio, fit)
         if basis != self._basis:
             self._rebuild(plan(self._policy, problem, fit, totals.origin or 0.0).for_python())
             self._basis = basis
+        if self._too_costly and totals.remaining >= self._too_costly_from:
+            self._passed_over += self._too_costly
+            self._too_costly = []
         while self._passed_over:
             heapq.heappush(self._heap, self._passed_over.pop())
         return self._fit_data
+
+    def _relative_costs(self) -> Floats:
+        return expected_costs(self._state) / self._typical_cost
 
     def first(self, barred: Container[int] | None = None) -> int | None:
         """The position of the item to measure next, if any may be. Barred ones wait until `prepare`."""
         if self._changed:
             self._catch_up()
-        heap, current = self._heap, self._current
+        heap, current, totals = self._heap, self._current, self._state.totals
+        if totals.has_costs and (totals.is_never_billed or not totals.remaining):
+            return None
         while heap:
             position = heap[0] & _POSITION
             if heap[0] is current[position]:
                 if self._settled is not None and self._settled.is_settled(position):
                     current[position] = None
+                elif totals.has_costs and (cost := self._ticks(position)) > totals.remaining:
+                    self._too_costly_from = min(cost, self._too_costly_from) if self._too_costly else cost
+                    self._too_costly.append(heap[0])
                 elif barred is not None and position in barred:
                     self._passed_over.append(heap[0])
                 else:
                     return position
             heapq.heappop(heap)
         return None
+
+    def _ticks(self, position: int) -> int:
+        return ticks(expected_cost(self._state, position))
 
     def _catch_up(self) -> None:
         tallies, heap, current = self._state.tallies, self._heap, self._current
@@ -111,12 +139,15 @@ class Scheduler:
 
     def _rebuild(self, planned: Plan) -> None:
         state, settings, index = self._state, self._state.settings, planned.ranker.rank
+        samples = settings.samples
 
         def rank(n: int, total: float, squares: float, out: int, stratum: int) -> int:
-            return _ordered(index(n, total, squares, out, stratum)) + (out << 2 * _BITS)
+            return _ordered(index(n, total, squares, out * samples, stratum)) + (out << 2 * _BITS)
 
         # Items with yes/no values or ratings share a few states.
-        self._rank = functools.lru_cache(1 << 16)(rank) if settings.question.scale.bounded else rank
+        cached = functools.lru_cache(1 << 16 if settings.question.scale.bounded else 0)
+        self._rank, self._index = cached(rank), cached(index)
+        self._weighs_costs = state.totals.has_costs and weighs_costs(self._policy)
         self._strata = planned.strata.tolist()
         if len(self._ties) != len(state.items):
             places = tie_order(settings.seed, len(state.items)).argsort(kind="stable").argsort()
@@ -132,17 +163,24 @@ class Scheduler:
         self._heap = [entry for entry in self._current if entry is not None]
         heapq.heapify(self._heap)
         self._passed_over.clear()
+        self._too_costly.clear()
 
     def _entry(self, position: int) -> _Entry | None:
         tallies = self._state.tallies
         n, out, streak = tallies.n[position], tallies.pending[position], tallies.streak[position]
-        most = self._state.settings.max_per_item
+        most, samples = self._state.settings.max_per_item, self._state.settings.samples
         if tallies.paused[position] or (streak and tallies.is_set_aside(position)):
             return None
-        if most is not None and n + out >= most:
+        if most is not None and n + (out + 1) * samples > most:
             return None
-        rank = self._rank(n, tallies.total[position], tallies.squares[position], out, self._strata[position])
-        if streak and rank == _UNMEASURED_RANK:
+        total, squares, stratum = tallies.total[position], tallies.squares[position], self._strata[position]
+        is_failing = streak and not (n or out)
+        if not (self._weighs_costs or is_failing):
+            return self._rank(n, total, squares, out, stratum) + self._ties[position]
+        index = self._index(n, total, squares, out * samples, stratum)
+        if self._weighs_costs:
+            index += math.log(expected_cost(self._state, position) / self._typical_cost)
+        if is_failing:
             # One that has failed takes its turn after the others that are unmeasured.
-            rank = _ordered(UNMEASURED / (1 + streak))
-        return rank + self._ties[position]
+            index = index / (1 + streak) if index == UNMEASURED else index + math.log1p(streak)
+        return _ordered(index) + (out << 2 * _BITS) + self._ties[position]

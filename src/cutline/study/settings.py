@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from cutline.costs import MOST_SAMPLES
 from cutline.errors import CutlineError, brief, finite_number, whole_number
 from cutline.guarantees.intervals import Guarantee
 from cutline.policies.catalogue import DEFAULT_POLICY
@@ -44,6 +45,7 @@ class Settings:
     until: Literal["budget", "settled"] = _setting("budget", _until)
     max_per_item: int | None = _setting(None, whole_number)
     failure_value: float | None = _setting(None, finite_number)
+    samples: int = _setting(1, functools.partial(whole_number, most=MOST_SAMPLES))
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> Settings:
@@ -58,6 +60,11 @@ class Settings:
                 setattr(self, field.name, field.metadata["check"](field.name, value))
         if self.failure_value is not None and not scale.holds(self.failure_value):
             raise CutlineError(f"failure_value {self.failure_value:g} is not a value of scale {scale}.")
+        if self.max_per_item is not None and self.max_per_item < self.samples:
+            raise CutlineError(
+                f"max_per_item counts values, and {self.max_per_item:,} is less than the {self.samples:,} "
+                "that one ticket brings. Raise it, or lower samples."
+            )
         # One spelling of each, so that equal settings compare equal.
         self.threshold = list(question.edges) if question.is_band else question.edges[0]
         self.scale = [scale.low, scale.high] if scale.kind == "range" else scale.kind

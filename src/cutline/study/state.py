@@ -6,18 +6,34 @@ Events change it (`core.py`), a store saves and loads it, and the scheduler only
 from __future__ import annotations
 
 import dataclasses
+import functools
+from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from decimal import Context, Decimal
 from typing import Any, get_args, get_type_hints
 
 import numpy as np
 
+from cutline.costs import checked_amount
+from cutline.errors import whole_number
 from cutline.evidence import Evidence
 from cutline.items import Items
 from cutline.study.settings import Settings
+from cutline.study.tickets import Value
 
 # Failures in a row after which an item is set aside: sooner if it has never given a value.
 TRIES_UNMEASURED, TRIES_MEASURED = 4, 10
+# With costs, money is counted in whole ticks, this many to the unit, so that sums are exact.
+TICKS = 10**18
+# A few calls in a row may well be free, however small the budget.
+_FREE_CALLS = 100
+
+
+@functools.lru_cache(maxsize=4096)
+def ticks(amount: float) -> int:
+    """Fifteen digits are those that were meant: 0.1 + 0.2 is 0.3."""
+    return int(Decimal(f"{amount:.15g}").scaleb(18, Context(prec=40)))
 
 
 @dataclass
@@ -25,9 +41,15 @@ class Totals:
     """The numbers of the whole study. They are stored by name, so a new one needs only a default.
 
     Attributes:
+        budget, spent: in tickets; or if the study `has_costs`, in ticks.
         origin: the point that sums are taken about. On "real" it is the first value.
+        pending: how many tickets are out.
         values: how many values count as evidence.
         given_items, given_budget: those of the call that made the study, which can always resume it.
+        held: with costs, what the tickets that are out are expected to cost, in ticks.
+        has_bills, has_raters: whether any cost was told, and any rater named.
+        billed_items, first_bills, first_guesses, cost_ratio: see `billing.py`.
+        free_calls, free_ticks: the latest run of results that cost 0, and what they were expected to cost.
     """
 
     budget: int
@@ -38,10 +60,48 @@ class Totals:
     next_serial: int = 1
     given_items: int = 0
     given_budget: int = 0
+    has_costs: bool = False
+    held: int = 0
+    has_bills: bool = False
+    has_raters: bool = False
+    billed_items: int = 0
+    first_bills: float = 0.0
+    first_guesses: float = 0.0
+    cost_ratio: float = 1.0
+    free_calls: int = 0
+    free_ticks: int = 0
+
+    @property
+    def committed(self) -> int:
+        """What is spent or out."""
+        return self.spent + (self.held if self.has_costs else self.pending)
 
     @property
     def remaining(self) -> int:
-        return max(self.budget - self.spent - self.pending, 0)
+        return max(self.budget - self.committed, 0)
+
+    @property
+    def is_never_billed(self) -> bool:
+        """If every call is told to cost 0, the budget would never end the study. So this does."""
+        return self.free_calls >= _FREE_CALLS and self.free_ticks >= self.budget
+
+    def amount(self, count: int) -> float:
+        """A number of these totals, as users see it."""
+        return count / TICKS if self.has_costs else count
+
+    def counted(self, name: str, amount: object) -> int:
+        """A user's amount, checked, as these totals count it."""
+        return ticks(checked_amount(name, amount)) if self.has_costs else whole_number(name, amount)
+
+    def allow(self, amount: float) -> None:
+        """Set the budget so that this much remains."""
+        self.budget = self.committed + (ticks(amount) if self.has_costs else int(amount))
+
+    def count_in_costs(self) -> None:
+        """Each ticket so far has cost 1."""
+        self.has_costs, self.held = True, self.pending * TICKS
+        self.budget, self.spent = self.budget * TICKS, self.spent * TICKS
+        self.given_budget *= TICKS
 
 
 @dataclass(slots=True)
@@ -52,7 +112,7 @@ class Tallies:
         n, total, squares: as in `Evidence`.
         pending, issued, failed: counts of tickets.
         streak: failures since the last value.
-        bills, billed: how many costs were told, and their sum.
+        bills, billed: how many costs above 0 were told, and their sum.
     """
 
     n: list[int] = field(default_factory=list)
@@ -109,13 +169,31 @@ class StudyState:
         tallies.total[position] += value
         tallies.squares[position] += value * value
 
-    def recount(self, position: int, values: Iterable[float]) -> None:
+    def count_several(self, position: int, values: array[float]) -> float:
+        """Returns their mean."""
+        totals, tallies = self.totals, self.tallies
+        if totals.origin is None:
+            totals.origin = values[0]
+        numbers = np.frombuffer(values)
+        if totals.origin:
+            numbers = numbers - totals.origin
+        total = float(np.add.reduce(numbers))
+        totals.values += len(values)
+        tallies.n[position] += len(values)
+        tallies.total[position] += total
+        tallies.squares[position] += float(np.add.reduce(numbers * numbers))
+        return totals.origin + total / len(values)
+
+    def recount(self, position: int, results: Iterable[Value]) -> None:
         """Sum an item's values afresh: taking one away from the sums would leave its rounding behind."""
         tallies = self.tallies
         self.totals.values -= tallies.n[position]
         tallies.n[position], tallies.total[position], tallies.squares[position] = 0, 0.0, 0.0
-        for value in values:
-            self.count_in(position, value)
+        for result in results:
+            if isinstance(result, array):
+                self.count_several(position, result)
+            elif result is not None:
+                self.count_in(position, result)
 
     def evidence(self) -> Evidence:
         tallies, origin = self.tallies, self.totals.origin or 0.0

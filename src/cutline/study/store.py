@@ -49,6 +49,9 @@ class Store(Protocol):
     def records_from(self, source: str) -> list[Record]:
         """The records whose values came from a file."""
 
+    def rated(self, rater: str | None = None) -> list[Record]:
+        """The records that have this rater; or that have any."""
+
     def sources(self) -> list[str]:
         """Each file that a record names, once."""
 
@@ -78,6 +81,7 @@ class MemoryStore:
         self._earliest_deadline = float("inf")
         self._details: dict[int, dict[str, str]] = {}
         self._extras: dict[str, Any] = {}
+        self._by_rater: defaultdict[str, dict[int, Record]] = defaultdict(dict)
         # Built on demand, since few studies ever look up one item's history.
         self._by_item: defaultdict[int, list[Record]] = defaultdict(list)
         self._indexed = 0
@@ -98,6 +102,8 @@ class MemoryStore:
         for record in records:
             if record.serial > len(self._records):
                 self._records.append(record)
+            if record.rater is not None:
+                self._by_rater[record.rater][record.serial] = record
             if record.state != "open":
                 self._open.pop(record.serial, None)
                 continue
@@ -122,6 +128,11 @@ class MemoryStore:
 
     def records_from(self, source: str) -> list[Record]:
         return [record for record in self._records if record.source == source]
+
+    def rated(self, rater: str | None = None) -> list[Record]:
+        if rater is None:
+            return [record for record in self._records if record.rater is not None]
+        return [record for _, record in sorted(self._by_rater[rater].items()) if record.rater == rater]
 
     def sources(self) -> list[str]:
         return list({record.source for record in self._records if record.source is not None})

@@ -9,11 +9,12 @@ import secrets
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Any, Literal, NoReturn, Self, TypeAlias
+from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
 
-from cutline.errors import CutlineError, brief, positive_number, whole_number
+from cutline.costs import COST, CostsSpec, amount_text, cost_column
+from cutline.errors import CutlineError, positive_number, whole_number
 from cutline.evidence import Evidence
 from cutline.items import ItemId, Items, checked_ids
 from cutline.policies.base import Problem
@@ -21,7 +22,9 @@ from cutline.policies.catalogue import PolicySpec, parse_policy, policy_name
 from cutline.policies.uniform import Uniform
 from cutline.question import ScaleSpec, ThresholdSpec
 from cutline.result import Result
-from cutline.study.core import Core, HasCore, reads, writes, writes_idempotently
+from cutline.study.answers import Row, checked_row, checked_rows, read_value
+from cutline.study.core import Core, Distinct, HasCore, reads, writes, writes_idempotently
+from cutline.study.raters import ask_raters, retract_rater
 from cutline.study.resuming import policy_on_reopening
 from cutline.study.settings import Settings
 from cutline.study.state import StudyState, Totals
@@ -31,8 +34,6 @@ from cutline.study.tickets import UNSPENT, Answer, Record, Ticket
 from cutline.verdicts import Spending
 
 _PAGE = 10_000
-# A ticket or an item, a value, a note.
-_Row: TypeAlias = tuple[Any, Any, str | None]
 
 
 class Study(HasCore):
@@ -41,7 +42,7 @@ class Study(HasCore):
     Args:
         items: distinct ids, strings or integers.
         threshold: the line, or a band `(low, high)`.
-        budget: how many measurements may be made in all.
+        budget: how many tickets may be spent in all; or with `costs`, how much in their unit.
         scale: `"binary"`, a range `(low, high)`, or `"real"`.
         policy: a name, an object from `cutline.policies`, or `index(n, mean, variance, threshold)`.
         seed: fixes the order among ties.
@@ -53,6 +54,8 @@ class Study(HasCore):
         until: `"settled"` spends only on items that are not settled, and ends when none is left.
         max_per_item: the most values to gather for one item.
         failure_value: count a failed measurement as this value.
+        costs: what one ticket is expected to cost: in the order of the items, by id, or one guess for all.
+        samples: how many values one ticket brings.
 
     A study may be used from several threads.
     """
@@ -62,7 +65,7 @@ class Study(HasCore):
         items: Iterable[ItemId],
         *,
         threshold: ThresholdSpec,
-        budget: int,
+        budget: float,
         scale: ScaleSpec = Settings.scale,
         policy: PolicySpec = Settings.policy,
         seed: int = Settings.seed,
@@ -74,15 +77,19 @@ class Study(HasCore):
         until: Literal["budget", "settled"] = Settings.until,
         max_per_item: int | None = Settings.max_per_item,
         failure_value: float | None = Settings.failure_value,
+        costs: CostsSpec | None = None,
+        samples: int = Settings.samples,
     ) -> None:
-        table = Items(checked_ids(items))
+        table = _table(items, costs)
         if not len(table):
             raise CutlineError("There are no items. Give at least one id.")
         chosen = parse_policy(policy)
         settings = Settings.among(locals() | {"policy": policy_name(chosen)})
-        budget = whole_number("budget", budget)
-        chosen.prepared(Problem(settings.question, len(table), budget))
-        totals = Totals(budget, settings.question.scale.origin, given_items=len(table), given_budget=budget)
+        totals = Totals(
+            0, settings.question.scale.origin, given_items=len(table), has_costs=costs is not None
+        )
+        totals.budget = totals.given_budget = totals.counted("budget", budget)
+        chosen.prepared(Problem(settings.question, len(table), totals.budget))
         state = StudyState(settings, "t" + secrets.token_hex(4), totals)
         state.add_items(table)
         if storage is None:
@@ -102,42 +109,56 @@ class Study(HasCore):
         return study
 
     @writes
-    def ask(self, n: int = 1, *, lease: float | None = None) -> list[Ticket]:
+    def ask(self, n: int = 1, *, lease: float | None = None, rater: str | None = None) -> list[Ticket]:
         """Return `n` tickets; fewer only if the budget or a rule of the study prevents it.
 
         A ticket that is not answered within `lease` seconds expires, and its budget is offered again.
+        A `rater` gets no item twice, in this call or over the whole study.
         """
         if type(n) is not int or n < 0:
             n = whole_number("n", n, least=0)
-        core = self._core
-        records = core.ask(n, None if lease is None else positive_number("lease", lease))
+        core, seconds = self._core, None if lease is None else positive_number("lease", lease)
+        records = core.ask(n, seconds) if rater is None else ask_raters(core, n, [rater], seconds)
         return [core.ticket(record) for record in records]
 
-    def tell(self, ticket: Ticket | str, value: Any, *, note: str | None = None) -> None:
-        """Report a ticket's value. None or NaN is a failed measurement. Telling it again changes nothing."""
-        self._tell([(ticket, value, None if note is None else _note(note))])
+    def tell(
+        self,
+        ticket: Ticket | str,
+        value: Any,
+        *,
+        note: str | None = None,
+        cost: float | None = None,
+        rater: str | None = None,
+    ) -> None:
+        """Report a ticket's value, or a list of up to `samples` values. Telling it again changes nothing.
+
+        None or NaN is a failed measurement. `cost` is what it really cost, and `rater` who gave it.
+        On an error nothing is stored, and the ticket can be told again.
+        """
+        self._tell([checked_row(ticket, value, note, cost, rater)])
 
     def tell_many(self, results: Iterable[Sequence[Any]]) -> int:
-        """Report `(ticket, value)` or `(ticket, value, note)` rows: all of them, or on an error none.
+        """Report rows of `(ticket, value[, note[, cost[, rater]]])`: all of them, or on an error none.
 
         Returns how many were not already known.
         """
-        return self._tell(_rows(results, "ticket"))
+        return self._tell(checked_rows(results, "ticket"))
 
     @writes_idempotently
-    def _tell(self, rows: list[_Row]) -> int:
-        return self._core.answer(self._answers(self._core.find([row[0] for row in rows]), rows))
+    def _tell(self, rows: list[Row]) -> int:
+        core = self._core
+        records = core.find([row[0] for row in rows])
+        settings, ids = core.state.settings, core.state.items.ids
+        return core.answer(
+            [
+                Answer(record, read_value(settings, value, ids[record.position]), note, None, cost, rater)
+                for record, (_, value, note, cost, rater) in zip(records, rows, strict=True)
+            ]
+        )
 
-    def _answers(self, records: list[Record], rows: list[_Row]) -> list[Answer]:
-        read, items = self._core.state.settings.question.scale.read, self._core.state.items.ids
-        return [
-            Answer(record, read(value, items[record.position]), note)
-            for record, (_, value, note) in zip(records, rows, strict=True)
-        ]
-
-    def fail(self, ticket: Ticket | str, reason: object = None) -> None:
+    def fail(self, ticket: Ticket | str, reason: object = None, *, cost: float | None = None) -> None:
         """Report that a measurement was paid for but gave no value."""
-        self.tell_many([(ticket, None, reason)])
+        self._tell([checked_row(ticket, None, reason, cost)])
 
     @writes_idempotently
     def release(self, *tickets: Ticket | str) -> None:
@@ -161,24 +182,35 @@ class Study(HasCore):
         self._core.store.put(records)
 
     @writes
-    def retract(self, *tickets: Ticket | str) -> None:
-        """Take back results. They stay spent and in the history; a ticket may then be told another value."""
+    def retract(self, *tickets: Ticket | str, rater: str | None = None) -> None:
+        """Take back these results, and all of a rater's.
+
+        They stay spent and in the history. A ticket may then be told another value.
+        """
         records = self._core.find(tickets)
         for record in records:
             if record.state in UNSPENT:
                 raise CutlineError(f"Ticket {self._core.ticket(record).id} has no result to retract.")
-        self._core.withdraw(records, "retracted")
+        if rater is not None:
+            retract_rater(self, rater)
+        self._core.withdraw(self._core.find(tickets) if rater else records, "retracted")
 
     def import_results(self, results: Iterable[Sequence[Any]]) -> None:
-        """Add earlier measurements, as `(item, value)` or `(item, value, note)`. They cost no budget."""
-        self._import(_rows(results, "item"))
+        """Add earlier measurements, as `(item, value[, note[, cost[, rater]]])`. They cost no budget."""
+        self._import(checked_rows(results, "item"))
 
     @writes
-    def _import(self, rows: list[_Row]) -> None:
-        positions = self._core.state.items.positions_of(row[0] for row in rows)
-        for item, value, _ in rows:
-            self._core.state.settings.question.scale.read(value, item)
-        self._core.answer(self._answers(self._core.open_for(positions, free=True), rows))
+    def _import(self, rows: list[Row]) -> None:
+        core = self._core
+        positions = core.state.items.positions_of(row[0] for row in rows)
+        values = [read_value(core.state.settings, row[1], row[0]) for row in rows]
+        records = core.open_for(positions, free=True)
+        core.answer(
+            [
+                Answer(record, value, note, None, cost, rater)
+                for record, value, (_, _, note, cost, rater) in zip(records, values, rows, strict=True)
+            ]
+        )
 
     @writes
     def forget(self, items: Iterable[ItemId]) -> None:
@@ -187,9 +219,12 @@ class Study(HasCore):
             self._core.forget(position)
 
     @writes
-    def add_items(self, items: Iterable[ItemId]) -> None:
-        """Add those of these items that the study doesn't have yet."""
-        self._core.add_items(Items(checked_ids(items)))
+    def add_items(self, items: Iterable[ItemId], *, costs: CostsSpec | None = None) -> None:
+        """Add those of these items that the study doesn't have yet.
+
+        In a study with costs they need `costs`, unless it has one guess for all.
+        """
+        self._core.add_items(_table(items, costs))
 
     @writes
     def pause(self, items: Iterable[ItemId]) -> None:
@@ -204,10 +239,12 @@ class Study(HasCore):
             self._core.set_paused(position, False)
 
     @writes
-    def add_budget(self, extra: int) -> None:
-        """Raise the budget by `extra` measurements."""
+    def add_budget(self, extra: float) -> None:
+        """Raise the budget by `extra`, in its own unit."""
         totals = self._core.state.totals
-        totals.budget = whole_number("budget", totals.budget + whole_number("extra", extra))
+        budget = totals.budget + totals.counted("extra", extra)
+        totals.counted("budget", totals.amount(budget))
+        totals.budget = budget
 
     @property
     @reads
@@ -226,23 +263,32 @@ class Study(HasCore):
         return scale if isinstance(scale, str) else tuple(scale)
 
     @property
-    def budget(self) -> int:
-        return self._totals().budget
+    def samples(self) -> int:
+        """How many values one ticket brings."""
+        return self._core.state.settings.samples
 
     @property
-    def spent(self) -> int:
-        """Tickets that came back, with a value or as a failure."""
-        return self._totals().spent
+    def budget(self) -> float:
+        """A whole number of tickets; or in a study with costs, an amount in their unit."""
+        totals = self._totals()
+        return totals.amount(totals.budget)
+
+    @property
+    def spent(self) -> float:
+        """The budget that went on tickets that came back, with a value or as a failure."""
+        totals = self._totals()
+        return totals.amount(totals.spent)
 
     @property
     def pending(self) -> int:
-        """Tickets that are out."""
+        """How many tickets are out."""
         return self._totals().pending
 
     @property
-    def remaining(self) -> int:
-        """The budget that is neither spent nor out."""
-        return self._totals().remaining
+    def remaining(self) -> float:
+        """The budget that is neither spent nor held by tickets that are out."""
+        totals = self._totals()
+        return totals.amount(totals.remaining)
 
     @reads
     def _totals(self) -> Totals:
@@ -271,7 +317,7 @@ class Study(HasCore):
     @reads
     def _page(self, serials: range) -> list[dict[str, Any]]:
         records = self._core.store.get(serials).values()
-        return [_history_row(self._core.ticket(record), record) for record in records]
+        return [_history_row(self._core, record) for record in records]
 
     def result(self) -> Result:
         """The verdicts on what is known now. Calling it never changes what is asked next."""
@@ -281,12 +327,12 @@ class Study(HasCore):
 
     @reads
     def _snapshot(self) -> tuple[Items, Evidence, Spending]:
-        state, tallies = self._core.state, self._core.state.tallies
+        state, tallies, totals = self._core.state, self._core.state.tallies, self._core.state.totals
         failing = np.flatnonzero(tallies.streak).tolist()
         spending = Spending(
-            budget=state.totals.budget,
-            spent=state.totals.spent,
-            out=np.array(tallies.pending, np.int64),
+            budget=totals.amount(totals.budget),  # type: ignore[arg-type]
+            spent=totals.amount(totals.spent),  # type: ignore[arg-type]
+            out=np.array(tallies.pending, np.int64) * state.settings.samples,
             failed=np.array(tallies.failed, np.int64),
             set_aside=[state.items.ids[position] for position in failing if tallies.is_set_aside(position)],
         )
@@ -306,10 +352,9 @@ class Study(HasCore):
         raise CutlineError("A study can't be sent to another process. Give it storage, and open it there.")
 
     def __repr__(self) -> str:
-        state = self._core.state
-        return (
-            f"<Study of {len(state.items):,} items, {state.totals.spent:,} of {state.totals.budget:,} spent>"
-        )
+        items, totals = self._core.state.items, self._core.state.totals
+        spent, budget = (amount_text(totals.amount(each)) for each in (totals.spent, totals.budget))
+        return f"<Study of {len(items):,} items, {spent} of {budget} spent>"
 
 
 def open_without_policy(storage: str | os.PathLike[str], name: str) -> Study:
@@ -326,7 +371,7 @@ def open_without_policy(storage: str | os.PathLike[str], name: str) -> Study:
 def ask_distinct(study: Study, n: int, *, but: Iterable[ItemId] = ()) -> list[Ticket]:
     """Tickets for the policy's first `n` choices, each item once at most."""
     core = study._core
-    return [core.ticket(record) for record in core.ask(n, barred=set(core.state.items.positions_of(but)))]
+    return [core.ticket(record) for record in core.ask(n, only=Distinct(core.state.items.positions_of(but)))]
 
 
 @writes
@@ -341,31 +386,33 @@ def lease_deadlines(study: Study) -> list[float]:
     return [record.deadline or 0.0 for record in study._core.store.open_records(due_by=math.inf)]
 
 
-def _history_row(ticket: Ticket, record: Record) -> dict[str, Any]:
-    return {
+@reads
+def expected_cost(study: Study, ticket: Ticket | str) -> float:
+    """What the ticket held of the budget when it was issued: 1 in a study without costs."""
+    return study._core.find([ticket])[0].expected_cost or 1.0
+
+
+def _table(items: Iterable[ItemId], costs: CostsSpec | None) -> Items:
+    ids, ordered = checked_ids(items), not isinstance(items, (set, frozenset))
+    return Items(ids, {} if costs is None else {COST: cost_column(costs, ids, ordered=ordered)})
+
+
+def _history_row(core: Core, record: Record) -> dict[str, Any]:
+    ticket, totals = core.ticket(record), core.state.totals
+    row = {
         "ticket": ticket.id,
         "item": ticket.item,
         "repeat": record.repeat,
         "state": record.state,
-        "value": record.value,
+        "value": record.value if record.several is None else record.values,
         "note": record.note,
         "late": record.late,
         "free": record.free,
         "time": datetime.fromtimestamp(record.time, UTC).isoformat(timespec="seconds"),
     }
-
-
-def _rows(results: Iterable[Sequence[Any]], key: str) -> list[_Row]:
-    rows = []
-    for row in results.items() if isinstance(results, dict) else results:
-        if not isinstance(row, (tuple, list)) or isinstance(row, Ticket) or len(row) not in (2, 3):
-            raise CutlineError(f"A result is ({key}, value) or ({key}, value, note), not {brief(row)}.")
-        rows.append((row[0], row[1], None if len(row) == 2 or row[2] is None else _note(row[2])))
-    return rows
-
-
-def _note(given: object) -> str:
-    note = str(given)
-    if len(note) > LONGEST_NOTE:
-        raise CutlineError(f"A note of {len(note):,} characters is past the limit of {LONGEST_NOTE:,}.")
-    return note
+    if totals.has_costs or totals.has_bills:
+        is_charged = totals.has_costs and not (record.free or record.state in UNSPENT)
+        row["cost"] = record.charge if is_charged else record.cost
+    if totals.has_raters:
+        row["rater"] = record.rater
+    return row

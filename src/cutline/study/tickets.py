@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from array import array
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from cutline.items import ItemId
 
@@ -13,6 +14,9 @@ ANSWERED = ("told", "failed")
 
 LONGEST_NOTE = 100_000
 
+# What a ticket brought: None for a failure, a number, or an array in a study with several samples a ticket.
+Value: TypeAlias = "float | array[float] | None"
+
 
 class Ticket(NamedTuple):
     """Permission to measure `item` once. `repeat` counts the item's tickets from 0, and is never reused."""
@@ -20,6 +24,15 @@ class Ticket(NamedTuple):
     id: str
     item: ItemId
     repeat: int
+
+
+@dataclass(frozen=True, slots=True)
+class Measurement:
+    """A value or a list of values, with a note to keep and what it cost. It can stand for a bare value."""
+
+    value: Any
+    note: str | None = None
+    cost: float | None = None
 
 
 @dataclass(slots=True)
@@ -33,6 +46,10 @@ class Record:
         late: it was answered after it had been given back.
         free: the budget does not pay for it. It is imported, or keeps the old value of a corrected ticket.
         source: the file that its value came from.
+        expected_cost: what it holds of the budget while it is out. None in a study without costs.
+        cost: what it was told to have cost.
+        rater: who answered it; until then, who was asked.
+        several: its values, in a study with several samples a ticket. `value` is then their mean.
     """
 
     serial: int
@@ -50,12 +67,31 @@ class Record:
     expected_cost: float | None = None
     cost: float | None = None
     rater: str | None = None
+    several: array[float] | None = None
+
+    @property
+    def brought(self) -> Value:
+        return self.value if self.several is None else self.several
+
+    @property
+    def values(self) -> list[float]:
+        """A failure has values where the study counts failures as one."""
+        return (
+            self.several.tolist() if self.several is not None else [] if self.value is None else [self.value]
+        )
+
+    @property
+    def charge(self) -> float:
+        """What a study with costs pays for it. One that was issued before the study had costs cost 1."""
+        return self.cost if self.cost is not None else self.expected_cost or 1.0
 
 
 class Answer(NamedTuple):
     """What came back for a ticket. No value means that the measurement failed."""
 
     record: Record
-    value: float | None
+    value: Value
     note: str | None = None
     source: str | None = None
+    cost: float | None = None
+    rater: str | None = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
+from cutline.costs import amount_text
 from cutline.errors import CutlineError, whole_number
 from cutline.files import Columns, check_writable, read_table, write_table
 from cutline.files.answers import read_answers
@@ -14,6 +15,7 @@ from cutline.jobs.labelling.items import with_details
 from cutline.jobs.labelling.order import spread_out
 from cutline.question import Scale
 from cutline.study import Study, Ticket, core_of, reads
+from cutline.study.billing import expected_costs
 from cutline.study.tickets import Record
 
 # Headings that `tell` reads, which a column of the items file must not be taken for.
@@ -23,7 +25,7 @@ _RESERVED = ("ticket", "item", "value", "count", "note")
 def send_batch(study: Study, size: int | None, output: Path | None) -> str:
     """Write `size` new tickets, or if it is None the open ones. Return a line that says what was done."""
     if output is not None:
-        check_writable(output, study.pending if size is None else min(size, study.remaining))
+        check_writable(output, study.pending if size is None else min(size, _most_tickets(study)))
     replacing = output is not None and output.exists() and output.stat().st_size > 0
     if output is not None and replacing and not _holds_nothing_new(study, output, reissue=size is None):
         raise CutlineError(
@@ -52,14 +54,29 @@ def send_batch(study: Study, size: int | None, output: Path | None) -> str:
 
 @reads
 def balance(study: Study) -> str:
-    spent, budget, pending, remaining = study.spent, study.budget, study.pending, study.remaining
-    return f"Spent {spent:,} of {budget:,}; {pending:,} open, {remaining:,} left to ask."
+    spent, budget, remaining = map(amount_text, (study.spent, study.budget, study.remaining))
+    if core_of(study).state.totals.has_costs:
+        return (
+            f"Spent {spent} of {budget} in costs; {study.pending:,} tickets open, {remaining} left to spend."
+        )
+    return f"Spent {spent} of {budget}; {study.pending:,} open, {remaining} left to ask."
+
+
+@reads
+def _most_tickets(study: Study) -> int:
+    return int(study.remaining / _least_cost(study))
+
+
+@reads
+def _least_cost(study: Study) -> float:
+    state = core_of(study).state
+    return float(expected_costs(state).min()) if state.totals.has_costs else 1
 
 
 def _why_no_more(study: Study) -> str:
-    if not study.remaining:
+    if study.remaining < _least_cost(study):
         return "The budget allows no more. To raise it, use `cutline edit --add-budget`."
-    return "No item takes more: each is paused, set aside, settled or at --max-per-item."
+    return "No item takes more: each is paused, set aside, settled, too costly or at --max-per-item."
 
 
 def _write(study: Study, tickets: list[Ticket], output: Path | None) -> None:

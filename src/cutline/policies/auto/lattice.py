@@ -12,12 +12,13 @@ import numpy as np
 from cutline.model.population import Population, lines_of
 from cutline.question import Floats, Ints
 
-# Rows are one measurement apart at first, and then this share of the information so far.
+# Rows are one ticket apart at first, and then this share of the information so far.
 _GROWTH = 0.2
 # Nodes lie this many standard errors apart, and reach this far from each line.
 _SPACING, _REACH = 0.3, 6.3
 # The last row that is looked up has this many measurements, times the variance of a trial at the line.
 _DEPTH = 2500.0
+_LEAST_TICKETS = 8.0
 # Later rows only let the induction look ahead from there.
 _LOOK_AHEAD = 16.0
 
@@ -28,6 +29,7 @@ class Lattice(NamedTuple):
     `likelihood`, of shape (rows, nodes, cells), is the chance of each node given each true mean.
     `came_from`, of shape (rows − 1, nodes, nodes), is the chance of a node given one in the next row, which
     is the same for every true mean. So a lattice serves any weights on its cells. Zeros pad short rows.
+    Rows are whole tickets apart, of `samples` values each.
     """
 
     t: Floats
@@ -36,6 +38,7 @@ class Lattice(NamedTuple):
     last_row: int
     likelihood: Floats
     came_from: Floats
+    samples: int
 
     @property
     def steps(self) -> Floats:
@@ -46,22 +49,22 @@ class Lattice(NamedTuple):
 _Rows: TypeAlias = tuple[list[Floats], list[Floats], list[Floats]]
 
 
-def lattice_for(population: Population) -> Lattice:
+def lattice_for(population: Population, samples: int = 1) -> Lattice:
     noise = population.noise
     lines = tuple(lines_of(population.question, noise).tolist())
-    return _build(noise.bounded, noise.whole_trials, lines, population.means.tobytes())
+    return _build(noise.bounded, noise.whole_trials, samples, lines, population.means.tobytes())
 
 
 @functools.lru_cache(maxsize=3)
-def _build(bounded: bool, trials: int, lines: tuple[float, ...], cells: bytes) -> Lattice:
+def _build(bounded: bool, trials: int, samples: int, lines: tuple[float, ...], cells: bytes) -> Lattice:
     variance = min(line * (1 - line) for line in lines) if bounded else 0.25
-    counts = [0, 1]
-    while counts[-1] * variance < _DEPTH * _LOOK_AHEAD:
+    counts, depth = [0, 1], max(_DEPTH / variance / samples, _LEAST_TICKETS)
+    while counts[-1] < depth * _LOOK_AHEAD:
         counts.append(counts[-1] + max(int(counts[-1] * _GROWTH), 1))
-    t = np.array(counts, np.float64) * trials
+    t = np.array(counts, np.float64) * trials * samples
     make_rows = _binomial_rows if bounded else _normal_rows
     means, likelihood, came_from = make_rows(t, np.array(lines), np.frombuffer(cells))
-    sizes, last_row = np.array(list(map(len, means))), int(np.searchsorted(counts, _DEPTH / variance))
+    sizes, last_row = np.array(list(map(len, means))), int(np.searchsorted(counts, depth))
     width = int(sizes.max())
     return Lattice(
         t,
@@ -70,6 +73,7 @@ def _build(bounded: bool, trials: int, lines: tuple[float, ...], cells: bytes) -
         last_row,
         _stacked(likelihood, width, likelihood[0].size),
         _stacked(came_from, width, width),
+        samples,
     )
 
 

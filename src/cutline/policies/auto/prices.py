@@ -54,13 +54,13 @@ class Solution(NamedTuple):
 
 
 @functools.lru_cache(maxsize=1)
-def solutions(belief: Belief) -> list[Solution]:
+def solutions(belief: Belief, samples: int) -> list[Solution]:
     """One for each stratum. They share a lattice."""
-    return [solve(population) for population in belief.populations]
+    return [solve(population, samples) for population in belief.populations]
 
 
-def solve(population: Population) -> Solution:
-    lattice = lattice_for(population)
+def solve(population: Population, samples: int = 1) -> Solution:
+    lattice = lattice_for(population, samples)
     costs = PRICES / lattice.t[1]
     columns = np.column_stack([population.is_right, np.ones(len(population.weights))])
     masses = lattice.likelihood @ (population.weights[:, None] * columns)
@@ -131,24 +131,31 @@ class Outlook(NamedTuple):
         return math.exp(np.interp(math.log(measurements + 0.5), np.log(self.demand + 0.5), np.log(PRICES)))
 
 
-def outlook(belief: Belief, evidence: Evidence) -> Outlook:
+def outlook(belief: Belief, evidence: Evidence, samples: int = 1, costs: Floats | None = None) -> Outlook:
+    """With `costs`, each a multiple of the typical one, demand is in measurements of the typical cost."""
+    costs = np.ones(len(evidence)) if costs is None else costs
     members = belief.members(belief.strata_of(len(evidence)))
     parts = [
-        _stratum_outlook(population, solution, evidence.take(positions))
-        for (population, positions), solution in zip(members, solutions(belief), strict=True)
+        _stratum_outlook(population, solution, evidence.take(positions), costs[positions])
+        for (population, positions), solution in zip(members, solutions(belief, samples), strict=True)
     ]
     return Outlook(*np.sum(parts, axis=0))
 
 
-def _stratum_outlook(population: Population, solution: Solution, evidence: Evidence) -> Outlook:
+def _stratum_outlook(
+    population: Population, solution: Solution, evidence: Evidence, costs: Floats
+) -> Outlook:
     nodes, stretch = _places(solution.lattice, population, evidence)
-    # A noisier item needs more measurements for a trial, so for it each trial has a higher price.
+    # A trial costs more for a costlier item, and for a noisier one, which needs more measurements for it.
+    stretch = stretch * costs
     shift = np.round(np.log(stretch * solution.lattice.t[1]) / math.log(PRICES[0] / PRICES[1]))
     firsts, groups = distinct(nodes, shift)
     rows, nodes = np.unravel_index(nodes[firsts, None], solution.chance.shape)
-    columns = np.clip(np.arange(len(PRICES)) - shift[firsts, None].astype(np.int64), 0, len(PRICES) - 1)
+    shifted = np.arange(len(PRICES)) - shift[firsts, None].astype(np.int64)
+    columns = np.clip(shifted, 0, len(PRICES) - 1)
     saved, spent = solution.saved[rows, nodes, columns], solution.spent[rows, nodes, columns]
-    goes_on = (saved > solution.costs[columns] * spent) / solution.chance[rows, nodes]
+    # Two steps past the highest price, a ticket costs more than a whole error.
+    goes_on = ((saved > solution.costs[columns] * spent) & (shifted > -2)) / solution.chance[rows, nodes]
     left = np.maximum(solution.wrong[rows, nodes] / solution.chance[rows, nodes] - saved * goes_on, 0.0)
     return Outlook(
         np.maximum.accumulate(np.bincount(groups, stretch) @ (spent * goes_on)),

@@ -25,7 +25,8 @@ compilable(trials_per_value)
 class Table(NamedTuple):
     """`indexes` holds −ln(price of a trial), flattened from the shape (strata, rows, width, depth).
 
-    `t`, `sizes`, `m` (flattened too) and `last_row` are the lattice's. `lines` are in working units.
+    `t`, `sizes`, `m` (flattened too), `last_row` and `samples` are the lattice's. `lines` are in working
+    units. Unless it goes first, an unmeasured item is ranked by row 0 of its stratum.
     """
 
     noise: Noise
@@ -38,11 +39,13 @@ class Table(NamedTuple):
     width: int
     depth: int
     last_row: int
+    unmeasured_first: bool
+    samples: int
 
     def rank(self, n: int, total: float, squares: float, out: int, stratum: int) -> float:
         noise = self.noise
         if n == 0:
-            if out == 0:
+            if out == 0 and self.unmeasured_first:
                 return UNMEASURED
             return _in_row(self, stratum, 0, 0.0, out / noise.dispersion) + math.log(noise.dispersion)
         m = working(noise.units, self.origin) + total / (n * noise.units.span)
@@ -50,12 +53,14 @@ class Table(NamedTuple):
             m = min(max(m, 0.0), 1.0)
         worth = trials_per_value(noise, n, m, scatter_of(n, total, squares))
         t, ahead = max(n * worth, self.t[1]), out * worth
+        if n < self.samples:
+            # The first row has a whole ticket's values. Keep the item's distance in standard errors.
+            line = _nearest(self.lines, m)
+            m = line + (m - line) * math.sqrt(n * worth / t)
         if t >= self.t[self.last_row]:
             # This deep the prior no longer matters, and the price at a given z falls as 1/t.
             ratio = t / self.t[self.last_row]
-            line = self.lines[0]
-            for other in self.lines:
-                line = other if abs(m - other) < abs(m - line) else line
+            line = _nearest(self.lines, m)
             m = line + (m - line) * math.sqrt(ratio)
             return _in_row(self, stratum, self.last_row, m, ahead / ratio) + math.log(ratio / worth)
         row, share = _locate(self.t, 1, self.last_row, t)
@@ -65,7 +70,9 @@ class Table(NamedTuple):
         return index - math.log(worth)
 
 
-def tabulate(belief: Belief, lattice: Lattice, prices: list[Floats], origin: float) -> Table:
+def tabulate(
+    belief: Belief, lattice: Lattice, prices: list[Floats], origin: float, unmeasured_first: bool
+) -> Table:
     """Each stratum's prices have shape (rows, nodes, depth). A depth of 1 serves where no ticket is out."""
     least = _LEAST_PRICE / np.maximum(lattice.t, lattice.t[1])[:, None, None]
     return Table(
@@ -79,7 +86,17 @@ def tabulate(belief: Belief, lattice: Lattice, prices: list[Floats], origin: flo
         width=prices[0].shape[1],
         depth=prices[0].shape[2],
         last_row=lattice.last_row,
+        unmeasured_first=unmeasured_first,
+        samples=lattice.samples,
     )
+
+
+@compilable
+def _nearest(lines: Floats, m: float) -> float:
+    line: float = lines[0]
+    for other in lines:
+        line = other if abs(m - other) < abs(m - line) else line
+    return line
 
 
 @compilable

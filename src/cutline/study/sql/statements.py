@@ -8,6 +8,7 @@ from sqlalchemy import Dialect, Table, bindparam, delete, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
 from cutline.study.sql.schema import (
+    HAS_RATER,
     HAS_SOURCE,
     IS_OPEN,
     columns,
@@ -74,6 +75,8 @@ class Statements:
         self.tickets_between = sql(rows(tickets).where(span))
         self.tickets_of_item = sql(rows(tickets).where(*equal(tickets, "position")))
         self.tickets_from = sql(rows(tickets).where(*equal(tickets, "source")))
+        self.tickets_of_rater = sql(rows(tickets).where(*equal(tickets, "rater")))
+        self.rated_tickets = sql(rows(tickets).where(HAS_RATER))
         self.open_tickets = sql(rows(tickets).where(IS_OPEN))
         self.due_tickets = sql(rows(tickets).where(IS_OPEN, tickets.c.deadline <= bindparam("now")))
         self.sources = sql(select(tickets.c.source).distinct().where(*equal(tickets, "study"), HAS_SOURCE))

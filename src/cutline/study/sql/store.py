@@ -7,6 +7,7 @@ catches up by loading the items that are newer than its own copy, and never read
 from __future__ import annotations
 
 import json
+from array import array
 from collections.abc import Collection, Iterator, Mapping
 from itertools import groupby, islice, repeat
 from operator import attrgetter, itemgetter
@@ -43,6 +44,8 @@ class SqlStore:
         self._totals: dict[str, Any] = {}
         self._fit: dict[str, Any] | None = None
         self._items = Items([])
+        # Tickets that have come back since the last checkpoint.
+        self._back = 0
 
     def begin(self, write: bool) -> Collection[int]:
         state, sql = self.state, self._sql.lock_study if write else self._sql.read_study
@@ -116,8 +119,17 @@ class SqlStore:
                 self._fit_revision, self._fit = revision, state.fit
             head = (json.dumps(totals), revision, self._fit_revision, self._items_revision, self._study)
             self._database.run(self._sql.put_study, head)
-        self._database.commit()
+        self._database.commit(checkpoint=self._ends_round(totals))
         self._totals, self._revision = totals, revision
+
+    def _ends_round(self, totals: dict[str, Any]) -> bool:
+        """Whether no ticket is out any more. Workers always have some: then, as many have come back."""
+        back = self._totals.get("pending", 0) - totals["pending"]
+        self._back += max(back, 0)
+        if totals == self._totals or (totals["pending"] and self._back <= totals["pending"]):
+            return False
+        self._back = 0
+        return True
 
     def _tally_rows(self, positions: list[int], revision: int) -> Iterator[tuple[Any, ...]]:
         tallies = (map(values.__getitem__, positions) for values in self.state.tallies.lists())
@@ -160,7 +172,8 @@ class SqlStore:
         source = None if r.source is None else json.dumps(r.source)
         rater = None if r.rater is None else json.dumps(r.rater)
         outcome = (r.state, r.time, r.deadline, r.value, note, r.late, r.free, source)
-        rest = (r.asked, r.expected_cost, r.cost, rater, None)
+        several = None if r.several is None else json.dumps(r.several.tolist(), separators=(",", ":"))
+        rest = (r.asked, r.expected_cost, r.cost, rater, several)
         return (self._study, r.serial, r.position, r.repeat, *outcome, *rest)
 
     def _write(self, sql: str, rows: Iterator[tuple[Any, ...]]) -> None:
@@ -197,6 +210,11 @@ class SqlStore:
     def records_from(self, source: str) -> list[Record]:
         return self._records(self._sql.tickets_from, json.dumps(source))
 
+    def rated(self, rater: str | None = None) -> list[Record]:
+        if rater is None:
+            return self._records(self._sql.rated_tickets)
+        return self._records(self._sql.tickets_of_rater, json.dumps(rater))
+
     def sources(self) -> list[str]:
         self._write_records()
         return [json.loads(source) for (source,) in self._database.run(self._sql.sources, (self._study,))]
@@ -225,7 +243,8 @@ class SqlStore:
 
 
 def _record(row: Any) -> Record:
-    record = Record(*row[:-1])
+    record = Record(*row)
+    record.several = row[-1] and array("d", json.loads(row[-1]))
     record.late, record.free = bool(record.late), bool(record.free)
     record.note = record.note and json.loads(record.note)
     record.source = record.source and json.loads(record.source)

@@ -1,0 +1,118 @@
+"""Checking what a user tells a study: values, notes, costs and raters."""
+
+from __future__ import annotations
+
+from array import array
+from collections import deque
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from cutline.costs import checked_amount
+from cutline.errors import CutlineError, brief
+from cutline.question import Floats, Scale
+from cutline.study.settings import Settings
+from cutline.study.tickets import LONGEST_NOTE, Measurement, Ticket, Value
+
+LONGEST_RATER = 200
+
+# A ticket or an item, a value that is yet to be read, a note, a cost and a rater.
+Row: TypeAlias = tuple[Any, Any, str | None, float | None, str | None]
+
+
+def checked_row(key: Any, value: Any, note: Any = None, cost: Any = None, rater: Any = None) -> Row:
+    if type(value) is Measurement:
+        note, cost = value.note if note is None else note, value.cost if cost is None else cost
+        value = value.value
+    return (
+        key,
+        value,
+        None if note is None else _checked_note(note),
+        None if cost is None else checked_amount("cost", cost, least=0.0),
+        None if rater is None else checked_rater(rater),
+    )
+
+
+def checked_rows(results: Iterable[Sequence[Any]], key: str) -> list[Row]:
+    rows = []
+    for row in results.items() if isinstance(results, dict) else results:
+        if not isinstance(row, (tuple, list)) or isinstance(row, Ticket) or not 2 <= len(row) <= 5:
+            raise CutlineError(
+                f"A result is ({key}, value), which a note, a cost and a rater may follow, not {brief(row)}."
+            )
+        rows.append(checked_row(*row))
+    return rows
+
+
+def _checked_note(given: object) -> str:
+    note = str(given)
+    if len(note) > LONGEST_NOTE:
+        raise CutlineError(f"A note of {len(note):,} characters is past the limit of {LONGEST_NOTE:,}.")
+    return note
+
+
+def checked_rater(rater: object) -> str:
+    """A number stands for its digits, as it would in a file."""
+    name = str(rater) if isinstance(rater, (str, int, np.integer)) and not isinstance(rater, bool) else ""
+    if not 0 < len(name := name.strip()) <= LONGEST_RATER:
+        raise CutlineError(f"A rater is a name of 1 to {LONGEST_RATER} characters, not {brief(rater)}.")
+    return name
+
+
+def read_value(settings: Settings, value: Any, item: object) -> Value:
+    """None if there is no value. Otherwise a number; or, if tickets bring several values, an array of them.
+
+    Missing ones among several are left out, unless the study has a `failure_value` to count them as.
+    """
+    scale = settings.question.scale
+    if type(value) in (float, int, bool) or not _is_several(value):
+        number = scale.read(value, item)
+        return number if number is None or settings.samples == 1 else array("d", [number])
+    if len(value) > settings.samples:
+        raise CutlineError(
+            f"Item {brief(item)} gave {len(value):,} values, but a ticket of this study takes at most "
+            f"{settings.samples:,}. To take that many, start a study with samples={len(value)}."
+        )
+    if settings.samples == 1:
+        return scale.read(value, item)
+    numbers = _plain_numbers(scale, value)
+    if numbers is None:
+        read = [scale.read(None if each is np.ma.masked else each, item) for each in value]
+        if read.count(None) == len(read):
+            return None
+        filled = (settings.failure_value if number is None else number for number in read)
+        return array("d", [number for number in filled if number is not None])
+    return array("d", numbers.tobytes())
+
+
+def _is_several(value: object) -> bool:
+    """A list, an array, a series or a tensor."""
+    return bool(getattr(value, "shape", ())) or isinstance(value, (list, tuple, array, range, deque))
+
+
+def _plain_numbers(scale: Scale, values: Any) -> Floats | None:
+    """The quick way, for an array in which no value is missing or wrong."""
+    if (
+        type(values) is not np.ndarray
+        or values.ndim != 1
+        or values.dtype.kind not in "biuf"
+        or not values.size
+    ):
+        return None
+    numbers: Floats = values.astype(np.float64, copy=False)
+    if values.dtype.kind == "b" and scale.kind == "binary":
+        return numbers
+    if scale.kind == "binary":
+        return numbers if np.count_nonzero(numbers == (numbers > 0)) == len(numbers) else None
+    inside = np.count_nonzero((numbers >= scale.low) & (numbers <= scale.high))
+    return numbers if inside == len(numbers) else None
+
+
+def value_text(value: Value) -> str:
+    if value is None:
+        return "a failure"
+    if isinstance(value, array):
+        shown = ", ".join(f"{number:.15g}" for number in value[:10])
+        return f"[{shown}{', …' if len(value) > 10 else ''}]"
+    return f"{value:.15g}"

@@ -1,0 +1,78 @@
+"""Tickets for named raters, none of whom gets an item twice."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from cutline.errors import CutlineError, brief
+from cutline.study.answers import checked_rater
+from cutline.study.core import Core, HasCore, core_of, reads, writes
+from cutline.study.tickets import ANSWERED, Record, Ticket
+
+
+class Shares:
+    """Deals `n` tickets to raters as evenly as can be. An item is `in` it if no rater can take it."""
+
+    def __init__(self, core: Core, raters: list[str], n: int) -> None:
+        # An expired ticket may yet be answered. A released one wasn't seen, and a forgotten item is as new.
+        self._had = {
+            rater: {r.position for r in core.store.rated(rater) if r.state not in ("released", "forgotten")}
+            for rater in raters
+        }
+        self._dealt = dict.fromkeys(raters, 0)
+        self._each, self._extra = divmod(n, len(raters))
+
+    def _takers(self, position: int) -> list[str]:
+        most = self._each + (self._extra > 0)
+        return [
+            name for name, dealt in self._dealt.items() if dealt < most and position not in self._had[name]
+        ]
+
+    def __contains__(self, position: object) -> bool:
+        return not self._takers(position)  # type: ignore[arg-type]
+
+    def take(self, record: Record) -> None:
+        record.rater = rater = min(self._takers(record.position), key=self._dealt.__getitem__)
+        self._had[rater].add(record.position)
+        self._dealt[rater] += 1
+        self._extra -= self._dealt[rater] > self._each
+
+
+def ask_raters(core: Core, n: int, raters: Iterable[object], lease: float | None) -> list[Record]:
+    names = list(map(checked_rater, raters))
+    if not names or len(set(names)) < len(names):
+        raise CutlineError(f"Name each rater once, not {brief(names)}.")
+    core.expire()
+    n = min(n, core.state.totals.remaining)
+    records = core.ask(n, lease, only=Shares(core, names, n))
+    core.state.totals.has_raters |= bool(records)
+    return records
+
+
+@writes
+def ask_shared(study: HasCore, n: int, raters: Iterable[str]) -> dict[str, list[Ticket]]:
+    """Up to `n` tickets in all, shared evenly. No rater gets more than a share because another gets less."""
+    core, names = core_of(study), list(map(checked_rater, raters))
+    tickets: dict[str, list[Ticket]] = {name: [] for name in names}
+    for record in ask_raters(core, n, names, None):
+        tickets[record.rater or ""].append(core.ticket(record))
+    return tickets
+
+
+@reads
+def rated(study: HasCore) -> list[Record]:
+    """Who answered what: the results that count, and that have a rater."""
+    core = core_of(study)
+    return [r for r in core.store.rated() if r.state in ANSWERED] if core.state.totals.has_raters else []
+
+
+@writes
+def retract_rater(study: HasCore, rater: str) -> int:
+    """Take back all of a rater's results, and return how many there were."""
+    core = core_of(study)
+    records = core.store.rated(checked_rater(rater))
+    if not records:
+        raise CutlineError(f"The study has no rater {brief(rater)}. Its history shows the raters' names.")
+    results = [record for record in records if record.state in ANSWERED]
+    core.withdraw(results, "retracted")
+    return len(results)

@@ -1,0 +1,61 @@
+"""Tickets for named raters."""
+
+import time
+
+import pytest
+
+from cutline import CutlineError, Study
+from cutline.study import ask_shared, rated
+
+SETTINGS = {"threshold": 0.5, "budget": 100, "policy": "uniform"}
+
+
+def items(tickets):
+    return sorted(ticket.item for ticket in tickets)
+
+
+def test_a_rater_gets_no_item_twice_from_any_copy_of_the_study(stored):
+    with Study(range(5), storage=stored, **SETTINGS) as one, Study.open(stored) as two:
+        first = one.ask(2, rater="r1")
+        one.tell(first[0], 1)
+        one.retract(first[0])
+        expired = two.ask(1, rater="r1", lease=1e-3)
+        time.sleep(0.01)
+        rest = one.ask(9, rater="r1")
+        assert items(first + expired + rest) == [0, 1, 2, 3, 4]
+        assert two.ask(9, rater="r1") == [] and len(two.ask(9, rater="r2")) == 5
+        two.release(rest[0])
+        two.tell(first[1], 0)
+        two.forget([first[1].item])
+        assert items(one.ask(9, rater="r1")) == items([rest[0], first[1]])
+        assert len(one.ask(9)) == 9
+
+
+def test_an_answer_is_the_asked_raters_unless_another_is_named():
+    study = Study(["a", "b", "c"], **SETTINGS)
+    mine, taken, _ = study.ask(3, rater="r1")
+    study.tell(mine, 1)
+    study.tell(taken, 0, rater="r2")
+    study.import_results([(mine.item, 0, None, None, "r2")])
+    assert [(record.rater, record.value) for record in rated(study)] == [("r1", 1), ("r2", 0), ("r2", 0)]
+    assert [row["rater"] for row in study.history()] == ["r1", "r2", "r1", "r2"]
+    assert len(study.ask(9, rater="r2")) == 1
+    with pytest.raises(CutlineError, match="already has the rater 'r1'"):
+        study.tell(mine, 1, rater="r3")
+    study.retract(rater="r2")
+    assert [record.rater for record in rated(study)] == ["r1"] and study.result()[mine.item].mean == 1
+    with pytest.raises(CutlineError, match="no rater 'r9'"):
+        study.retract(mine, rater="r9")
+    assert len(rated(study)) == 1
+    with pytest.raises(CutlineError, match="A rater is a name"):
+        study.ask(rater=" ")
+
+
+def test_a_round_is_shared_evenly():
+    study = Study(range(10), **SETTINGS)
+    first = ask_shared(study, 20, ["r1", "r2", "r3"])
+    assert sorted(map(len, first.values())) == [6, 7, 7]
+    second = ask_shared(study, 50, ["r1", "r2", "r3"])
+    assert all(items(first[rater] + second[rater]) == list(range(10)) for rater in first)
+    with pytest.raises(CutlineError, match="each rater once"):
+        ask_shared(study, 2, ["r1", "r1"])

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from cutline.question import Floats, Ints, Question
+from cutline.question import Bools, Floats, Ints, Question
+
+_LEAST_REPEATED = 0.01
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,27 @@ class Evidence:
     def scatter(self) -> Floats:
         return np.asarray(scatter_of(self.n, self.total, self.squares))
 
+    @property
+    def is_tied(self) -> Bools:
+        """Which items have several values, all equal."""
+        return np.logical_and(self.n > 1, self.scatter == 0)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the values are whole numbers, as far as their sums show."""
+        return not (self.origin % 1 or (self.total % 1).any() or (self.squares % 1).any())
+
+    def is_on_edge(self, question: Question) -> Bools:
+        rounding = 1e-12 * abs(self.origin)
+        return np.asarray(np.isclose(self.mean[:, None], question.edges, 1e-12, rounding).any(axis=1))
+
     def side_by_mean(self, question: Question) -> Ints:
         return question.side_of(self.mean, np.sqrt(np.abs(self.squares) / np.maximum(self.n, 1)))
+
+
+def lacks_repeats(n: Ints) -> bool:
+    """With one value each, items that differ look just like items that are noisy."""
+    return bool(np.count_nonzero(n > 1) < _LEAST_REPEATED * np.count_nonzero(n))
 
 
 def scatter_of(n: Any, total: Any, squares: Any) -> Any:

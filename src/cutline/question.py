@@ -120,6 +120,13 @@ class Scale:
         )
 
 
+def checked_precision(precision: object) -> float:
+    share = finite_number("precision", precision)
+    if not 0 < share < 1:
+        raise CutlineError(f"precision must be over 0 and under 1, such as 0.95, not {brief(precision)}.")
+    return share
+
+
 @dataclass(frozen=True)
 class Question:
     """A scale and the edges that cut it into sides, which are numbered from the lowest.
@@ -173,6 +180,14 @@ class Question:
     @property
     def sides(self) -> tuple[Side, ...]:
         return ("below", "within", "above") if self.is_band else ("below", "above")
+
+    def number_of(self, side: Side | None) -> int:
+        """With no side named, the one that is sought: above a line, or within a band."""
+        if side is None:
+            return 1
+        if side not in self.sides:
+            raise CutlineError(f"side must be {' or '.join(map(repr, self.sides))}, not {brief(side)}.")
+        return self.sides.index(side)
 
     @property
     def right_for(self) -> list[tuple[float, float]]:

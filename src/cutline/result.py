@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -14,15 +15,15 @@ from cutline.evidence import Evidence, distinct
 from cutline.guarantees.intervals import Bounds, Guarantee
 from cutline.items import ItemId, Items
 from cutline.model.belief import fit_belief
-from cutline.model.guesses import likeliest_side
+from cutline.model.checks import cautions
+from cutline.model.guesses import likeliest_side, surest, without_tolerance
+from cutline.model.overall import whole_set
 from cutline.policies.planning import uses_belief
-from cutline.question import NO_SIDE, Ints, Question
-from cutline.verdicts import FIELDS, Spending, Verdict, Verdicts
+from cutline.question import NO_SIDE, Floats, Ints, Question, Side, checked_precision
+from cutline.verdicts import FIELDS, Estimate, Spending, Verdict, Verdicts, Whole
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_REPEATS_TO_SUSPECT_A_CACHE = 10
 
 
 class Analysis:
@@ -47,6 +48,10 @@ class Analysis:
         states = evidence.take(firsts)
         self._bounds = Bounds(question, guarantee, states, out[firsts])
         self._posterior = self.belief.posterior(states, strata[firsts])
+        self._whole: Whole | None = None
+        self._exact = self._posterior
+        if question.tolerance:
+            self._exact = without_tolerance(self.belief).posterior(states, strata[firsts])
         guess = self._by_belief(states) if uses_belief(policy) else states.side_by_mean(question)
         proved = self._bounds.proof.side
         self.side: Ints = np.where(proved == NO_SIDE, guess, proved)[self._state_of]
@@ -60,6 +65,20 @@ class Analysis:
             possible = (low < cuts[guess + 1]) & (high > cuts[guess])
             guess = np.where(possible, guess, guess + np.sign(states.side_by_mean(question) - guess))
         return np.where(states.n > 0, guess, NO_SIDE)
+
+    def chance_of(self, side: int) -> Floats:
+        """For each item, the chance that this side is a right answer. NaN for one that has no verdict."""
+        return np.where(self.side != NO_SIDE, self._posterior.right[self._state_of, side], np.nan)
+
+    def selected(self, side: int, precision: float) -> Ints:
+        """An item whose interval rules the side out is left out, whatever the belief."""
+        (low, high), (start, stop) = self._bounds.interval, self.question.right_for[side]
+        possible = ((low < stop) & (high >= start))[self._state_of]
+        return surest(np.where(possible, self.chance_of(side), np.nan), precision)
+
+    def whole(self) -> Whole:
+        self._whole = self._whole or whole_set(self.belief, self.evidence, self.guarantee.confidence)
+        return self._whole
 
     def verdicts(self, spending: Spending) -> Verdicts:
         evidence, state, guessed = self.evidence, self._state_of, self.side != NO_SIDE
@@ -75,8 +94,10 @@ class Analysis:
             "high": high,
             "variance": np.where(evidence.n > 1, evidence.scatter, np.nan) / np.maximum(evidence.n - 1, 1),
             "failed": spending.failed,
+            "p_above": np.where(guessed, self._exact.right[state, -1], np.nan),
         }
-        return Verdicts(self.question, self.guarantee.confidence, self.items.ids, columns, spending)
+        confidence = self.guarantee.confidence
+        return Verdicts(self.question, confidence, self.items.ids, columns, spending, self.whole)
 
 
 class UnknownItem(CutlineError, KeyError):
@@ -130,6 +151,25 @@ class Result:
     def settled(self) -> list[ItemId]:
         return self._verdicts.ids_of(self._verdicts.columns["settled"])
 
+    @property
+    def overall(self) -> Estimate:
+        """The mean of all the items' true means, measured or not. Pooling the values would be biased."""
+        return self._analysis.whole().mean
+
+    def how_many(self, side: Side | None = None) -> Estimate:
+        """How many items are truly on a side: by default above, or for a band within."""
+        return self._analysis.whole().counts[self._verdicts.question.number_of(side)]
+
+    def select(self, precision: float = 0.95, *, side: Side | None = None) -> list[ItemId]:
+        """The most ids, surest first, of which a share `precision` is likely on the side.
+
+        By default the side is above, or for a band within.
+        """
+        chosen = self._analysis.selected(
+            self._verdicts.question.number_of(side), checked_precision(precision)
+        )
+        return [self._verdicts.ids[position] for position in chosen.tolist()]
+
     def closest(self, count: int = 10) -> list[Verdict]:
         """The verdicts that are least sure, the least sure first."""
         return self._verdicts.closest(whole_number("count", count, least=0))
@@ -137,13 +177,7 @@ class Result:
     @property
     def warnings(self) -> list[str]:
         """What a user should know before trusting the verdicts."""
-        evidence, found = self._analysis.evidence, []
-        repeats = int(np.maximum(evidence.n - 1, 0).sum())
-        if repeats >= _REPEATS_TO_SUSPECT_A_CACHE and not evidence.scatter.any():
-            found.append(
-                "Every item gave the same value on every repeat. If the answers are cached or seeded, "
-                "repeats show nothing: vary each call by its ticket's repeat number."
-            )
+        found = cautions(self._analysis.question, self._analysis.evidence)
         if self.set_aside:
             names = ", ".join(map(brief, self.set_aside[:5])) + (", …" if len(self.set_aside) > 5 else "")
             found.append(f"Set aside after failing again and again ({len(self.set_aside):,}): {names}.")
@@ -158,8 +192,9 @@ class Result:
     def as_dict(self) -> dict[str, Any]:
         """The whole result as JSON data. An unbounded end of an interval is None."""
         records, question = self.records(), self._verdicts.question
+        overall = dataclasses.asdict(self.overall)
         if not question.scale.bounded:
-            for record in records:
+            for record in (*records, overall):
                 record.update((end, None) for end in ("low", "high") if math.isinf(record[end]))
         names = ("above", "within", "below", "unmeasured", "settled")
         return {
@@ -174,6 +209,8 @@ class Result:
             "failed": self.failed,
             "counts": {name: len(getattr(self, name)) for name in names},
             "expected_errors": self.expected_errors,
+            "overall": overall,
+            "how_many": {side: dataclasses.asdict(self.how_many(side)) for side in question.sides},
             "set_aside": self.set_aside,
             "warnings": self.warnings,
             "items": records,

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,7 @@ class Verdict:
         settled: whether the side is backed by a guarantee that needs no prior.
         low, high: an interval for the true mean that stays valid however often one looks.
         failed: how many measurements gave no value.
+        p_above: the chance that the true mean is above the line, or above a band.
     """
 
     item: ItemId
@@ -39,9 +40,26 @@ class Verdict:
     high: float
     variance: float | None
     failed: int
+    p_above: float | None = None
 
 
 FIELDS = tuple(field.name for field in dataclasses.fields(Verdict))
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """A best guess, and an interval that likely holds the truth. `estimate` is None with no values."""
+
+    estimate: float | None
+    low: float
+    high: float
+
+
+class Whole(NamedTuple):
+    """The mean of all the items' true means, and for each side how many are truly on it."""
+
+    mean: Estimate
+    counts: list[Estimate]
 
 
 @dataclass(frozen=True)
@@ -57,13 +75,17 @@ class Spending:
 
 @dataclass(frozen=True)
 class Verdicts:
-    """`columns` has an array for each field but `item`. Sides are numbered, and NaN stands for None."""
+    """`columns` has an array for each field but `item`. Sides are numbered, and NaN stands for None.
+
+    `whole` is worked out when it is first called.
+    """
 
     question: Question
     confidence: float
     ids: list[ItemId]
     columns: dict[str, Any]
     spending: Spending
+    whole: Callable[[], Whole]
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -96,6 +118,6 @@ class Verdicts:
         columns["item"] = [self.ids[position] for position in positions.tolist()]
         names = (*self.question.sides, None)
         columns["side"] = [names[side] for side in columns["side"]]
-        for name in ("mean", "p_correct", "estimate", "variance"):
+        for name in ("mean", "p_correct", "estimate", "variance", "p_above"):
             columns[name] = [None if math.isnan(value) else value for value in columns[name]]
         return zip(*(columns[name] for name in FIELDS), strict=True)

@@ -14,7 +14,7 @@ import typer
 import cutline
 from cutline.errors import CutlineError, CutlineWarning, Halted, StorageError
 
-GATE_FAILED, BAD_INPUT, HALTED, STORAGE_FAILED, INTERRUPTED = 1, 2, 3, 4, 130
+GATE_FAILED, BAD_INPUT, HALTED, STORAGE_FAILED, GATE_UNSURE, INTERRUPTED = 1, 2, 3, 4, 5, 130
 
 
 def _show_version(wanted: bool) -> None:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import typer
 
-from cutline.cli import GATE_FAILED
+from cutline.cli import GATE_FAILED, GATE_UNSURE
 from cutline.cli import _options as options
 from cutline.cli._study import StudyArgument
-from cutline.errors import CutlineWarning
+from cutline.errors import CutlineError, CutlineWarning
 
 
 def command(
@@ -28,27 +29,53 @@ def command(
             metavar="WHAT", help="Exit 1 unless every item is above, within, below or settled. Repeat it."
         ),
     ] = None,
+    allow: Annotated[int, typer.Option(metavar="N", help="This many items may miss a requirement.")] = 0,
+    certainty: Annotated[
+        str | None,
+        typer.Option(metavar="X", help="Pass or fail only when this sure, such as 90%. Otherwise exit 5."),
+    ] = None,
+    select: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PRECISION",
+            help="List the most items of which this share, such as 95%, is above. -o then writes only those.",
+        ),
+    ] = None,
+    side: Annotated[
+        str | None, typer.Option("--side", metavar="SIDE", help="Select above, within or below.")
+    ] = None,
     json: options.Json = False,
     name: options.Name = "default",
 ) -> None:
     """Show the verdicts so far, write them to a file, or gate on them."""
-    from cutline.jobs.labelling.status import check_outputs, unmet, write_history, write_verdicts
+    from cutline.display.text import printable
+    from cutline.jobs.gate import Gate
+    from cutline.jobs.labelling.status import check_outputs, write_history, write_verdicts
     from cutline.study import open_without_policy
 
+    gate = Gate(require or (), allow, None if certainty is None else options.number("certainty", certainty))
+    if side is not None and select is None:
+        raise CutlineError("--side belongs to --select. Add that, such as --select 95%.")
     check_outputs(output, history)
     with open_without_policy(study, name) as opened:
         result = opened.result()
-        failures = unmet(result, require or ())
+        findings, selected = gate.findings(result), None
+        if select is not None:
+            selected = result.select(options.number("select", select), side=cast(Any, side))
         if output is not None:
-            write_verdicts(opened, result, output)
+            write_verdicts(opened, result, output, selected)
         if history is not None:
             write_history(opened, history)
     if json:
-        options.print_json(result.as_dict())
-    else:
+        options.print_json(result.as_dict() | ({} if selected is None else {"selected": selected}))
+    elif selected is None or output is not None:
         print(result)
+    else:
+        sys.stdout.writelines(f"{printable(item, sys.maxsize)}\n" for item in selected)
+    if selected is not None:
+        typer.echo(f"Selected {len(selected):,} of {len(result):,} items.", err=True)
     for warning in result.warnings:
         warnings.warn(warning, CutlineWarning, stacklevel=1)
-    if failures:
-        typer.echo("\n".join(failures), err=True)
-        raise typer.Exit(GATE_FAILED)
+    if findings:
+        typer.echo("\n".join(finding.reason for finding in findings), err=True)
+        raise typer.Exit(GATE_FAILED if any(each.outcome == "failed" for each in findings) else GATE_UNSURE)

@@ -6,14 +6,18 @@ import html
 import math
 from collections.abc import Sequence
 
+import numpy as np
 from rich.cells import cell_len
 
+from cutline.evidence import lacks_repeats
 from cutline.question import Question
-from cutline.verdicts import Verdict, Verdicts
+from cutline.verdicts import Estimate, Verdict, Verdicts
 
 CLOSEST_CALLS = 10
-VERDICT_HEADINGS = ("item", "side", "p_correct", "n", "estimate", "interval", "settled")
+_HEADINGS = ("item", "side", "p_correct", "p_above", "n", "estimate", "interval", "settled")
 _WIDEST_ID = 40
+_WIDEST_ID_IN_TABLE = 34
+_ACROSS = "* The estimate is an average of what is possible, so in a close call it can be on the other side."
 
 
 def text_table(headings: Sequence[str], rows: Sequence[Sequence[str]], *, left: int = 1) -> str:
@@ -59,13 +63,27 @@ def summary_lines(result: Verdicts) -> list[str]:
         counts.append(f"{unmeasured:,} unmeasured")
     unanswered = ((spending.failed.sum(), "failed"), (spending.out.sum(), "out"))
     extras = [f"{count:,} {what}" for count, what in unanswered if count]
+    rough = " (rough: one value an item can't tell)" if lacks_repeats(result.columns["n"]) else ""
     return [
         f"{', '.join(counts)} ({line_text(result.question)}).",
-        f"Expected wrong verdicts: {amount(result.expected_errors)}. "
+        f"Expected wrong verdicts: {amount(result.expected_errors)}{rough}. "
         f"Settled: {result.columns['settled'].sum():,} of {len(result):,}.",
         f"Spent {spending.spent:,} of {spending.budget:,} measurements"
         + (f" ({', '.join(extras)})." if extras else "."),
+        *whole_lines(result),
     ]
+
+
+def whole_lines(result: Verdicts) -> list[str]:
+    """The overall mean, and how many items are truly on the side that is sought."""
+    mean, counts = result.whole()
+    if mean.estimate is None:
+        return []
+    estimate, low, high = _numbers(mean)
+    interval = "unbounded" if math.isinf(mean.low) else f"{low} to {high}"
+    count = counts[1]
+    span = f"{count.low:,}" if count.low == count.high else f"{count.low:,} to {count.high:,}"
+    return [f"Overall mean: {estimate} ({interval}). Truly {result.question.sides[1]}: likely {span}."]
 
 
 def percent(chance: float) -> str:
@@ -73,7 +91,7 @@ def percent(chance: float) -> str:
     return ">99%" if chance >= 0.995 else "<1%" if chance <= 0.005 else f"{chance:.0%}"
 
 
-def _numbers(verdict: Verdict) -> list[str]:
+def _numbers(verdict: Verdict | Estimate) -> list[str]:
     """The estimate and the ends of the interval, to two digits of the interval's width."""
     numbers = verdict.estimate or 0.0, verdict.low, verdict.high
     width, size = verdict.high - verdict.low, max(map(abs, numbers))
@@ -87,7 +105,7 @@ def _numbers(verdict: Verdict) -> list[str]:
 
 
 def verdict_cells(verdict: Verdict, widest: int = _WIDEST_ID) -> tuple[str, ...]:
-    """A measured item's row under `VERDICT_HEADINGS`."""
+    """A measured item's id, side, p_correct, n, estimate, interval and whether it is settled."""
     estimate, low, high = _numbers(verdict)
     return (
         printable(verdict.item, widest),
@@ -100,15 +118,23 @@ def verdict_cells(verdict: Verdict, widest: int = _WIDEST_ID) -> tuple[str, ...]
     )
 
 
+def _rows(question: Question, verdicts: list[Verdict]) -> tuple[list[tuple[str, ...]], list[str]]:
+    """The cells under `_HEADINGS`, and a footnote if any row needs one."""
+    rows, marked = [], False
+    for verdict in verdicts:
+        item, side, p_correct, n, estimate, *rest = verdict_cells(verdict, _WIDEST_ID_IN_TABLE)
+        if question.sides[question.side_of(np.array(verdict.estimate))] != side:
+            estimate, marked = "*" + estimate, True
+        rows.append((item, side, p_correct, percent(verdict.p_above or 0.0), n, estimate, *rest))
+    return rows, [_ACROSS] * marked
+
+
 def result_text(result: Verdicts) -> str:
     lines = summary_lines(result)
     if closest := result.closest(CLOSEST_CALLS):
         others = result.judged - len(closest)
-        lines += [
-            "",
-            "Closest calls:",
-            text_table(VERDICT_HEADINGS, list(map(verdict_cells, closest)), left=2),
-        ]
+        rows, notes = _rows(result.question, closest)
+        lines += ["", "Closest calls:", text_table(_HEADINGS, rows, left=2), *notes]
         if others:
             lines.append(f"… and {others:,} surer.")
     return "\n".join(lines)
@@ -126,10 +152,12 @@ def result_html(result: Verdicts) -> str:
     parts = [f"<p><strong>{first}</strong><br>{' '.join(others)}</p>"]
     if closest := result.closest(CLOSEST_CALLS):
         share = f" ({len(closest)} of {result.judged:,})" if len(closest) < result.judged else ""
+        rows, notes = _rows(result.question, closest)
         parts += [
             f'<table><caption style="text-align: left">Closest calls{share}</caption>',
-            f"<thead>{row('th', VERDICT_HEADINGS)}</thead>",
-            f"<tbody>{''.join(row('td', verdict_cells(verdict)) for verdict in closest)}</tbody></table>",
+            f"<thead>{row('th', _HEADINGS)}</thead>",
+            f"<tbody>{''.join(row('td', cells) for cells in rows)}</tbody></table>",
+            *(f"<p>{note}</p>" for note in notes),
         ]
     # The classes keep MathJax away from an id with dollar signs.
     return "\n".join(['<div class="tex2jax_ignore mathjax_ignore">', *parts, "</div>"])

@@ -43,6 +43,8 @@ class Sample(NamedTuple):
         mean = np.where(n > 0, scale.units(mirrored).working(evidence.mean), 0.0)
         scatter = np.maximum(evidence.scatter, 1e-13 * evidence.squares)
         if not scale.bounded:
+            # Normal values never tie. Values that do show nothing of their spread, so they count as one.
+            n = np.where(evidence.is_tied, 1.0, n)
             return cls(scale.kind, n, mean - 4 * np.spacing(np.abs(mean)), scatter)
         mean = np.clip(mean, 0.0, 1.0)
         share = n / np.maximum(n + out, 1)

@@ -2,27 +2,39 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 import numpy as np
 
 from cutline.evidence import Evidence
+from cutline.model.belief import Belief
 from cutline.model.population import Posterior
 from cutline.question import Floats, Ints, Question
 
+# How much likelier another side must be to overrule a mean that is exactly on the line.
 _TOSS_UP = 0.1
+
+
+def without_tolerance(belief: Belief) -> Belief:
+    """The same belief, whose chances are those of being on a side, rather than near enough to it."""
+    question = dataclasses.replace(belief.populations[0].question, tolerance=0.0)
+    populations = tuple(dataclasses.replace(each, question=question) for each in belief.populations)
+    return dataclasses.replace(belief, populations=populations)
 
 
 def likeliest_side(question: Question, evidence: Evidence, posterior: Posterior) -> Ints:
     """The side most likely to be right. In a tie, the side of the item's own mean stands."""
     by_mean, right = evidence.side_by_mean(question), posterior.right
-    as_good = right[np.arange(len(by_mean)), by_mean] >= right.max(axis=1) - _tie_margin(question, evidence)
+    margin = np.where(evidence.is_on_edge(question), _TOSS_UP, 1e-9)
+    as_good = right[np.arange(len(by_mean)), by_mean] >= right.max(axis=1) - margin
     return np.where(as_good & (evidence.n > 0), by_mean, right.argmax(axis=1))
 
 
-def _tie_margin(question: Question, evidence: Evidence) -> Floats:
-    """How much likelier another side must be to overrule the mean's.
+def surest(chances: Floats, precision: float) -> Ints:
+    """The most positions whose mean chance reaches the precision, surest first. NaN is never among them.
 
-    A smooth prior can't see that a judge who always says 4 has a mean of exactly 4.
+    Nor is an item that is itself that surely wrong, though the others' surplus might cover it.
     """
-    on_edge = np.isclose(evidence.mean[:, None], question.edges, rtol=1e-12, atol=0).any(axis=1)
-    unanimous = (evidence.n > 1) & (evidence.scatter == 0)
-    return np.where(on_edge, np.where(unanimous, 1.0, _TOSS_UP), 1e-9)
+    candidates = np.flatnonzero(chances > min(1 - precision, precision / 2))
+    order = candidates[np.argsort(-chances[candidates], kind="stable")]
+    return order[: np.count_nonzero(np.cumsum(chances[order] - precision) >= 0)]

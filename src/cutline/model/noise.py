@@ -3,6 +3,10 @@
 Evidence becomes a mean m and an information t, the number of standard trials that it is worth. On a bounded
 scale a trial is a yes/no value, and a rating counts as several: its variance is dispersion·μ·(1 − μ) once
 mapped to [0, 1]. On "real" a trial is a standard normal value.
+
+Ratings are lopsided: a sample that happens to be high also tends to be more varied, or less. So dispersion
+is a curve over the scale, and the likelihood is the quasi-likelihood t·∫(m − u)/V(u) du of that variance
+function (Wedderburn 1974). An item's own scatter is judged against the curve.
 """
 
 from __future__ import annotations
@@ -17,16 +21,26 @@ from cutline.question import Floats, Question, Units
 
 # An item's own variance is shrunk toward the pooled one by at most this many pseudo-observations.
 _MOST_SHRINKAGE, _LEAST_SHRINKAGE = 20.0, 3.0
+# For ratings, a small scatter more often means that a rare value hasn't come up yet than that noise is low.
+_SHRINKAGE_OF_RATINGS = 200.0
 _LEAST_DISPERSION = 1e-4
+# The curve's knots, and the pseudo-observations that hold each near the pooled dispersion.
+_KNOTS, _KNOT_SHRINKAGE = 7, 10.0
+# An item whose variance is this many times the usual one neither teaches the others, nor learns from them.
+_WILD = 50.0
 
 
 class Noise(NamedTuple):
-    """With infinite `shrinkage`, all items share `dispersion`."""
+    """With infinite `shrinkage`, all items share `dispersion`.
+
+    `curve` has some means, and at each the dispersion as a multiple of that. None is a flat one.
+    """
 
     bounded: bool
     units: Units
     dispersion: float
     shrinkage: float
+    curve: tuple[tuple[float, ...], ...] | None = None
 
     @property
     def whole_trials(self) -> int:
@@ -47,17 +61,25 @@ class Noise(NamedTuple):
     def mean_at(self, natural: Floats) -> Floats:
         return 1 / (1 + np.exp(-natural)) if self.bounded else natural
 
+    def relative(self, mean: Floats) -> Floats:
+        """The curve's height."""
+        return np.ones_like(mean) if self.curve is None else np.interp(mean, self.curve[0], self.curve[1])
+
     def log_likelihood(self, t: Floats | float, m: Floats, means: Floats) -> Floats:
-        """Shape (states, means), up to a term for each state."""
+        """Shape (states, means), up to a term for each state. The means must ascend."""
         t = np.broadcast_to(t, m.shape)
         if self.bounded:
-            return np.asarray(np.column_stack([t * m, t - t * m]) @ [np.log(means), np.log1p(-means)])
+            logs = np.array([np.log(means), np.log1p(-means)])
+            if self.curve is not None:
+                logs[:, 1:] = np.cumsum(np.diff(logs) / self.relative((means[1:] + means[:-1]) / 2), axis=1)
+                logs[:, 0] = 0.0
+            return np.asarray(np.column_stack([t * m, t - t * m]) @ logs)
         return -0.5 * t[:, None] * (m[:, None] - means) ** 2
 
     def information(self, evidence: Evidence) -> tuple[Floats, Floats]:
         """Each item's (t, m). Every item must have been measured."""
         n, m = evidence.n, self.means(evidence)
-        return n * trials_per_value(self, n, m, evidence.scatter), m
+        return n * trials_per_value(self, n, m, evidence.scatter / self.relative(m)), m
 
     def means(self, evidence: Evidence) -> Floats:
         m = self.working(evidence.origin) + evidence.total / (evidence.n * self.units.span)
@@ -69,12 +91,14 @@ class Noise(NamedTuple):
             "bounded": self.bounded,
             "dispersion": self.dispersion,
             "shrinkage": shrinkage,
+            "curve": self.curve and [list(row) for row in self.curve],
         }
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Noise:
         units, shrinkage = Units(data["low"], data["span"]), data.get("shrinkage") or math.inf
-        return cls(data["bounded"], units, data["dispersion"], shrinkage)
+        curve = tuple(map(tuple, data.get("curve") or ())) or None
+        return cls(data["bounded"], units, data["dispersion"], shrinkage, curve)
 
 
 def trials_per_value(noise: Noise, n: Any, m: Any, scatter: Any) -> Any:
@@ -82,7 +106,9 @@ def trials_per_value(noise: Noise, n: Any, m: Any, scatter: Any) -> Any:
     if noise.shrinkage == math.inf:
         return 1.0 / noise.dispersion
     excess, freedom = own_dispersion(noise, n, m, scatter)
-    return (freedom + noise.shrinkage) / (excess + noise.shrinkage * noise.dispersion)
+    shrunk = (excess + noise.shrinkage * noise.dispersion) / (freedom + noise.shrinkage)
+    wild = excess / (freedom + 0.5) - _WILD * noise.dispersion - shrunk
+    return 1.0 / (shrunk + wild * (wild > 0.0))
 
 
 def own_dispersion(noise: Noise, n: Any, m: Any, scatter: Any) -> tuple[Any, Any]:
@@ -103,16 +129,52 @@ def fit_noise(question: Question, evidence: Evidence) -> Noise:
         noise = Noise(True, scale.units(), 1.0, math.inf)
         if scale.kind == "binary" or not len(evidence):
             return noise
-        dispersion, _ = _pooled(noise, edge, evidence)
+        usual = _without_wild(noise, evidence)
+        dispersion, _ = _pooled(noise, edge, usual)
         # Values that keep to a sliver of their scale are as good as unbounded.
         if dispersion > _LEAST_DISPERSION:
-            return noise._replace(dispersion=min(dispersion, 1.0), shrinkage=_MOST_SHRINKAGE)
+            shrinkage = _SHRINKAGE_OF_RATINGS if usual.is_whole or usual.is_tied.any() else _MOST_SHRINKAGE
+            noise = noise._replace(dispersion=min(dispersion, 1.0), shrinkage=shrinkage)
+            return noise._replace(curve=_curve(noise, usual))
     noise = Noise(False, Units(edge), 1.0, math.inf)
     if not len(evidence):
         return noise
+    evidence = _without_wild(noise, evidence)
     variance, pooled = _pooled(noise, edge, evidence)
     shrinkage = _shrinkage(evidence.scatter / pooled, (evidence.n - 1).astype(np.float64))
-    return noise._replace(units=Units(edge, math.sqrt(variance)), shrinkage=shrinkage)
+    # Rounding is not noise.
+    deviation = max(math.sqrt(variance), 1e-12 * max(abs(edge), abs(evidence.origin)))
+    return noise._replace(units=Units(edge, deviation), shrinkage=shrinkage)
+
+
+def _without_wild(noise: Noise, evidence: Evidence) -> Evidence:
+    excess, freedom = own_dispersion(noise, evidence.n, noise.means(evidence), evidence.scatter)
+    own = excess / (freedom + 0.5)
+    usual = np.quantile(own[own > 0], 0.75, method="lower") if own.any() else 0.0
+    return evidence.take(np.flatnonzero(own <= _WILD * usual))
+
+
+def _curve(noise: Noise, evidence: Evidence) -> tuple[tuple[float, ...], ...] | None:
+    """Each knot pools the items near it. Knots crowd where the items are."""
+    m = noise.means(evidence)
+    excess, freedom = own_dispersion(noise, evidence.n, m, evidence.scatter)
+    if not excess.any():
+        return None
+    # m·(1 − m) falls short of μ·(1 − μ), by the variance of m.
+    freedom = freedom + excess / evidence.n
+    shares, seen = np.linspace(0.01, 0.99, _KNOTS), m[freedom > 0]
+    # The first set finds a heap of equal means, and the second its surroundings.
+    knots = np.union1d(*(np.quantile(each, shares, method="nearest") for each in (seen, np.unique(seen))))
+    place = np.interp(m, knots, np.arange(len(knots)))
+    left, share = place.astype(np.int64), place % 1
+
+    def near_knots(values: Floats) -> Floats:
+        sums = np.bincount(np.r_[left, left + 1], np.r_[values * (1 - share), values * share], len(knots) + 1)
+        return np.asarray(sums[:-1] + _KNOT_SHRINKAGE)
+
+    return tuple(knots.tolist()), tuple(
+        (near_knots(excess / noise.dispersion) / near_knots(freedom)).tolist()
+    )
 
 
 def _pooled(noise: Noise, edge: float, evidence: Evidence) -> tuple[float, float]:
@@ -121,9 +183,8 @@ def _pooled(noise: Noise, edge: float, evidence: Evidence) -> tuple[float, float
     scatter, freedom = own_dispersion(noise, n, m, evidence.scatter)
     # Until there are repeats, all the spread about the line may be noise.
     line = noise.working(edge)
-    spread = (
-        (evidence.scatter / noise.units.span**2 + n * (m - line) ** 2).sum() / n.sum() / noise.variance(line)
-    )
+    squares = evidence.scatter / noise.units.span**2 + n * (m - line) ** 2
+    spread = squares.sum() / n.sum() / noise.variance(line)
     ceiling = float(min(spread, 1.0) if noise.bounded else spread) or 1.0
     repeats = float(freedom.sum())
     pooled = float(scatter.sum()) / repeats if scatter.any() else ceiling / (repeats + 1)

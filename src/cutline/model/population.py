@@ -12,7 +12,7 @@ import numpy as np
 from cutline.evidence import Evidence, distinct
 from cutline.model.noise import Noise, fit_noise
 from cutline.model.spline import fit_log_spline
-from cutline.question import Floats, Question
+from cutline.question import Floats, Ints, Question
 
 # Cells grow by a tenth each, away from the nearest line, so that any posterior near a line spans several.
 _FINEST, _GROWTH, _MOST_CELLS = 0.01, 0.1, 90
@@ -20,6 +20,8 @@ _LOGIT_REACH = 8.0
 _KNOT_SPACING, _MOST_KNOTS = 0.3, 40
 _DEFAULT_ITEMS, _FADE_FROM, _FADE_OVER = 3.0, 20, 50.0
 _CHUNK = 4096
+# The odds against an item giving one value always, and the chance of a given value if it varies.
+_ODDS_OF_VARYING, _SAME_VALUE = 100.0, 0.4
 
 
 class Posterior(NamedTuple):
@@ -45,9 +47,13 @@ class Population:
 
     @functools.cached_property
     def is_right(self) -> Floats:
-        """Shape (cells, sides): 1 where a side is a right answer."""
-        ends = self.noise.working(np.array(self.question.right_for))
-        return ((self.means[:, None] >= ends[:, 0]) & (self.means[:, None] < ends[:, 1])).astype(np.float64)
+        """Shape (cells, sides): the share of each cell where a side is a right answer.
+
+        It is 0 or 1 for the question that the cells were made for, whose lines are among the walls.
+        """
+        walls, ends = self.noise.mean_at(self.walls), self.noise.working(np.array(self.question.right_for))
+        inside = np.diff(np.clip(walls[:, None], ends[:, 0], ends[:, 1]), axis=0)
+        return np.asarray(np.round(inside / np.maximum(np.diff(walls), 1e-300)[:, None], 6))
 
     def resolvable(self, t: Floats, m: Floats) -> Floats:
         """Cap information where the cells are too coarse for it, which is many deviations from any line."""
@@ -63,7 +69,8 @@ class Population:
     def posterior(self, evidence: Evidence) -> Posterior:
         """For items that have all been measured."""
         firsts, groups = distinct(evidence.n, evidence.total, evidence.squares)
-        t, m = self.noise.information(evidence.take(firsts))
+        states = evidence.take(firsts)
+        t, m = self.noise.information(states)
         capped = self.resolvable(t, m)
         moments = self.weights[:, None] * np.column_stack(
             [self.is_right, self.means, np.ones(len(self.means))]
@@ -75,7 +82,25 @@ class Population:
         sums /= sums[:, -1:]
         # The prior's pull falls as 1/t (Tweedie's formula), which undoes the cap.
         mean = m + (sums[:, -2] - m) * capped / t
-        return Posterior(np.minimum(sums[groups, :-2], 1.0), self.noise.units.original(mean)[groups])
+        posterior = Posterior(np.minimum(sums[:, :-2], 1.0), self.noise.units.original(mean))
+        _allow_for_constants(self.question, states, posterior)
+        return Posterior(posterior.right[groups], posterior.mean[groups])
+
+
+def _allow_for_constants(question: Question, evidence: Evidence, posterior: Posterior) -> None:
+    """A smooth population can't see that a judge who always says 4 has a mean of exactly 4, which is above 4.
+
+    So mix that in, for items whose every value is on an edge, by at least enough to make it the likeliest.
+    """
+    at = np.flatnonzero(evidence.is_tied & evidence.is_on_edge(question))
+    tied, right = evidence.take(at), posterior.right[at]
+    side = tied.side_by_mean(question)
+    rest = np.minimum(0.5 / np.maximum(1 - right[np.arange(len(at)), side], 0.5), 1.0)
+    rest *= 1 - 1 / (1 + _ODDS_OF_VARYING * _SAME_VALUE**tied.n)
+    sides = np.arange(right.shape[1])
+    exactly = (sides == side[:, None]) | (sides == side[:, None] - 1) & (question.tolerance > 0)
+    posterior.right[at] = exactly + rest[:, None] * (right - exactly)
+    posterior.mean[at] = tied.mean + rest * (posterior.mean[at] - tied.mean)
 
 
 def fit_population(question: Question, evidence: Evidence, detail: float = 1.2) -> Population:
@@ -90,9 +115,9 @@ def fit_population(question: Question, evidence: Evidence, detail: float = 1.2) 
     items = len(evidence)
     if items <= _FADE_FROM:
         return default
-    t, m, counts = _binned(default, default.resolvable(t, m), m)
+    t, m, counts, _ = binned(default, default.resolvable(t, m), m)
     likelihood = default.likelihood(t, m)
-    knots = _knot_positions(default, detail * _blur(default, t, counts[:, None] * likelihood))
+    knots = _knot_positions(default, detail * _blur(default, t, (counts * t * t)[:, None] * likelihood))
     learned = fit_log_spline(likelihood, counts, default.weights, knots)
     trust = min(items / (items + _DEFAULT_ITEMS), 1 / (1 + (_FADE_OVER / (items - _FADE_FROM)) ** 2))
     return Population(question, noise, default.walls, trust * learned + (1 - trust) * default.weights)
@@ -143,9 +168,10 @@ def _steps(length: float, finest: float) -> Floats:
 
 
 def _blur(population: Population, t: Floats, presence: Floats) -> float:
-    """The standard error of the items near the best measured edge, as a natural parameter.
+    """The standard error of the best measured items near an edge, as a natural parameter.
 
-    `presence` has shape (states, cells): how many items of each state could well lie in each cell.
+    `presence` has shape (states, cells): how many items of each state could well lie in each cell, times t².
+    Without that weight, a crowd of items with few values would hide what the rest can show.
     """
     edges = population.noise.working(np.array(population.question.edges))
     near = presence[:, np.abs(population.means[:, None] - edges).argmin(axis=0)] + 1e-200
@@ -167,10 +193,13 @@ def _knot_positions(population: Population, closest: float) -> Floats:
     return np.asarray(axis / axis[-1] * min(math.ceil(axis[-1] / _KNOT_SPACING), _MOST_KNOTS))
 
 
-def _binned(population: Population, t: Floats, m: Floats) -> tuple[Floats, Floats, Floats]:
-    """Merge items whose likelihoods are nearly the same, so that a fit costs the same at any K."""
+def binned(population: Population, t: Floats, m: Floats) -> tuple[Floats, Floats, Floats, Ints]:
+    """Merge items whose likelihoods are nearly the same, so that a fit costs the same at any K.
+
+    Returns each bin's t, m and count of items, and each item's bin.
+    """
     cell = np.interp(m, population.means, np.arange(len(population.means)))
     _, groups = np.unique(np.round(np.log(t) / 0.15) * 4096 + np.round(cell * 1.5), return_inverse=True)
     counts = np.bincount(groups).astype(np.float64)
     information = np.bincount(groups, t)
-    return information / counts, np.bincount(groups, t * m) / information, counts
+    return information / counts, np.bincount(groups, t * m) / information, counts, groups

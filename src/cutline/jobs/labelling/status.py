@@ -1,20 +1,21 @@
-"""What a study has found: as files, and as a gate."""
+"""What a study has found, as files."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from pathlib import Path
 
-from cutline.errors import CutlineError, brief
+from cutline.errors import CutlineError
 from cutline.files import check_writable, read_table, write_table
 from cutline.files.cells import heading_key
+from cutline.items import ItemId
 from cutline.jobs.labelling.items import with_details
 from cutline.result import Result
 from cutline.study import Study
 from cutline.verdicts import FIELDS
 
 _HISTORY = ("ticket", "item", "repeat", "state", "value", "note", "late", "free", "time")
-_SIDES = ("above", "within", "below")
+# Every version has written these.
+_OF_VERDICTS = ("item", "side", "p_correct", "settled")
 
 
 def check_outputs(*paths: Path | None) -> None:
@@ -28,34 +29,21 @@ def check_outputs(*paths: Path | None) -> None:
             header = read_table(path).header
         except CutlineError:
             continue
-        if "value" in map(heading_key, header) and not any({*own} <= {*header} for own in (FIELDS, _HISTORY)):
+        if "value" in map(heading_key, header) and not any(
+            {*own} <= {*header} for own in (_OF_VERDICTS, _HISTORY)
+        ):
             raise CutlineError(f"{path} exists, and may hold answers. Choose another name.")
 
 
-def write_verdicts(study: Study, result: Result, path: Path) -> None:
-    headings, rows = with_details(study, result.records(), FIELDS)
+def write_verdicts(study: Study, result: Result, path: Path, only: list[ItemId] | None = None) -> None:
+    """Every item's, or `only` these, in their order."""
+    records = result.records()
+    if only is not None:
+        by_id = {record["item"]: record for record in records}
+        records = [by_id[item] for item in only]
+    headings, rows = with_details(study, records, FIELDS)
     write_table(path, rows, [*FIELDS, *headings])
 
 
 def write_history(study: Study, path: Path) -> None:
     write_table(path, study.history(), _HISTORY)
-
-
-def unmet(result: Result, required: Collection[str]) -> list[str]:
-    """A line for each requirement that some item fails. Several sides mean any of them."""
-    if unknown := set(required) - {*_SIDES, "settled"}:
-        raise CutlineError(f"--require takes above, within, below or settled, not {brief(min(unknown))}.")
-    if "within" in required and not isinstance(result.threshold, tuple):
-        raise CutlineError("--require within needs a band, and this study has one line. Use above or below.")
-    failing = {}
-    if sides := [side for side in _SIDES if side in required]:
-        failing[" or ".join(sides)] = [verdict.item for verdict in result if verdict.side not in sides]
-    if "settled" in required:
-        failing["settled"] = [verdict.item for verdict in result if not verdict.settled]
-    return [
-        f"Not {what}: {len(items):,} of {len(result):,} items: "
-        + ", ".join(map(brief, items[:10]))
-        + (", …" if len(items) > 10 else "")
-        for what, items in failing.items()
-        if items
-    ]

@@ -1,0 +1,52 @@
+"""Signs in the evidence that a result's numbers can't be taken at their word."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cutline.evidence import Evidence, lacks_repeats
+from cutline.question import Question
+
+_REPEATS_TO_SUSPECT_A_CACHE = 10
+_ITEMS_TO_JUDGE = 10
+# Of the items with several values. Rounded normal values tie far less often.
+_MOST_TIED = 0.02
+# Whole numbers that vary less than this are too coarse to pass for normal.
+_LEAST_VARIANCE = 4.0
+
+
+def cautions(question: Question, evidence: Evidence) -> list[str]:
+    found = []
+    if np.maximum(evidence.n - 1, 0).sum() >= _REPEATS_TO_SUSPECT_A_CACHE and not evidence.scatter.any():
+        found.append(
+            "Every item gave the same value on every repeat. If the answers are cached or seeded, "
+            "repeats show nothing: vary each call by its ticket's repeat number."
+        )
+    if np.count_nonzero(evidence.n) >= _ITEMS_TO_JUDGE and lacks_repeats(evidence.n):
+        found.append(
+            "One value an item can't tell items that differ from items that are noisy, so the chances and "
+            "the expected errors may be far off. Measure some items again."
+        )
+    if not question.scale.bounded and (sign := _sign_of_not_normal(evidence)):
+        found.append(
+            f"The values don't look normal: {sign}. On scale 'real', intervals and settled verdicts hold "
+            "only for normal values. Cap the values and give a range, such as scale=(0, 30)."
+        )
+    return found
+
+
+def _sign_of_not_normal(evidence: Evidence) -> str | None:
+    several = evidence.take(np.flatnonzero(evidence.n > 2))
+    if not len(several):
+        return None
+    variance = several.scatter / (several.n - 1)
+    if np.mean(variance == 0) > _MOST_TIED:
+        return "some items give the same value every time"
+    if several.n.sum() >= 20 and evidence.is_whole and np.median(variance) < _LEAST_VARIANCE:
+        return "they are a few whole numbers"
+    if len(several) >= _ITEMS_TO_JUDGE:
+        # A normal sample's mean and variance are independent.
+        ranks = [each.argsort().argsort() for each in (several.mean, variance)]
+        if abs(np.asarray(np.corrcoef(ranks))[0, 1]) > max(0.4, 3.5 / np.sqrt(len(several))):
+            return "their spread changes with their mean, as it does for counts and times"
+    return None

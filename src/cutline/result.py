@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cutline.costs import amount_text
 from cutline.display.text import result_html, result_text
 from cutline.errors import CutlineError, brief, whole_number
 from cutline.evidence import Evidence, distinct
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 class Analysis:
     """The belief, the posteriors and the bounds behind a result. Items in the same state are worked out once.
 
-    `out` is how many tickets each item has open. `side` has each item's verdict.
+    `out` is how many values each item's open tickets may bring. `side` has each item's verdict.
     """
 
     def __init__(
@@ -110,7 +111,8 @@ class Result:
 
     Attributes:
         expected_errors: how many of the verdicts are likely wrong: the sum of 1 − p_correct.
-        budget, spent, pending, failed: counts of measurements.
+        budget, spent: counts of tickets, or amounts in the unit of the costs.
+        pending, failed: counts of tickets.
         set_aside: the items that failed so often that they are no longer asked for.
     """
 
@@ -123,7 +125,9 @@ class Result:
         guarantee: Guarantee,
         policy: str,
     ) -> None:
-        self._analysis = Analysis(items, question, evidence, spending.out, guarantee, policy)
+        self._analysis = Analysis(
+            items, question, evidence, spending.out * spending.samples, guarantee, policy
+        )
         self._verdicts = self._analysis.verdicts(spending)
         self.policy, self.threshold = policy, question.threshold
         self.budget, self.spent, self.set_aside = spending.budget, spending.spent, spending.set_aside
@@ -181,9 +185,14 @@ class Result:
         if self.set_aside:
             names = ", ".join(map(brief, self.set_aside[:5])) + (", …" if len(self.set_aside) > 5 else "")
             found.append(f"Set aside after failing again and again ({len(self.set_aside):,}): {names}.")
-        if (over := self.spent + self.pending - self.budget) > 0:
-            found.append(f"The budget is overspent by {over:,}, through results that came late or unasked.")
-        return found
+        spending = self._verdicts.spending
+        if spending.overspent:
+            cause = "cost more than was expected, or " if spending.has_costs else ""
+            found.append(
+                f"The budget is overspent by {amount_text(spending.overspent)}, through results that "
+                f"{cause}came late or unasked."
+            )
+        return [*found, *spending.warnings]
 
     def records(self) -> list[dict[str, Any]]:
         """A plain dict for each verdict, which `pandas.DataFrame` and `polars.DataFrame` accept."""
@@ -196,6 +205,7 @@ class Result:
         if not question.scale.bounded:
             for record in (*records, overall):
                 record.update((end, None) for end in ("low", "high") if math.isinf(record[end]))
+        spending = self._verdicts.spending
         names = ("above", "within", "below", "unmeasured", "settled")
         return {
             "threshold": list(self.threshold) if isinstance(self.threshold, tuple) else self.threshold,
@@ -205,6 +215,10 @@ class Result:
             "policy": self.policy,
             "budget": self.budget,
             "spent": self.spent,
+            "remaining": spending.remaining,
+            "overspent": spending.overspent,
+            "has_costs": spending.has_costs,
+            "samples": spending.samples,
             "pending": self.pending,
             "failed": self.failed,
             "counts": {name: len(getattr(self, name)) for name in names},

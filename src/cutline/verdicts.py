@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -64,13 +64,21 @@ class Whole(NamedTuple):
 
 @dataclass(frozen=True)
 class Spending:
-    """`out` and `failed` have shape (K,)."""
+    """`out` and `failed` count tickets, and have shape (K,).
 
-    budget: int
-    spent: int
+    The amounts are numbers of tickets, or if the study `has_costs`, in their unit.
+    """
+
+    budget: float
+    spent: float
     out: Ints
     failed: Ints
     set_aside: list[ItemId]
+    has_costs: bool = False
+    samples: int = 1
+    remaining: float = 0
+    overspent: float = 0
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ def _columns(
     note_column: Annotated[_Given, _option("Text to keep with each answer, if not 'note'.")] = None,
     ticket_column: Annotated[_Given, _option("The tickets, if not 'ticket'.")] = None,
     rater_column: Annotated[_Given, _option("Who gave each answer.")] = None,
+    cost_column: Annotated[_Given, _option("What a ticket costs, or what it did cost.")] = None,
     label: Annotated[
         _Given, _option("What a word means: maybe=0, later=empty or broken=failed. Repeat it.", "WORD=VALUE")
     ] = None,
@@ -57,6 +58,7 @@ def _columns(
         note=_single("note-column", note_column),
         ticket=_single("ticket-column", ticket_column),
         rater=_single("rater-column", rater_column),
+        cost=_single("cost-column", cost_column),
         labels=_labels(label or []),
         where=tuple(map(_condition, where or ())),
         format=_single("format", format),
@@ -64,7 +66,16 @@ def _columns(
     )
 
 
-_ANY_FILE = ("item_column", "value_column", "ticket_column", "rater_column", "where", "format", "encoding")
+_ANY_FILE = (
+    "item_column",
+    "value_column",
+    "ticket_column",
+    "rater_column",
+    "cost_column",
+    "where",
+    "format",
+    "encoding",
+)
 _VALUES = ("count_column", "yes_column", "no_column", "label")
 
 # Each gives a command these options, in the place of its keyword `columns`.

@@ -5,17 +5,31 @@ from __future__ import annotations
 import json
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cutline.errors import CutlineError, brief, whole_number
+
+if TYPE_CHECKING:
+    from cutline.question import Floats
 
 Threshold = Annotated[
     str,
     typer.Option(metavar="X", help="The line: 0.8 or 80%, or a band such as 0.2..0.8.", show_default=False),
 ]
 Budget = Annotated[str, typer.Option(metavar="N", help="How many measurements, in all.", show_default=False)]
+Spend = Annotated[
+    str,
+    typer.Option(
+        "--budget", metavar="N", help="How many tickets in all; or with costs, how much.", show_default=False
+    ),
+]
+Costs = Annotated[
+    str | None,
+    typer.Option(metavar="X", help="What a ticket costs, where --cost-column doesn't say. A guess will do."),
+]
+Samples = Annotated[int, typer.Option(metavar="N", help="How many values one ticket brings.")]
 Budgets = Annotated[
     list[str] | None,
     typer.Option("--budget", metavar="N", help="A number of measurements, in all. Repeat it for more."),
@@ -74,6 +88,26 @@ def count(option: str, text: str) -> int:
         return whole_number(option, int(text) if text.isdecimal() else float(text))
     except ValueError:
         raise CutlineError(f"{option} must be a positive whole number, not {brief(text)}.") from None
+
+
+def amount(option: str, text: str) -> float:
+    """A count, or with costs any positive number: whoever takes it knows which it must be."""
+    try:
+        value = int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        raise CutlineError(
+            f"{option} must be a positive whole number, or with costs an amount, not {brief(text)}."
+        ) from None
+    return int(value) if value % 1 == 0 else value
+
+
+def item_costs(guess: float | None, column: Floats | None) -> float | Floats | None:
+    """From --costs and --cost-column."""
+    if column is None or guess is None:
+        return guess if column is None else column
+    import numpy as np
+
+    return np.where(np.isnan(column), guess, column)
 
 
 def budgets(texts: list[str] | None) -> list[int]:

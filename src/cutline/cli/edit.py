@@ -49,7 +49,7 @@ def command(
     with open_without_policy(study, name) as opened:
         changes = edit(
             opened,
-            budget=None if add_budget is None else options.count("--add-budget", add_budget),
+            budget=None if add_budget is None else options.amount("--add-budget", add_budget),
             items=None if add_items is None else read_items(add_items, columns),
             pause=pause or (),
             resume=resume or (),

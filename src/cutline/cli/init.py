@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from cutline.cli._columns import Columns, reading_items
-from cutline.cli._study import StudyArgument, with_settings
+from cutline.cli._study import StudyArgument, with_item_columns, with_settings
 
 
 @with_settings
@@ -29,6 +29,6 @@ def command(
     from cutline.study import Study
 
     found = read_items(items, columns)
-    with Study(found.ids, storage=study, **settings) as opened:
+    with Study(found.ids, storage=study, **with_item_columns(settings, found)) as opened:
         add_items(opened, found)
         print(f"The study has {len(opened.items):,} items.\n{balance(opened)}")

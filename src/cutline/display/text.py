@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from rich.cells import cell_len
 
+from cutline.costs import amount_text
 from cutline.evidence import lacks_repeats
 from cutline.question import Question
 from cutline.verdicts import Estimate, Verdict, Verdicts
@@ -56,6 +57,17 @@ def amount(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 1 else f"{value:.2f}"
 
 
+def spent_text(result: Verdicts) -> str:
+    spending = result.spending
+    spent = f"Spent {amount_text(spending.spent)} of {amount_text(spending.budget)}"
+    if spending.has_costs:
+        over = f", {amount_text(spending.overspent)} too much" if spending.overspent else ""
+        return f"{spent} in costs{over}, with {result.columns['n'].sum():,} values in hand"
+    if spending.samples > 1:
+        return f"{spent} tickets, with {result.columns['n'].sum():,} values in hand"
+    return f"{spent} measurements"
+
+
 def summary_lines(result: Verdicts) -> list[str]:
     spending, sides = result.spending, reversed(result.question.sides)
     counts = [f"{result.on(side).sum():,} {side}" for side in sides]
@@ -68,8 +80,7 @@ def summary_lines(result: Verdicts) -> list[str]:
         f"{', '.join(counts)} ({line_text(result.question)}).",
         f"Expected wrong verdicts: {amount(result.expected_errors)}{rough}. "
         f"Settled: {result.columns['settled'].sum():,} of {len(result):,}.",
-        f"Spent {spending.spent:,} of {spending.budget:,} measurements"
-        + (f" ({', '.join(extras)})." if extras else "."),
+        spent_text(result) + (f" ({', '.join(extras)})." if extras else "."),
         *whole_lines(result),
     ]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from cutline.costs import amount_text
 from cutline.errors import CutlineError, brief
 from cutline.files import Items
 from cutline.jobs.labelling.items import add_items, named
@@ -15,7 +16,7 @@ from cutline.study import Study, core_of, writes
 def edit(
     study: Study,
     *,
-    budget: int | None,
+    budget: float | None,
     items: Items | None,
     pause: Sequence[str],
     resume: Sequence[str],
@@ -28,7 +29,7 @@ def edit(
     done = []
     if budget is not None:
         study.add_budget(budget)
-        done.append(f"Budget raised by {budget:,}.")
+        done.append(f"Budget raised by {amount_text(budget)}.")
     if items is not None:
         added = add_items(study, items)
         done.append(f"Items added: {added:,}; already there: {len(items.ids) - added:,}.")

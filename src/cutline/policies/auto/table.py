@@ -76,7 +76,8 @@ def tabulate(
     """Each stratum's prices have shape (rows, nodes, depth). A depth of 1 serves where no ticket is out."""
     least = _LEAST_PRICE / np.maximum(lattice.t, lattice.t[1])[:, None, None]
     return Table(
-        noise=belief.noise,
+        # The look-up needs no curve, and compiled code wants one type.
+        noise=belief.noise._replace(curve=None),
         origin=origin,
         lines=lines_of(belief.populations[0].question, belief.noise),
         t=lattice.t,

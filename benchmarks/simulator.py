@@ -20,10 +20,10 @@ from cutline.randomness import item_keys
 from cutline.simulation.experiments import experiment_for
 from cutline.simulation.runs import run_block
 from cutline.simulation.setups import SETUPS, THRESHOLD
-from cutline.simulation.values import yes_no_words
-from cutline.simulation.words import count_ones
+from cutline.simulation.values import binary_digits
+from cutline.simulation.words import count_ones, draw_words
 
-TARGETS = {1: 3, 2: 25, 3: 25, 5: 25}
+TARGETS = {1: 8, 2: 40, 3: 40, 5: 26}
 ALPHA, REPEATS = 1.35, 5
 
 
@@ -39,10 +39,10 @@ def rate(work, pulls, clock=time.thread_time):
 
 @numba.njit
 def count_yeses(keys, means, pulls):
-    yeses, words = 0, np.zeros(16, np.uint64)
+    yeses, words = 0, np.zeros(8, np.uint64)
     for item in range(len(means)):
         for first in range(0, pulls >> 6, 8):
-            yes_no_words(keys[item], first, means[item], words)
+            draw_words(keys[item], first, binary_digits(means[item]), words)
             for k in range(8):
                 yeses += count_ones(words[k])
     return yeses

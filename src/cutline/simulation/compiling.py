@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import hashlib
+import inspect
 import os
 import tempfile
 import warnings
@@ -17,15 +18,16 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.cgutils import unpack_tuple
 from numba.core.errors import NumbaError
 from numba.extending import intrinsic, overload_method, register_jitable
 
 from cutline import randomness
 from cutline.errors import CutlineWarning
-from cutline.policies.base import COMPILABLE
+from cutline.policies.base import COMPILABLE, Formula, Rule
 from cutline.policies.custom import LOWEST_INDEX, Custom
 from cutline.policies.uniform import Uniform
-from cutline.question import Floats
+from cutline.question import Floats, Units
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy"}
@@ -57,14 +59,23 @@ def _cache_folder() -> str | None:
     return str(folder)
 
 
-def kernel(function: _F) -> _F:
-    """Compile a function that Python calls. It is cached on disk, and runs without the GIL."""
+@contextmanager
+def _cached() -> Iterator[bool]:
+    """Point Numba's cache at the package's folder, and tell whether there is one."""
     folder, usual = _cache_folder(), numba.config.CACHE_DIR
     numba.config.CACHE_DIR = folder or usual
     try:
-        return cast(_F, numba.njit(function, cache=folder is not None, nogil=True, **_OPTIONS))
+        yield folder is not None
     finally:
         numba.config.CACHE_DIR = usual
+
+
+def kernel(function: _F, **options: bool) -> _F:
+    """Compile a function that Python calls. It is cached on disk, and runs without the GIL."""
+    with _cached() as cache:
+        return cast(
+            _F, numba.njit(function, cache=cache, nogil=True, no_cfunc_wrapper=True, **_OPTIONS, **options)
+        )
 
 
 def inner(function: _F) -> _F:
@@ -72,17 +83,25 @@ def inner(function: _F) -> _F:
     return cast(_F, register_jitable(**_INNER_OPTIONS)(function))
 
 
+def inlined(function: _F) -> _F:
+    """For a large function with one caller. Numba would otherwise compile it twice: alone, and in there."""
+    return cast(_F, numba.njit(function, inline="always"))
+
+
 def apart(function: _F) -> _F:
     """`inner`, for a large function that is not worth a copy at each call."""
     return cast(_F, register_jitable(**_OPTIONS, _nrt=False)(function))
 
 
-def _score_method(self: Any, n: Any, mean: Any, variance: Any, threshold: Any) -> Any:
-    return getattr(self.instance_class, "score", None)
+def compile_method(example: Callable[..., Any]) -> None:
+    """Let kernels call the method that has this one's name and arguments, on any named tuple."""
+    name = example.__name__
 
+    def method(self: Any, *arguments: Any) -> Any:
+        return getattr(self.instance_class, name, None)
 
-def _rank_method(self: Any, n: Any, total: Any, squares: Any, out: Any, stratum: Any) -> Any:
-    return getattr(self.instance_class, "rank", None)
+    vars(method)["__signature__"] = inspect.signature(example)
+    overload_method(types.BaseNamedTuple, name, jit_options=_INNER_OPTIONS, strict=False)(method)
 
 
 _helper: Any
@@ -94,20 +113,62 @@ for _helper in (
     randomness.tie_rank,
 ):
     inner(_helper)
-for _name, _method in (("score", _score_method), ("rank", _rank_method)):
-    overload_method(types.BaseNamedTuple, _name, jit_options=_INNER_OPTIONS, strict=False)(_method)
+compile_method(Formula.score)
+compile_method(Rule.rank)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _call_index(context: Any, address: Any, n: Any, mean: Any, variance: Any, threshold: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        function = ir.FunctionType(ir.DoubleType(), [ir.IntType(64), *[ir.DoubleType()] * 3])
-        return builder.call(builder.inttoptr(arguments[0], function.as_pointer()), arguments[1:])
+def _call(context: Any, address: Any, arguments: Any) -> Any:
+    """Call the C function at an address with a tuple of numbers. It returns a float."""
 
-    return types.float64(types.int64, types.int64, *[types.float64] * 3), generate
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        numbers = unpack_tuple(builder, given[1])
+        function = ir.FunctionType(ir.DoubleType(), [number.type for number in numbers])
+        return builder.call(builder.inttoptr(given[0], function.as_pointer()), numbers)
+
+    return types.float64(types.int64, arguments), generate
 
 
-class Foreign(NamedTuple):
+class CompiledRule(NamedTuple):
+    """A built-in rule, reached by its address so that one kernel serves them all.
+
+    `numbers` are the rule's six, and then up to four of its formula.
+    """
+
+    address: int
+    numbers: Floats
+    origin: float
+
+    @classmethod
+    def of(cls, rule: Rule) -> CompiledRule:
+        formula: Any = rule.formula
+        numbers = [rule.origin, *rule.units, rule.lower_edge, rule.upper_edge, rule.tolerance, *formula]
+        numbers += [0.0] * (10 - len(numbers))
+        return cls(_compiled_rank(formula.__class__).address, np.array(numbers, np.float64), rule.origin)
+
+    def index_at(self, n: int, total: float, squares: float) -> float:
+        index: float = _call(self.address, (self.numbers.ctypes.data, n, total, squares))
+        return index
+
+
+compile_method(CompiledRule.index_at)
+
+
+@functools.cache
+def _compiled_rank(policy: Any) -> Any:
+    kind: Any = PaddedUniform if policy is Uniform else policy
+    count = len(kind._fields)
+
+    def rank(x: Any, n: int, total: float, squares: float) -> float:
+        formula = kind(*(x[6], x[7], x[8], x[9])[:count])
+        return Rule(formula, x[0], Units(x[1], x[2]), x[3], x[4], x[5]).rank(n, total, squares, 0, 0)
+
+    signature = types.float64(types.CPointer(types.float64), types.int64, types.float64, types.float64)
+    with _cached() as cache:
+        return numba.cfunc(signature, cache=cache, _nrt=False, **_OPTIONS)(rank)
+
+
+class UserIndex(NamedTuple):
     """A user's index function, reached by its address so that one cached kernel serves them all.
 
     `fault` gets the arguments at which it failed: an exception from a kernel can't carry them.
@@ -117,7 +178,7 @@ class Foreign(NamedTuple):
     fault: Floats
 
     def score(self, n: int, mean: float, variance: float, threshold: float) -> float:
-        index: float = _call_index(self.address, n, mean, variance, threshold)
+        index: float = _call(self.address, (n, mean, variance, threshold))
         if index != index:
             self.fault[0], self.fault[1], self.fault[2], self.fault[3] = n, mean, variance, threshold
             raise FloatingPointError
@@ -161,7 +222,7 @@ def compilable_formula(formula: Any, function: Any) -> Iterator[Any]:
     assert address is not None
     fault = np.zeros(4)
     try:
-        yield Foreign(address, fault)
+        yield UserIndex(address, fault)
     except FloatingPointError:
         formula.score(int(fault[0]), *fault[1:].tolist())  # Raises the error that a live study would.
         raise

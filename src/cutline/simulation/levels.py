@@ -1,144 +1,147 @@
-"""Simulation by level: the plain loop's trajectory, with far less work.
+"""Simulation by level: the plain loop's counts, with far less work.
 
 An item's index changes only when it is measured. So the loop brings every item to its first passage of a
 level before it takes any beyond, and the items can be taken there one by one. A level that overspends is
-undone. The choice of levels sets the speed, and never the outcome.
+undone. The level just over the lowest index is never undone: there, taking the items in their order among
+ties is what the loop itself does. The choice of levels sets the speed, and never the outcome.
 """
 
 from __future__ import annotations
 
+import functools
 import math
-from typing import NamedTuple
+import sys
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cutline.policies.base import UNMEASURED, Ranker
-from cutline.question import Floats, Ints
-from cutline.simulation.compiling import inner, kernel
-from cutline.simulation.passage import RECENT_SHAPE, RecentValues, first_passage
-from cutline.simulation.plain import RunState, one_of, sift_down
-from cutline.simulation.safe_ranges import SafeRanges, round_down
+from cutline.policies.base import UNMEASURED, Rule
+from cutline.question import Floats, Ints, Question
+from cutline.randomness import tie_rank
+from cutline.simulation.compiling import inlined, kernel
+from cutline.simulation.passage import ITEM, Passage, passage_for
+from cutline.simulation.plain import RunState
+from cutline.simulation.safe_ranges import round_down
 from cutline.simulation.values import Source
 
 # A run's first level is this quantile of the levels at which earlier runs ended.
 _FIRST_AIM = 0.15
 # Each later level aims at this share of the pulls that are left.
 _AIM = 0.4
-# After a level overspends, the step shrinks by this factor, and a few turns follow the plain rule.
-_SHRINK, _TURNS = 3.0, 4
+# After a level overspends, the step shrinks by this factor.
+_SHRINK = 3.0
+# An infinite index counts as this, so that there is a level over it.
+_HIGHEST = sys.float_info.max
+# What an item was before a level moved it.
+_SAVED = np.dtype([("slot", "u8"), ("n", "i8"), ("total", "f8"), ("squares", "f8"), ("index", "f8")])
 
 
-class _Workspace(NamedTuple):
-    """Working space. For each item that a level moves, `counts` keeps its slot and n, and `sums` the rest."""
+class ByLevel:
+    """Advances several runs under a built-in formula. What it learns of the formula serves them all."""
 
-    cache: SafeRanges
-    recent: RecentValues
-    counts: Ints
-    sums: Floats
+    def __init__(self, rule: Rule, question: Question, source: Source, runs: RunState) -> None:
+        self._runs, self._means = runs, source.means
+        self._passage = passage_for(rule, question, source)
+        self._order = tie_rank(runs.keys).argsort(axis=1)
+        count = len(source.means)
+        self._work = np.zeros(count, ITEM), np.zeros(count), np.zeros(count, _SAVED)
 
-
-@kernel
-def advance_by_level(rule: Ranker, source: Source, runs: RunState, pulls: int, cache: SafeRanges) -> None:
-    """Make `pulls` more measurements in each of several runs."""
-    items = runs.n.shape[1]
-    work = _Workspace(
-        cache, np.zeros(RECENT_SHAPE, np.uint64), np.empty((items, 2), np.int64), np.empty((items, 3))
-    )
-    aim, spread = -math.inf, 0.0
-    for number in range(len(runs.n)):
-        end = _spend(rule, source, one_of(runs, number), work, pulls, aim, spread)
-        if number == 0 or end <= UNMEASURED:
-            aim = end
-        else:
-            # A running quantile, and a running distance from it.
-            rate = max(1 / number, 0.05)
-            spread += rate * (abs(end - aim) - spread)
-            aim += 2 * rate * spread * (_FIRST_AIM - (end < aim))
+    def advance(self, pulls: int) -> None:
+        runs = self._runs
+        sums = runs.n, runs.total, runs.squares
+        advance_by_level(self._passage, self._order, runs.keys, self._means, *sums, *self._work, pulls)
 
 
-@inner
-def _spend(
-    rule: Ranker, source: Source, run: RunState, work: _Workspace, left: int, aim: float, step: float
-) -> float:
-    """Try the level `aim`, then go on in steps. Return the level reached."""
-    items, reached = len(run.n), math.inf
-    for item in range(items):
-        n = run.n[item]
-        run.heap[item], run.index[item] = item, rule.rank(n, run.total[item], run.squares[item], 0, 0)
-        reached = min(reached, run.index[item])
-    level = aim if aim > reached else reached + step
-    while left:
-        least, turns = np.nextafter(reached, math.inf), 2 * items
-        if left > 2 * items:
-            level = round_down(level) if round_down(level) > reached else max(level, least)
-            used, lowest = _try_level(rule, source, run, work, level, left)
-            if used:
-                left -= used
-                if reached > UNMEASURED and level != round_down(aim):
-                    step = (lowest - reached) * min(_AIM * left / used, 2.0)
-                reached, level = lowest, lowest + step
-                continue
-            if level > least:
-                if reached > UNMEASURED:
-                    step = min(step, (level - reached) / _SHRINK)
-                    level, turns = reached + step, _TURNS
-                else:
-                    step *= 2
-                    level, turns = level - step if step > 0 else least, 0
-                if turns == 0:
-                    continue
-        left, reached = _take_turns(rule, source, run, work, left, turns)
-        level = reached + step
-    return reached
-
-
-@inner
+@inlined
 def _try_level(
-    rule: Ranker, source: Source, run: RunState, work: _Workspace, level: float, most: int
+    passage: Passage, items: Any, index: Floats, saved: Any, level: float, most: int, final: bool
 ) -> tuple[int, float]:
-    """Take every item to the level, and return the pulls used and the lowest index. Past `most`, use none."""
-    used, moved, lowest, counts, sums = 0, 0, math.inf, work.counts, work.sums
-    for slot in range(len(run.n)):
-        if run.index[slot] < level and used < most:
-            item = run.heap[slot]
-            counts[moved, 0], counts[moved, 1] = slot, run.n[item]
-            sums[moved, 0], sums[moved, 1], sums[moved, 2] = (
-                run.total[item],
-                run.squares[item],
-                run.index[slot],
-            )
-            run.index[slot] = first_passage(
-                rule, source, run, work.cache, work.recent, item, level, most - used
-            )
-            used += run.n[item] - counts[moved, 1]
-            moved += 1
-        lowest = min(lowest, run.index[slot])
-    if lowest >= level:
+    """Take every item to the level, and return the pulls used and the lowest index.
+
+    If `most` pulls are too few, use none; unless the level is `final`, which keeps them.
+    """
+    under = np.uint64(0)
+    for slot in range(np.uint64(len(index))):
+        saved[under].slot = slot
+        under += np.uint64(index[slot] < level)
+    used, moved, rounded = 0, np.uint64(0), round_down(level)
+    while moved < under and used < most:
+        old = saved[moved]
+        item = items[old.slot]
+        old.n, old.total, old.squares, old.index = item.n, item.total, item.squares, index[old.slot]
+        passed = passage.first_passage(item, level, rounded, item.n + most - used)
+        index[old.slot] = passed if passed < _HIGHEST else _HIGHEST
+        used += item.n - old.n
+        moved += np.uint64(1)
+    lowest = _HIGHEST
+    for slot in range(np.uint64(len(index))):
+        lowest = index[slot] if index[slot] < lowest else lowest
+    if lowest >= level or final:
         return used, lowest
     for move in range(moved):
-        slot = counts[move, 0]
-        item = run.heap[slot]
-        run.n[item], run.index[slot] = counts[move, 1], sums[move, 2]
-        run.total[item], run.squares[item] = sums[move, 0], sums[move, 1]
+        old = saved[move]
+        item = items[old.slot]
+        item.n, item.total, item.squares, index[old.slot] = old.n, old.total, old.squares, old.index
     return 0, lowest
 
 
-@inner
-def _take_turns(
-    rule: Ranker, source: Source, run: RunState, work: _Workspace, left: int, turns: int
-) -> tuple[int, float]:
-    """The plain rule for a while, with each item kept until it loses its lead. This never overspends."""
-    items = len(run.n)
-    for slot in range(items // 2 - 1, -1, -1):
-        sift_down(run, items, slot, run.heap[slot], run.index[slot])
-    for _ in range(turns):
-        item, reached, rival = run.heap[0], run.index[0], math.inf
-        for slot in range(1, min(items, 3)):
-            rival = min(rival, run.index[slot])
-        left += run.n[item]
-        index = first_passage(rule, source, run, work.cache, work.recent, item, rival, left - run.n[item])
-        left -= run.n[item]
-        if left == 0:
-            return 0, reached
-        sift_down(run, items, 0, item, index)
-    return left, run.index[0]
+@functools.partial(kernel, _nrt=False)
+def advance_by_level(
+    passage: Passage,
+    order: Ints,
+    keys: NDArray[np.uint64],
+    means: Floats,
+    n: Ints,
+    total: Floats,
+    squares: Floats,
+    items: Any,
+    index: Floats,
+    saved: Any,
+    pulls: int,
+) -> None:
+    """Make `pulls` more measurements in each run. `items`, `index` and `saved` are working space."""
+    aim, spread = -math.inf, 0.0
+    for run in range(len(n)):
+        reached = _HIGHEST
+        for slot in range(len(items)):
+            item, at = items[slot], (run, order[run, slot])
+            item.position, item.key, item.chance, item.block = at[1], keys[at], means[at[1]], -1
+            item.n, item.total, item.squares = n[at], total[at], squares[at]
+            first = passage.ranges.rule.index_at(item.n, item.total, item.squares)
+            index[slot] = first if first < _HIGHEST else _HIGHEST
+            reached = first if first < reached else reached
+
+        left, step, overspent = pulls, spread, False
+        level = aim if aim > reached else reached + step
+        while True:
+            least, rounded = np.nextafter(reached, math.inf), round_down(level)
+            # The run often ends in the lowest item's next passage, so after a miss that is tried alone.
+            tried = least if overspent or not level > least else rounded if rounded > least else level
+            used, lowest = _try_level(passage, items, index, saved, tried, left, tried == least)
+            left -= used
+            if left == 0:
+                reached = reached if tried == least else tried
+                break
+            if used:
+                if reached > UNMEASURED and level != aim and not overspent:
+                    share = _AIM * left / used
+                    step = (lowest - reached) * (share if share < 2.0 else 2.0)
+                reached, level, overspent = lowest, lowest + step, False
+            elif reached > UNMEASURED:
+                step, overspent = (tried - reached) / _SHRINK, True
+            else:
+                step *= 2
+                level = tried - step if step > 0 else least
+
+        for slot in range(len(items)):
+            item = items[slot]
+            at = run, item.position
+            n[at], total[at], squares[at] = item.n, item.total, item.squares
+        if run == 0 or reached <= UNMEASURED:
+            aim = reached
+        else:
+            # A running quantile, and a running distance from it.
+            rate = 1 / run if run < 20 else 0.05
+            spread += rate * (abs(reached - aim) - spread)
+            aim += 2 * rate * spread * (_FIRST_AIM - (reached < aim))

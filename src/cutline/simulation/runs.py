@@ -12,18 +12,17 @@ from cutline.evidence import Evidence
 from cutline.guarantees.intervals import Guarantee
 from cutline.items import Items
 from cutline.policies.base import Formula, Problem, Ranker
-from cutline.policies.catalogue import Policy, policy_name
+from cutline.policies.catalogue import Policy, bind, policy_name
 from cutline.policies.custom import Custom
 from cutline.policies.planning import Fit, Request, plan, refit, uses_belief
 from cutline.question import Ints, Question
 from cutline.result import Analysis
 from cutline.simulation.compiling import c_function, compilable_formula
-from cutline.simulation.levels import advance_by_level
+from cutline.simulation.levels import ByLevel
 from cutline.simulation.plain import RunState, advance
-from cutline.simulation.safe_ranges import SafeRanges
 from cutline.simulation.values import Source
 
-_CELLS_AT_ONCE = 1 << 17
+_CELLS_AT_ONCE = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -95,16 +94,19 @@ class _Studies:
         self._spent = 0
         self._fit: Fit | None = None
         self._ranker: Any = None
-        policy, self._safe_ranges = experiment.policy, None
-        if experiment.by_level and not (
-            experiment.rounds or uses_belief(policy) or isinstance(policy, Custom)
-        ):
-            self._safe_ranges = SafeRanges.empty(
-                cast(Formula, policy), experiment.question, experiment.origin
-            )
+        self._by_level: ByLevel | None = None
 
     def spend_up_to(self, budget: int) -> None:
         experiment, source = self._experiment, self._experiment.source
+        policy = experiment.policy
+        if experiment.by_level and not (
+            experiment.rounds or uses_belief(policy) or isinstance(policy, Custom)
+        ):
+            if self._by_level is None:
+                rule = bind(cast(Formula, policy), experiment.problem(budget), experiment.origin)
+                self._by_level = ByLevel(rule, experiment.question, source, self.run)
+            self._by_level.advance(budget - self._spent)
+            self._spent = budget
         if experiment.rounds:
             for batch in batch_sizes(budget, experiment.rounds):
                 advance(self._planned(budget, batch), source, self.run, batch, True)
@@ -112,10 +114,7 @@ class _Studies:
         while self._spent < budget:
             ranker = self._planned(budget, 1)
             pulls = (min(self._fit.due, budget) if self._fit else budget) - self._spent
-            if self._safe_ranges is None:
-                advance(ranker, source, self.run, pulls, False)
-            else:
-                advance_by_level(ranker, source, self.run, pulls, self._safe_ranges)
+            advance(ranker, source, self.run, pulls, False)
             self._spent += pulls
 
     def _planned(self, budget: int, batch: int) -> Ranker:

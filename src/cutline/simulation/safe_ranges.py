@@ -8,18 +8,16 @@ and are kept in a cache of fixed size that many runs share.
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cutline.policies import APT, FWT, KLLSA, LSA, UCBE, OptKG, Uniform
-from cutline.policies.base import Formula, Ranker
-from cutline.question import Floats, Question
-from cutline.simulation.compiling import apart, inner
-from cutline.simulation.words import bit_length
+from cutline.policies.base import Rule
+from cutline.question import Question
+from cutline.simulation.compiling import CompiledRule, apart, inner
+from cutline.simulation.words import bit_length, bits_of, float_of
 
-# Up to this many yes/no values a safe range is too narrow to pay, so the index itself is kept.
-EARLY = 512
 _SLOT_BITS = 14
 # Levels that agree in sign, exponent and the first 7 bits of the fraction share their safe ranges.
 _DROPPED_BITS = np.uint64(45)
@@ -32,36 +30,41 @@ _FAR = 1e30
 _BENDS = {APT: 0.0, FWT: 0.0, LSA: 0.0, UCBE: 0.0, Uniform: 0.0, KLLSA: 0.5, OptKG: 1.0}
 
 
+# After k values, in the stretch up to `end`, a total from low + low_slope·k to high + high_slope·k is safe.
+_RANGE = np.dtype(
+    [("end", "i8"), *((name, "f8") for name in ("level", "low", "low_slope", "high", "high_slope"))]
+)
+
+
 class SafeRanges(NamedTuple):
     """Means are taken about the origin. `slack` allows for their rounding; at infinity, nothing is safe.
 
-    A range that reaches less than `narrowest` from the line, in total, counts as empty.
-    A row of `known` holds a rounded level, the end of a stretch, and the intercept and slope of each chord.
-    `early` holds the index at each (n, yeses), or NaN until it is needed.
+    A range that reaches less than `narrowest` from the line, in total, counts as empty. A stretch is at least
+    2^`least_shift` values long. `known` is the cache.
     """
 
+    rule: CompiledRule
     centre: float
     lowest: float
     highest: float
     slack: float
     bend: float
     narrowest: float
-    known: Floats
-    early: Floats
+    least_shift: int
+    known: Any
 
     @classmethod
-    def empty(cls, formula: Formula, question: Question, origin: float) -> SafeRanges:
-        edge, scale = question.edges[0], question.scale
+    def empty(cls, rule: Rule, question: Question, shortest: int) -> SafeRanges:
+        edge, scale, origin, formula = question.edges[0], question.scale, rule.origin, rule.formula
         slack = 1e-14 * (abs(origin) + abs(edge)) if _is_convex(formula, question) else math.inf
         # Opt-KG's formula dips between the counts that are nearest to the line.
         narrowest = 0.5 if isinstance(formula, OptKG) else 0.0
         means = edge - origin, scale.low - origin, scale.high - origin
-        # Rows of an odd length don't compete for the same lines of the processor's cache.
-        known, early = np.zeros((1 << _SLOT_BITS, 6)), np.full((EARLY + 1, EARLY + 9), np.nan)
-        return cls(*means, slack, _BENDS.get(type(formula), 0.0), narrowest, known, early)
+        bend, known = _BENDS.get(type(formula), 0.0), np.zeros(1 << _SLOT_BITS, _RANGE)
+        return cls(CompiledRule.of(rule), *means, slack, bend, narrowest, shortest.bit_length() - 1, known)
 
 
-def _is_convex(formula: Formula, question: Question) -> bool:
+def _is_convex(formula: Any, question: Question) -> bool:
     if isinstance(formula, OptKG):
         # Otherwise its index jumps where the guess turns.
         return question.edges == (0.5,) and formula.a == formula.b
@@ -69,58 +72,58 @@ def _is_convex(formula: Formula, question: Question) -> bool:
 
 
 @inner
-def round_down(level: float) -> float:
-    """The level, rounded down to few enough digits that many runs meet the same one."""
-    bits = np.float64(abs(level) + _SMALL_LEVEL).view(np.uint64)
-    bits += np.uint64(level < 0.0) * ((np.uint64(1) << _DROPPED_BITS) - np.uint64(1))
-    return math.copysign(
-        np.uint64(bits >> _DROPPED_BITS << _DROPPED_BITS).view(np.float64) - _SMALL_LEVEL, level
-    )
+def level_number(level: float) -> Any:
+    """The same for all levels that round to one value, and consecutive for its neighbours."""
+    return bits_of(abs(level) + _SMALL_LEVEL) >> _DROPPED_BITS
 
 
 @inner
-def safe_range(
-    rule: Ranker, cache: SafeRanges, rounded: float, n: int
-) -> tuple[int, float, float, float, float]:
-    """Return `end`, a, b, c, d: after k values, n < k ≤ end, a total from a + b·k to c + d·k is safe."""
+def round_down(level: float) -> float:
+    """The level, rounded down to few enough digits that many runs meet the same one."""
+    number = level_number(level) + np.uint64(level < 0.0)
+    return math.copysign(float_of(number << _DROPPED_BITS) - _SMALL_LEVEL, level)
+
+
+@inner
+def safe_range(ranges: SafeRanges, rounded: float, n: int) -> Any:
+    """The range, under a rounded level, of the stretch that follows the n-th value."""
     # A stretch of about n^¾ keeps a chord within a fraction of one yes or no of the region's edge.
-    shift = max((3 * bit_length(n) + 2) >> 2, 3)
+    shift = (3 * bit_length(n) + 2) >> 2
+    shift = shift if shift > ranges.least_shift else ranges.least_shift
     end = ((n >> shift) + 1) << shift
-    mixed = (np.float64(rounded).view(np.uint64) >> np.uint64(24)) + np.uint64(end) * np.uint64(0x1000193)
-    known, slot = cache.known, mixed * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _SLOT_BITS)
-    if (known[slot, 0] != rounded) | (known[slot, 1] != end):
-        known[slot, 2], known[slot, 3] = _chord(rule, cache, rounded, max(end - (1 << shift), 1), end, -1.0)
-        known[slot, 4], known[slot, 5] = _chord(rule, cache, rounded, max(end - (1 << shift), 1), end, 1.0)
-        known[slot, 0], known[slot, 1] = rounded, end
-    return end, known[slot, 2], known[slot, 3], known[slot, 4], known[slot, 5]
+    mixed = (bits_of(rounded) >> np.uint64(24)) + np.uint64(end) * np.uint64(0x1000193)
+    safe = ranges.known[mixed * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _SLOT_BITS)]
+    if (safe.level != rounded) | (safe.end != end):
+        safe.level, safe.end, start = rounded, end, end - (1 << shift)
+        safe.low, safe.low_slope = _chord(ranges, rounded, start + (start == 0), end, -1.0)
+        safe.high, safe.high_slope = _chord(ranges, rounded, start + (start == 0), end, 1.0)
+    return safe
 
 
 @apart
-def _chord(
-    rule: Ranker, cache: SafeRanges, rounded: float, start: int, end: int, sign: float
-) -> tuple[float, float]:
+def _chord(ranges: SafeRanges, rounded: float, start: int, end: int, sign: float) -> tuple[float, float]:
     """The intercept and slope of the upper chord, or for a `sign` of −1 the lower."""
-    if cache.slack == math.inf:
+    if ranges.slack == math.inf:
         return -sign * _FAR, 0.0
-    bound = rounded - 1e-9 * (1.0 + abs(rounded)) - cache.bend * math.log(end / start) ** 2 / 8
-    widest = cache.highest - cache.centre if sign > 0 else cache.centre - cache.lowest
-    last = _safe_gap(rule, cache, bound, end, sign, widest)
-    first = _safe_gap(rule, cache, bound, start, sign, widest) if last > 0.0 else 0.0
+    bound = rounded - 1e-9 * (1.0 + abs(rounded)) - ranges.bend * math.log(end / start) ** 2 / 8
+    widest = ranges.highest - ranges.centre if sign > 0 else ranges.centre - ranges.lowest
+    last = _safe_gap(ranges, bound, end, sign, widest)
+    first = _safe_gap(ranges, bound, start, sign, widest) if last > 0.0 else 0.0
     if first == last == widest:
         return sign * _FAR, 0.0
-    if not cache.slack < min(first, last) <= max(first, last) < _FAR:
+    if not ranges.slack < min(first, last) <= max(first, last) < _FAR:
         return -sign * _FAR, 0.0
     slope = (last * end - first * start) / (end - start)
-    return sign * (first - slope) * start, cache.centre + sign * (slope - cache.slack)
+    return sign * (first - slope) * start, ranges.centre + sign * (slope - ranges.slack)
 
 
 @apart
-def _safe_gap(rule: Ranker, cache: SafeRanges, bound: float, n: int, sign: float, widest: float) -> float:
+def _safe_gap(ranges: SafeRanges, bound: float, n: int, sign: float, widest: float) -> float:
     """Nearly the furthest that a mean can be from the line with an index under `bound`, or 0."""
     safe, unsafe, under, over = 0.0, widest, -math.inf, math.inf
-    gap = min(max(cache.narrowest / n, 4 * cache.slack), widest)
+    gap = min(max(ranges.narrowest / n, 4 * ranges.slack), widest)
     for attempt in range(24):
-        excess = rule.rank(n, (cache.centre + sign * gap) * n, 0.0, 0, 0) - bound
+        excess = ranges.rule.index_at(n, (ranges.centre + sign * gap) * n, 0.0) - bound
         if excess <= 0.0:
             over *= 0.5 if attempt > 2 and gap - safe < unsafe - gap else 1.0
             safe, under = gap, excess

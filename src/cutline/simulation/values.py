@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 
 from cutline.question import Floats, Ints
 from cutline.randomness import branch
-from cutline.simulation.compiling import apart, inner, kernel
+from cutline.simulation.compiling import inner, kernel
+from cutline.simulation.words import compare_digit
 
 BERNOULLI, NORMAL, LOGGED = range(3)
-# Comparing this many binary digits decides all 512 values of a block, seven times in eight.
-_DIGITS_AT_ONCE = 12
 
 
 class Source(NamedTuple):
@@ -66,44 +65,22 @@ def raise_if_stopped(stop: Ints) -> None:
 
 
 @inner
-def _compare_digit(stream: Any, place: int, chance: float, yes: Any, undecided: Any) -> tuple[Any, Any]:
-    """Each of 64 lanes has a random fraction, which is compared with `chance` one binary digit at a time."""
-    digits = np.uint64(chance * 2.0**64) if chance < 1.0 else ~np.uint64(0)
-    digit, word = np.uint64(np.int64(digits << np.uint64(place)) >> 63), branch(stream, np.uint64(place))
-    return yes | (undecided & digit & ~word), undecided & ~(word ^ digit)
+def binary_digits(chance: float) -> Any:
+    return np.uint64(chance * 2.0**64) if chance < 1.0 else ~np.uint64(0)
 
 
 @inner
-def _finish_word(stream: Any, first: int, chance: float, yes: Any, undecided: Any) -> Any:
-    for place in range(first, 64):
+def yes_no_word(key: Any, number: int, chance: float) -> Any:
+    """An item's yes/no values from 64·number on, the first in the lowest bit."""
+    stream, digits = branch(key, np.uint64(number)), binary_digits(chance)
+    yes, undecided = np.uint64(0), ~np.uint64(0)
+    for place in range(64):
         # Eight digits seldom decide all 64 values, and a mispredicted branch costs more than a digit.
         if place >= 8 and place & 1 == 0 and undecided == 0:
             break
-        yes, undecided = _compare_digit(stream, place, chance, yes, undecided)
+        digit = np.uint64(np.int64(digits << np.uint64(place)) >> 63)
+        yes, undecided = compare_digit(branch(stream, np.uint64(place)), digit, yes, undecided)
     return yes
-
-
-@inner
-def yes_no_word(key: Any, block: int, chance: float) -> Any:
-    """An item's yes/no values from 64·block on, the first in the lowest bit."""
-    return _finish_word(branch(key, np.uint64(block)), 0, chance, np.uint64(0), ~np.uint64(0))
-
-
-@apart
-def yes_no_words(key: Any, first: int, chance: float, out: NDArray[np.uint64]) -> None:
-    """Put 8 words from block `first` on in `out`, which has room for 16. The loop becomes vector code."""
-    any_open = np.uint64(0)
-    for k in range(8):
-        stream, yes, undecided = branch(key, np.uint64(first + k)), np.uint64(0), ~np.uint64(0)
-        for place in range(_DIGITS_AT_ONCE):
-            yes, undecided = _compare_digit(stream, place, chance, yes, undecided)
-        out[k], out[k + 8] = yes, undecided
-        any_open |= undecided
-    for k in range(8 if any_open else 0):
-        if out[k + 8]:
-            out[k] = _finish_word(
-                branch(key, np.uint64(first + k)), _DIGITS_AT_ONCE, chance, out[k], out[k + 8]
-            )
 
 
 @inner

@@ -34,6 +34,8 @@ def command(
     scale: options.Scale = "binary",
     tolerance: options.Tolerance = "0",
     policy: options.Policies = None,
+    costs: options.Costs = None,
+    samples: options.Samples = 1,
     rounds: options.Rounds = None,
     runs: options.RunsBySize = None,
     seed: options.Seed = 0,
@@ -44,7 +46,9 @@ def command(
     columns: Columns,
 ) -> None:
     """From a pilot, or means that you assume, see the errors that each budget would leave."""
+    from cutline.cli._pricing import pricing_for
     from cutline.files import read_log
+    from cutline.files.items import read_costs
     from cutline.jobs.plan import plan, save_plan
     from cutline.jobs.plan.populations import Assumed, ItemModel, Piloted
     from cutline.question import Question
@@ -63,11 +67,16 @@ def command(
             raise CutlineError(f"Means alone describe yes/no items. For values on scale {scale}, give --sd.")
         question = Question.parse(line, "real" if deviations else "binary", margin)
         population = Assumed(source_for(centres, deviations, question.scale))
+        if columns.cost and means_file is None:
+            raise CutlineError("--cost-column needs a pilot or --means-file. With --means, give --costs.")
+        column = read_costs(means_file, columns.cost) if means_file and columns.cost else None
+        pricing = pricing_for(range(1, len(centres) + 1), column, costs, samples)
     elif sd is not None:
         raise CutlineError("A pilot shows its own noise, so leave out --sd.")
     else:
         question = Question.parse(line, scale, margin)
-        population = Piloted.fit(read_log(pilot, question.scale, columns), question)
+        log = read_log(pilot, question.scale, columns)
+        population, pricing = Piloted.fit(log, question), pricing_for(log.items, log.costs, costs, samples)
     count = population.size if items is None else options.count("items", items)
     wrong = None if target is None else options.number("target", target) * (count if "%" in target else 1)
     made = plan(
@@ -75,7 +84,8 @@ def command(
         question,
         policy or ["auto", "uniform"],
         count=count,
-        budgets=options.budgets(budget),
+        budgets=[options.amount("budget", text) for text in budget or ()],
+        pricing=pricing,
         target=wrong,
         rounds=rounds,
         runs=runs,

@@ -16,10 +16,12 @@ def command(
         typer.Argument(metavar="LOG", help="Past measurements: columns item and value, and maybe count."),
     ],
     threshold: options.Threshold,
-    budget: options.Budget,
+    budget: options.Spend,
     scale: options.Scale = "binary",
     tolerance: options.Tolerance = "0",
     policy: options.Policies = None,
+    costs: options.Costs = None,
+    samples: options.Samples = 1,
     rounds: options.Rounds = None,
     runs: options.RunsBySize = None,
     seed: options.Seed = 0,
@@ -29,17 +31,20 @@ def command(
     columns: Columns,
 ) -> None:
     """From a log of past measurements, see how many errors each policy would have made."""
+    from cutline.cli._pricing import pricing_for
     from cutline.files import read_log
     from cutline.jobs.replay import replay_log
     from cutline.question import Question
 
     question = Question.parse(options.threshold(threshold), scale, options.number("tolerance", tolerance))
-    spend = options.count("budget", budget)
+    spend = options.amount("budget", budget)
+    past = read_log(log, question.scale, columns)
     found = replay_log(
-        read_log(log, question.scale, columns),
+        past,
         question,
         spend,
         policy or ["auto", "lsa", "uniform"],
+        pricing=pricing_for(past.items, past.costs, costs, samples),
         rounds=rounds,
         runs=runs,
         seed=seed,

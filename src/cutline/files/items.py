@@ -140,6 +140,12 @@ def read_means(path: FilePath, *, normal: bool) -> tuple[list[float], list[float
     )
 
 
+def read_costs(path: FilePath, heading: str) -> Floats:
+    """A cost for each row of a table of means. One that is not given is NaN."""
+    table = read_table(path, ("mean", heading))
+    return np.concatenate(list(map(cost_reader(table, heading).read, _limited(table))))
+
+
 def distinct_headings(headings: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
     """Number each heading that is already in use: a second `value` becomes `value_2`."""
     used, distinct = set(map(heading_key, taken)), []

@@ -23,6 +23,7 @@ from cutline.randomness import checked_seed
 from cutline.simulation import Simulation
 from cutline.simulation.experiments import MOST_BUDGET, MOST_ROUNDS
 from cutline.simulation.outcome import with_error
+from cutline.simulation.pricing import PLAIN, Pricing
 from cutline.simulation.runs import Experiment
 from cutline.simulation.values import logged
 from cutline.theory.limit import fewest_errors
@@ -54,7 +55,9 @@ class Replay:
     def as_dict(self) -> dict[str, Any]:
         return {
             "items": len(self.experiment.source.means),
-            "budget": self.experiment.budgets[0],
+            "budget": self.experiment.pricing.amount(self.experiment.budgets[0]),
+            "has_costs": self.experiment.pricing.costs is not None,
+            "samples": self.experiment.pricing.samples,
             "runs": self.runs,
             "rounds": self.experiment.rounds,
             "policies": list(map(asdict, self.scores)),
@@ -70,7 +73,8 @@ class Replay:
         ]
         lines = [
             f"{items:,} items, threshold {threshold_text(experiment.question.threshold)}, a budget of "
-            f"{experiment.budgets[0]:,}{rounds}, {self.runs:,} runs. The truth is each item's logged mean.",
+            f"{experiment.pricing.text(experiment.budgets[0])}{experiment.pricing.describe()}{rounds}, "
+            f"{self.runs:,} runs. The truth is each item's logged mean.",
             "",
             text_table(("policy", "wrong verdicts", "equal repeats need"), rows),
         ]
@@ -88,9 +92,10 @@ def _multiple_text(score: Score) -> str:
 def replay_log(
     log: Log,
     question: Question,
-    budget: int,
+    budget: float,
     names: Sequence[str],
     *,
+    pricing: Pricing = PLAIN,
     rounds: int | None = None,
     runs: int | None = None,
     seed: int = 0,
@@ -98,12 +103,15 @@ def replay_log(
 ) -> Replay:
     """Run each policy on the same draws, with replacement, from each item's logged values."""
     source, policies = logged(log.positions, log.values, log.counts), list(map(parse_policy, names))
-    means, budget = source.means, whole_number("budget", budget, most=MOST_BUDGET // MOST_MULTIPLE)
+    means, steps = source.means, pricing.steps(budget)
+    values = whole_number("budget", pricing.values(steps), most=MOST_BUDGET // MOST_MULTIPLE)
     for policy in policies:
-        policy.prepared(Problem(question, len(means), budget, means))
+        policy.prepared(Problem(question, len(means), values, means))
     rounds = None if rounds is None else whole_number("rounds", rounds, most=MOST_ROUNDS)
-    experiment = Experiment(source, question, Uniform(), (budget,), checked_seed(seed), rounds)
-    runs = affordable_runs(budget) if runs is None else runs
+    experiment = Experiment(
+        source, question, Uniform(), (steps,), checked_seed(seed), rounds, pricing=pricing
+    )
+    runs = affordable_runs(values) if runs is None else runs
     if np.median(np.bincount(log.positions, log.counts)) < _FEW_VALUES:
         warnings.warn(
             f"Most items have under {_FEW_VALUES} values in the log. A replay takes their means for the "
@@ -123,7 +131,8 @@ def replay_log(
         )
         for simulation in found
     ]
-    limit = fewest_errors(means, question, budget) if question.scale.kind == "binary" else None
+    has_limit = question.scale.kind == "binary" and not pricing.vary
+    limit = fewest_errors(means, question, values) if has_limit else None
     return Replay(experiment, runs, scores, limit)
 
 

@@ -47,7 +47,7 @@ def one_of(runs: RunState, row: int) -> RunState:
 
 
 @inner
-def _measure(source: Source, run: RunState, item: int) -> None:
+def measure(source: Source, run: RunState, item: int) -> None:
     value = next_value(source, run.keys[item], item, run.n[item], run.words) - run.origin
     run.n[item] += 1
     run.total[item] += value
@@ -97,11 +97,11 @@ def pull_by_pull(rule: Ranker, source: Source, run: RunState, pulls: int, togeth
         if together:
             run.out[item] += 1
         else:
-            _measure(source, run, item)
+            measure(source, run, item)
         sift_down(run, items, 0, item, _index(rule, run, item))
     for item in range(items):
         for _ in range(run.out[item]):
-            _measure(source, run, item)
+            measure(source, run, item)
         run.out[item] = 0
 
 

@@ -3,31 +3,35 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from cutline.costs import COST
 from cutline.evidence import Evidence
 from cutline.guarantees.intervals import Guarantee
 from cutline.items import Items
 from cutline.policies.base import Formula, Problem, Ranker
 from cutline.policies.catalogue import Policy, bind, policy_name
 from cutline.policies.custom import Custom
-from cutline.policies.planning import Fit, Request, plan, refit, uses_belief
-from cutline.question import Ints, Question
+from cutline.policies.planning import Fit, Request, plan, refit, uses_belief, weighs_costs
+from cutline.question import Floats, Ints, Question
 from cutline.result import Analysis
 from cutline.simulation.compiling import c_function, compilable_formula
 from cutline.simulation.levels import ByLevel
 from cutline.simulation.plain import RunState, advance
+from cutline.simulation.pricing import PLAIN, Pricing, buy
 from cutline.simulation.values import Source
 
+_ANY_NUMBER = 1 << 62
 _CELLS_AT_ONCE = 1 << 14
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """`budgets` ascend. With `rounds`, each budget is spent in that many equal batches.
+    """`budgets` ascend, in the steps of `pricing`. With `rounds`, each is spent in that many equal batches.
 
     Turning `by_level` off changes only the speed.
     """
@@ -39,6 +43,7 @@ class Experiment:
     seed: int
     rounds: int | None = None
     by_level: bool = True
+    pricing: Pricing = PLAIN
 
     @property
     def origin(self) -> float:
@@ -52,10 +57,13 @@ class Experiment:
 
     @functools.cached_property
     def items(self) -> Items:
-        return Items(list(range(len(self.source.means))))
+        costs = self.pricing.costs
+        return Items(list(range(len(self.source.means))), {} if costs is None else {COST: costs})
 
     def problem(self, budget: int) -> Problem:
-        return Problem(self.question, len(self.source.means), budget, self.source.means, self.rounds is None)
+        means, pricing = self.source.means, self.pricing
+        tickets, singly = pricing.tickets(budget), self.rounds is None
+        return Problem(self.question, len(means), tickets, means, singly, pricing.samples, pricing.vary)
 
 
 class Block(NamedTuple):
@@ -71,14 +79,14 @@ def run_block(experiment: Experiment, runs: range) -> Block:
     # An anytime policy passes through the smaller budgets on its way to the largest.
     prepared = [policy.prepared(experiment.problem(budget)) for budget in budgets]
     anytime = experiment.rounds is None and prepared.count(prepared[0]) == len(prepared)
-    # Each run has fits of its own, so such runs go one by one.
-    at_once = 1 if uses_belief(policy) else max(_CELLS_AT_ONCE // items, 1)
+    # Each run has fits, or money left, of its own, so such runs go one by one.
+    at_once = 1 if uses_belief(policy) or not experiment.pricing.is_plain else max(_CELLS_AT_ONCE // items, 1)
     with compilable_formula(policy, experiment.compiled_function) as formula:
         for first in range(0, len(runs), at_once):
             for column, budget in enumerate(budgets):
                 if column == 0 or not anytime:
                     studies = _Studies(experiment, runs[first : first + at_once], formula)
-                studies.spend_up_to(budget)
+                (studies.spend_up_to if experiment.pricing.is_plain else studies.buy_up_to)(budget)
                 wrong = experiment.question.is_wrong(studies.sides(), experiment.source.means)
                 block.errors[first : first + at_once, column] = wrong.sum(axis=-1)
                 block.pulls[column] += studies.run.n.sum(axis=0)
@@ -92,6 +100,7 @@ class _Studies:
         self._experiment, self._formula = experiment, formula
         self.run = RunState.start(experiment.seed, numbers, len(experiment.source.means), experiment.origin)
         self._spent = 0
+        self._paid = 0.0
         self._fit: Fit | None = None
         self._ranker: Any = None
         self._by_level: ByLevel | None = None
@@ -117,11 +126,32 @@ class _Studies:
             advance(ranker, source, self.run, pulls, False)
             self._spent += pulls
 
-    def _planned(self, budget: int, batch: int) -> Ranker:
+    def buy_up_to(self, budget: int) -> None:
+        """`spend_up_to`, where tickets have costs or bring several values."""
+        experiment, pricing = self._experiment, self._experiment.pricing
+        costs = np.ones(len(experiment.items)) if pricing.costs is None else pricing.costs
+        offsets = np.log(costs / pricing.typical) * weighs_costs(experiment.policy)
+        rounds = batch_sizes(budget, experiment.rounds) if experiment.rounds else []
+        # Each round leaves the later ones their share of the budget.
+        keeps = iter(budget - np.cumsum(rounds))
+        left = budget - self._paid
+        while left >= costs.min():
+            keep = float(next(keeps, 0))
+            batch = pricing.tickets(left - keep) if rounds else 1
+            ranker = self._planned(budget, batch, pricing.tickets(left), lambda: costs / pricing.typical)
+            values = self._fit.due - self._spent if self._fit and not rounds else _ANY_NUMBER
+            limits = left, keep, values, bool(rounds)
+            left = buy(ranker, experiment.source, self.run, costs, offsets, pricing.samples, *limits)
+            self._spent = int(self.run.n.sum())
+        self._paid = budget - left
+
+    def _planned(
+        self, budget: int, batch: int, remaining: int | None = None, costs: Callable[[], Floats] | None = None
+    ) -> Ranker:
         experiment = self._experiment
         policy, problem = experiment.policy, experiment.problem(budget)
-        request = Request(self._spent, batch, budget - self._spent)
-        fit = refit(policy, problem, self._fit, request, experiment.items, self._first_run)
+        request = Request(self._spent, batch, budget - self._spent if remaining is None else remaining)
+        fit = refit(policy, problem, self._fit, request, experiment.items, self._first_run, costs)
         if self._ranker is None or fit is not self._fit:
             self._ranker, self.run.strata[:] = plan(policy, problem, fit, experiment.origin)
             if self._formula is not policy:

@@ -15,6 +15,7 @@ from cutline.jobs.progress import bar
 from cutline.policies.catalogue import Policy, policy_name
 from cutline.question import Floats, Question
 from cutline.simulation.experiments import run_experiment
+from cutline.simulation.pricing import Pricing
 from cutline.simulation.runs import Experiment
 
 # Errors and budget both grow in proportion to the items, so a large study is simulated on a sample.
@@ -40,18 +41,22 @@ class Forecaster:
     runs: int | None
     seed: int
     workers: int
+    pricing: Pricing
 
     def curve(self, policy: Policy, budgets: Sequence[int]) -> Curve:
-        """The budgets ascend."""
-        affordable = max(_PULLS_A_RUN * self.count // budgets[-1], _FEWEST_SIMULATED)
+        """The budgets ascend, and are in the steps of `pricing`."""
+        affordable = max(_PULLS_A_RUN * self.count // self.pricing.values(budgets[-1]), _FEWEST_SIMULATED)
         sample = min(self.count, _MOST_SIMULATED, affordable)
         scaled = tuple(max(round(budget * sample / self.count), 1) for budget in budgets)
-        runs = self.runs or affordable_runs(sum(scaled) if self.rounds else scaled[-1])
+        runs = self.runs or affordable_runs(self.pricing.values(sum(scaled) if self.rounds else scaled[-1]))
 
         def errors_of(number: int) -> Floats:
             random = np.random.default_rng([self.seed, number])
-            source, seed = self.items.draw(sample, random), int(random.integers(2**63))
-            experiment = Experiment(source, self.question, policy, scaled, seed, self.rounds)
+            # Each given item is taken equally often, as far as the sample allows.
+            chosen = np.resize(random.permutation(self.items.size), sample)
+            source, seed = self.items.draw(chosen, random), int(random.integers(2**63))
+            pricing = self.pricing.take(chosen)
+            experiment = Experiment(source, self.question, policy, scaled, seed, self.rounds, pricing=pricing)
             return run_experiment(experiment, 1).aggregate_regret * self.count / sample
 
         errors = np.empty((runs, len(budgets)))
@@ -64,7 +69,8 @@ class Forecaster:
     def budget_for(self, policy: Policy, target: float, known: Curve) -> tuple[int | None, int]:
         """The budget that gets down to `target` errors, or None; and the largest budget that was tried."""
         budgets, errors = known.budgets, known.errors
-        most = max(_MOST_SEARCHED * self.count // min(self.count, _FEWEST_SIMULATED), budgets[-1])
+        searched = round(_MOST_SEARCHED * self.pricing.typical / self.pricing.samples)
+        most = max(searched * self.count // min(self.count, _FEWEST_SIMULATED), budgets[-1])
         while (needed := budget_to_reach(target, budgets, errors)) is None and budgets[-1] < most:
             more = self.curve(policy, geometric_budgets(budgets[-1], min(8 * budgets[-1], most), 2)[1:])
             budgets, errors = budgets + more.budgets, np.r_[errors, more.errors]

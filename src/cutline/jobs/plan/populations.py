@@ -31,7 +31,8 @@ class ItemModel(Protocol):
     def reach(self) -> float:
         """The budget per item beyond which a forecast is a guess."""
 
-    def draw(self, count: int, random: np.random.Generator) -> Source: ...
+    def draw(self, chosen: Ints, random: np.random.Generator) -> Source:
+        """Items like those at these positions."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,8 @@ class Assumed:
     def size(self) -> int:
         return len(self.source.means)
 
-    def draw(self, count: int, random: np.random.Generator) -> Source:
-        source, chosen = self.source, _evenly(self.size, count, random)
+    def draw(self, chosen: Ints, random: np.random.Generator) -> Source:
+        source = self.source
         if len(source.deviations):
             return normal(source.means[chosen], source.deviations[chosen])
         return bernoulli(source.means[chosen])
@@ -79,20 +80,15 @@ class Piloted:
             return 0.0
         return float(n.mean()) * (_REACH if self.size >= _FEW_ITEMS else _REACH_OF_FEW)
 
-    def draw(self, count: int, random: np.random.Generator) -> Source:
-        population, noise = self.population, self.population.noise
-        t, m = noise.information(self.evidence.take(_evenly(self.size, count, random)))
+    def draw(self, chosen: Ints, random: np.random.Generator) -> Source:
+        population, noise, count = self.population, self.population.noise, len(chosen)
+        t, m = noise.information(self.evidence.take(chosen))
         below = np.cumsum(population.likelihood(population.resolvable(t, m), m) * population.weights, axis=1)
         cells = (below < random.random((count, 1)) * below[:, -1:]).sum(axis=1)
         means = noise.mean_at(random.uniform(population.walls[cells], population.walls[cells + 1]))
         if not noise.bounded:
             return normal(noise.units.original(means), np.full(count, noise.units.span))
         return bernoulli(means) if population.question.scale.kind == "binary" else _ratings(means, noise)
-
-
-def _evenly(size: int, count: int, random: np.random.Generator) -> Ints:
-    """Take each of `size` positions equally often, as far as `count` allows."""
-    return np.resize(random.permutation(size), count)
 
 
 def _ratings(means: Floats, noise: Noise) -> Source:

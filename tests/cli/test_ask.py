@@ -3,13 +3,14 @@ from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pytest
 from cli_files import rows_of, save
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cutline import Study, Ticket
+from cutline import Study
 from cutline.jobs.labelling.order import spread_out
 
 
@@ -24,16 +25,16 @@ def test_a_batch_shows_the_items_own_columns_and_no_estimate(desk):
 
 @given(st.lists(st.integers(1, 12), min_size=1, max_size=7))
 def test_an_item_is_repeated_in_adjacent_rows_only_where_it_must_be(counts):
-    tickets = [Ticket(f"t{item}-{k}", item, k) for item, count in enumerate(counts) for k in range(count)]
-    ordered = spread_out(tickets)
-    assert sorted(ordered, key=lambda ticket: ticket.item) == tickets
-    repeats = sum(one.item == other.item for one, other in pairwise(ordered))
+    positions = np.repeat(np.arange(len(counts)), counts)
+    order = spread_out(positions)
+    assert sorted(order) == list(range(len(positions)))
+    repeats = sum(one == other for one, other in pairwise(positions[order]))
     assert repeats == max(2 * max(counts) - sum(counts) - 1, 0)
 
 
 def test_an_item_s_tickets_are_spread_through_the_batch():
-    tickets = [Ticket(f"t{k}", max(k, 9), 0) for k in range(100)]
-    fifths = Counter(row // 20 for row, ticket in enumerate(spread_out(tickets)) if ticket.item == 9)
+    positions = np.maximum(np.arange(100), 9)
+    fifths = Counter(np.flatnonzero(positions[spread_out(positions)] == 9) // 20)
     assert len(fifths) == 5
 
 

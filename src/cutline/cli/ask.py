@@ -22,6 +22,18 @@ def command(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="The table to write. Without it, print CSV."),
     ] = None,
+    raters: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="A,B,…",
+            help="Share the tickets among these raters, none of whom gets an item twice. "
+            "With {rater} in -o each has a file; in one workbook, a tab.",
+        ),
+    ] = None,
+    hide: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HEADING", help="Leave out this column of the items. Repeat it."),
+    ] = None,
     name: options.Name = "default",
 ) -> None:
     """Write a batch of the measurements most worth making, with an empty column for their values."""
@@ -30,7 +42,7 @@ def command(
 
     if again == (size is not None):
         raise CutlineError("Give either -n, for new tickets, or --open, for those that are out.")
+    count = None if size is None else options.count("-n", size)
+    names = [rater for text in raters or () for rater in text.split(",")]
     with Study.open(study, name=name) as opened:
-        typer.echo(
-            send_batch(opened, None if size is None else options.count("-n", size), output), err=not output
-        )
+        typer.echo(send_batch(opened, count, output, names, hide or ()), err=not output)

@@ -16,7 +16,9 @@ from cutline.errors import CutlineError
 @reading_answers
 def command(
     study: StudyArgument,
-    results: Annotated[Path, typer.Argument(metavar="RESULTS", help="A table of ticket or item, and value.")],
+    results: Annotated[
+        list[Path], typer.Argument(metavar="RESULTS...", help="Tables of ticket or item, and value; or logs.")
+    ],
     replace: Annotated[bool, typer.Option("--replace", help="The file corrects one told before.")] = False,
     append: Annotated[
         bool, typer.Option("--append", help="Its rows without tickets are new, however alike they look.")
@@ -28,15 +30,15 @@ def command(
     *,
     columns: Columns,
 ) -> None:
-    """Read a file of answers: all of it or, on an error, none. Telling it again changes nothing."""
-    from cutline.jobs.labelling.receiving import receive_file
+    """Read files of answers: all of them or, on an error, none. Telling one again changes nothing."""
+    from cutline.jobs.labelling.receiving import receive_files
     from cutline.study import open_without_policy
 
     if replace and append:
         raise CutlineError("Give --replace or --append, not both.")
     with open_without_policy(study, name) as opened:
         print(
-            receive_file(
+            receive_files(
                 opened,
                 results,
                 columns,

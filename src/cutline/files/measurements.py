@@ -11,6 +11,7 @@ import numpy as np
 from cutline.errors import CutlineError, brief
 from cutline.files.cells import heading_key
 from cutline.files.columns import Columns, IdReader
+from cutline.files.fingerprint import FingerprintMaker
 from cutline.files.limits import MOST_RESULTS, past_limit
 from cutline.files.table import Chunk, Condition, Table, listed
 from cutline.files.values import EMPTY, CountReader, ValueReader, cost_reader
@@ -120,11 +121,12 @@ def stream_answers(
     tickets: bool = True,
     samples: int = 1,
     settings: SameSettings | None = None,
+    fingerprint: FingerprintMaker | None = None,
 ) -> Iterator[Answers]:
     """Read answers a chunk at a time. One row may bring `samples` values for its ticket."""
     table = measured_rows(table)
     reader = _AnswerReader(table, scale, columns, tickets, samples)
-    reader.settings = settings or reader.settings
+    reader.settings, reader.fingerprint = settings or reader.settings, fingerprint
     if not reader.measurements.counted and table.longer_than(MOST_RESULTS):
         raise past_limit(table.name, MOST_RESULTS, "answers")
     for answers in table.read(reader.read):
@@ -147,10 +149,14 @@ class _AnswerReader:
         self._note = place(columns.note, "note")
         self._rater = rater_place(table, columns)
         self.settings = SameSettings(columns)
+        self.fingerprint: FingerprintMaker | None = None
         self._costs = cost_reader(table, columns.cost) if columns.cost else None
         has_ids = self._ticket is None or columns.item != ("item",) or table.find("item") is not None
         self._ids = IdReader(table, columns, required=False) if has_ids else None
         self.measurements = Measurements(table, scale, columns)
+        read = (*columns.item, *columns.values, columns.count or "count", columns.yes, columns.no, "ticket")
+        keys = set(map(heading_key, filter(None, read)))
+        self._read = [k for k, heading in enumerate(table.header) if heading_key(heading) in keys]
 
     def read(self, chunk: Chunk) -> Answers:
         table, lines = self._table, np.array(chunk.lines)
@@ -183,6 +189,8 @@ class _AnswerReader:
                     f"{'one' if self._samples == 1 else f'at most {self._samples:,}'}. Remove the ticket "
                     f"column, or the {'counts' if self.measurements.counted else 'other values'}."
                 )
+        if self.fingerprint and items and not (tickets and all(tickets)):
+            self.fingerprint.add(table, chunk, items, self._read, self._rater)
         rows, one_each = np.repeat(np.arange(len(lines)), sizes), (sizes == 1).all()
 
         def repeated(cells: list[str] | None) -> list[str] | None:

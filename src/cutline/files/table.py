@@ -98,7 +98,12 @@ class Table:
         return cls(name, headings, header.line, scan, unit)
 
     def where(self, line: int) -> str:
-        return f"{self.name}, {self.unit} {line}"
+        return self.namer()(line)
+
+    def namer(self) -> Callable[[int], str]:
+        """`where`, without keeping the file's content in memory."""
+        start = f"{self.name}, {self.unit}"
+        return lambda line: f"{start} {line}"
 
     def find(self, heading: str) -> int | None:
         found = [k for k, own in enumerate(self.header) if heading_key(own) == heading_key(heading)]

@@ -26,6 +26,7 @@ from cutline.errors import CutlineError
 from cutline.files import parquet, xlsx
 from cutline.files.cells import escaped
 from cutline.files.reading import FilePath
+from cutline.question import Scale
 
 # Some of a table's rows, as a list for each column.
 Chunks: TypeAlias = Iterable[list[list[Any]]]
@@ -52,10 +53,20 @@ def write_table(
     _write(path, columns, _record_chunks(chain(first, records), columns))
 
 
-def write_columns(path: FilePath, columns: ByHeading) -> None:
-    """Like `write_table`, for columns of equal length."""
-    check_writable(path, max(map(len, columns.values()), default=0))
-    _write(path, list(columns), _column_chunks(columns))
+def write_columns(path: FilePath, columns: ByHeading, *, answers: Scale | None = None) -> None:
+    """Like `write_table`, by column. A workbook's last column offers the values of `answers`."""
+    if Path(path).suffix.lower() == ".xlsx":
+        write_workbook(path, {"Sheet1": columns}, answers=answers)
+    else:
+        check_writable(path)
+        _write(path, list(columns), _column_chunks(columns))
+
+
+def write_workbook(path: FilePath, sheets: Mapping[str, ByHeading], *, answers: Scale | None = None) -> None:
+    check_writable(path, max(len(column) for columns in sheets.values() for column in columns.values()))
+    with _whole(path) as draft:
+        tabs = {name: (list(columns), _column_chunks(columns)) for name, columns in sheets.items()}
+        xlsx.write_sheets(draft, tabs, answers)
 
 
 def print_columns(stream: IO[str], columns: ByHeading) -> None:
@@ -63,12 +74,14 @@ def print_columns(stream: IO[str], columns: ByHeading) -> None:
     stream.flush()
 
 
-def print_csv(stream: IO[str], records: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> None:
-    _put_separated(stream, ",", columns, _record_chunks(iter(records), columns))
-    stream.flush()
-
-
 def _write(path: FilePath, headings: Sequence[str], chunks: Chunks) -> None:
+    with _whole(path) as draft:
+        _WRITERS[Path(path).suffix.lower()](draft, headings, chunks)
+
+
+@contextmanager
+def _whole(path: FilePath) -> Iterator[Path]:
+    """A draft, which takes the file's place once it is written."""
     # Resolved, so that a link keeps pointing at the file.
     target = Path(path).resolve()
     draft = target.with_name(f".cutline-{secrets.token_hex(4)}.tmp")
@@ -77,7 +90,7 @@ def _write(path: FilePath, headings: Sequence[str], chunks: Chunks) -> None:
             draft.touch(exist_ok=False)
             if target.exists():
                 shutil.copymode(target, draft)
-            _WRITERS[Path(path).suffix.lower()](draft, headings, chunks)
+            yield draft
             with draft.open("rb+") as stream:
                 os.fsync(stream.fileno())
             draft.replace(target)

@@ -7,16 +7,19 @@ import re
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
 from cutline.errors import CutlineError, brief, import_extra
 from cutline.files.cells import unescaped
 from cutline.files.limits import LARGEST_WORKBOOK, MOST_SHEET_CELLS, past_limit
 from cutline.files.table import Rows, Table, find_header, text_rows
+from cutline.question import Scale
+
+_Chunks: TypeAlias = Iterable[list[list[Any]]]
 
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CELL = 1_048_576, 16_384, 32_767
 _REFERENCE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d+)""")
@@ -99,27 +102,57 @@ def check_rows(rows: int) -> None:
         raise past_limit("The table", EXCEL_ROWS, "rows in an Excel sheet", _USE_CSV)
 
 
-def write(path: Path, headings: Sequence[str], chunks: Iterable[list[list[Any]]]) -> None:
+def can_name_sheet(name: str) -> bool:
+    return len(name) <= 31 and not re.search(r"[\x00-\x1f\[\]:*?/\\]|^'|'$|(?i:^history$)", name)
+
+
+def write(path: Path, headings: Sequence[str], chunks: _Chunks) -> None:
+    write_sheets(path, {"Sheet1": (headings, chunks)}, None)
+
+
+def write_sheets(
+    path: Path, sheets: Mapping[str, tuple[Sequence[str], _Chunks]], answers: Scale | None
+) -> None:
     xlsxwriter = writer()
     # Built in memory, packed, so that a full disk is an ordinary error from an ordinary write.
     packed = io.BytesIO()
     with tempfile.TemporaryDirectory() as scratch:
         try:
             with xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": scratch}) as book:
-                _fill(book, headings, (row for chunk in chunks for row in zip(*chunk, strict=True)))
+                for name, (headings, chunks) in sheets.items():
+                    sheet = book.add_worksheet(name)
+                    rows = _fill(
+                        book, sheet, headings, (row for some in chunks for row in zip(*some, strict=True))
+                    )
+                    if rows and answers and answers.bounded:
+                        last = len(headings) - 1
+                        sheet.data_validation(1, last, rows, last, _choices(answers))
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from None
     path.write_bytes(packed.getbuffer())
 
 
-def _fill(book: Any, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def _choices(scale: Scale) -> dict[str, Any]:
+    """Another answer gets only a warning, since `tell --label` can give any word a meaning."""
+    low, high = scale.low, scale.high
+    rule: dict[str, Any] = {"validate": "decimal", "criteria": "between", "minimum": low, "maximum": high}
+    wanted = f"a number from {low:.15g} to {high:.15g}"
+    if scale.kind == "binary":
+        rule, wanted = {"validate": "list", "source": ["yes", "no"]}, "yes or no"
+    elif low % 1 == high % 1 == 0 and 1 < high - low <= 10:
+        rule = {"validate": "list", "source": list(range(int(low), int(high) + 1))}
+    return rule | {"error_type": "warning", "error_message": f"The answer is {wanted}."}
+
+
+def _fill(book: Any, sheet: Any, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> int:
+    """Returns how many rows there were."""
     if len(columns) > EXCEL_COLUMNS:
         raise past_limit("The table", EXCEL_COLUMNS, "columns in an Excel sheet", _USE_CSV)
-    sheet = book.add_worksheet()
     # The Text format keeps a cell from turning into a number or a formula when somebody edits it.
     as_text, bold = book.add_format({"num_format": "@"}), book.add_format({"num_format": "@", "bold": True})
     sheet.freeze_panes(1, 0)
     widths = [_put_text(sheet, 0, k, heading, bold) for k, heading in enumerate(columns)]
+    line = 0
     for line, row in enumerate(rows, 1):
         check_rows(line)
         for k, value in enumerate(row):
@@ -132,6 +165,7 @@ def _fill(book: Any, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> N
                 widths[k] = max(widths[k], _put_text(sheet, line, k, str(value), as_text))
     for k, width in enumerate(widths):
         sheet.set_column(k, k, min(max(width + 2, 10), 60))
+    return line
 
 
 def _put_text(sheet: Any, line: int, column: int, text: str, style: Any) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from cutline.costs import amount_text
 from cutline.errors import CutlineError, brief
-from cutline.files import Items
+from cutline.files import ItemsFile
 from cutline.jobs.labelling.items import add_items, named
 from cutline.jobs.labelling.sending import balance
 from cutline.study import Study, core_of, writes
@@ -17,7 +17,7 @@ def edit(
     study: Study,
     *,
     budget: float | None,
-    items: Items | None,
+    items: ItemsFile | None,
     pause: Sequence[str],
     resume: Sequence[str],
     forget: Sequence[str],

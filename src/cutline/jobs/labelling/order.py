@@ -2,56 +2,31 @@
 
 from __future__ import annotations
 
-import heapq
-import zlib
-from collections import defaultdict, deque
-from collections.abc import Sequence
+import numpy as np
 
-from cutline.items import ItemId
-from cutline.study import Ticket
+from cutline.question import Ints
+from cutline.randomness import STRIDE, scramble
 
 
-def spread_out(tickets: Sequence[Ticket]) -> list[Ticket]:
-    """Space each item's tickets evenly, never side by side unless it has more than half of them.
+def spread_out(positions: Ints) -> Ints:
+    """An order in which each item's rows are evenly spaced, and never adjacent unless it has more than half.
 
     The order in which they were asked for is not kept: it would tell raters which calls are close.
     """
-    queues: defaultdict[ItemId, deque[Ticket]] = defaultdict(deque)
-    for ticket in tickets:
-        queues[ticket.item].append(ticket)
-    groups = sorted(queues.values(), key=len, reverse=True)
-    sizes = list(map(len, groups))
-    # When each item is next due, as a share of the way down the batch.
-    due = [
-        (zlib.crc32(str(group[0].item).encode(errors="replace")) / 2**32 / len(group), k)
-        for k, group in enumerate(groups)
-    ]
-    heapq.heapify(due)
-
-    def most_pressed(left: int) -> int | None:
-        for k, size in enumerate(sizes):
-            if 2 * size <= left:
-                break
-            if 2 * len(groups[k]) > left:
-                return k
-        return None
-
-    def next_due(last: int) -> int:
-        passed = []
-        while due:
-            when, k = heapq.heappop(due)
-            if k == last:
-                passed.append((when, k))
-            elif groups[k]:
-                for entry in (*passed, (when + 1 / sizes[k], k)):
-                    heapq.heappush(due, entry)
-                return k
-        return last
-
-    ordered: list[Ticket] = []
-    last = -1
-    for left in range(len(tickets), 0, -1):
-        pressed = most_pressed(left)
-        last = next_due(last) if pressed is None or pressed == last else pressed
-        ordered.append(groups[last].popleft())
-    return ordered
+    by_item = np.argsort(positions, kind="stable")
+    items = positions[by_item]
+    firsts = np.searchsorted(items, items)
+    sizes = np.searchsorted(items, items, side="right") - firsts
+    offsets = (scramble(items.astype(np.uint64) + STRIDE) >> np.uint64(40)) / 2**24
+    order = by_item[np.argsort((np.arange(len(items)) - firsts + offsets) / sizes, kind="stable")]
+    # Only the item with the most rows can now follow itself. Those rows move to gaps that it doesn't touch.
+    doubled = np.flatnonzero(np.diff(positions[order]) == 0) + 1
+    if not len(doubled):
+        return order
+    moved, rest = order[doubled], np.delete(order, doubled)
+    own = np.concatenate([[False], positions[rest] == positions[moved[0]], [False]])
+    gaps = np.flatnonzero(~(own[:-1] | own[1:]))
+    if len(gaps) >= len(moved):
+        return np.insert(rest, gaps[np.arange(len(moved)) * len(gaps) // len(moved)], moved)
+    beside_itself = np.resize(np.flatnonzero(own[1:]), len(moved) - len(gaps))
+    return np.insert(rest, np.concatenate([gaps, beside_itself]), moved)

@@ -1,27 +1,64 @@
-"""Taking in a file of answers."""
+"""Taking in files of answers."""
 
 from __future__ import annotations
 
 import os
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
+from cutline.costs import amount_text
 from cutline.errors import CutlineWarning
-from cutline.files import Columns, read_table
-from cutline.files.answers import read_answers
+from cutline.files import Columns
+from cutline.files.limits import MOST_RESULTS
+from cutline.files.measurements import SameSettings
+from cutline.files.reading import read_tables
+from cutline.jobs.labelling.answers import FileAnswers, gather_answers
 from cutline.jobs.labelling.sending import balance
-from cutline.jobs.labelling.telling import Mode, tell_file
-from cutline.question import Scale
-from cutline.study import Study
+from cutline.jobs.labelling.telling import Receipt, tell_file
+from cutline.jobs.labelling.versions import Mode
+from cutline.study import Study, core_of, reads, writes
 
 
-def receive_file(study: Study, path: Path, columns: Columns, *, mode: Mode, free: bool) -> str:
-    """Tell the study a file's answers, and return a few lines that say what changed."""
-    table = read_table(path, ["ticket", *columns.headings], columns)
+def receive_files(study: Study, paths: Sequence[Path], columns: Columns, *, mode: Mode, free: bool) -> str:
+    """Tell the study all of these files or, on an error, none. Return a few lines that say what changed."""
+    # Reading takes a while, and keeps no other writer waiting.
+    same, distinct = SameSettings(columns), {path.resolve(): path for path in paths}.values()
+    files = [(_name(path), _read(study, path, columns, free, same)) for path in distinct]
+    receipts = _tell(study, files, mode, free)
+    lines = [
+        line
+        for (name, _), receipt in zip(files, receipts, strict=True)
+        for line in _lines(name, receipt, mode)
+    ]
+    if empty := sum(answers.empty for _, answers in files):
+        lines.append(f"Rows with no value: {empty:,}. Their tickets stay open.")
+    for message in _warnings(study) if any(receipt.new for receipt in receipts) else ():
+        warnings.warn(message, CutlineWarning, stacklevel=2)
+    return "\n".join([*lines, balance(study)])
+
+
+def _name(path: Path) -> str:
+    return os.fsencode(path.name or path.resolve().name).decode(errors="replace")
+
+
+@reads
+def _read(study: Study, path: Path, columns: Columns, free: bool, same: SameSettings) -> FileAnswers:
+    tables = read_tables(path, ["ticket", *columns.headings], columns, most=(MOST_RESULTS, "answers"))
     # Tickets in a file of earlier measurements are another study's.
-    answers = read_answers(table, Scale.parse(study.scale), columns, tickets=not free)
-    name = os.fsencode(path.name).decode(errors="replace")
-    receipt = tell_file(study, name, answers.entries, table.where, mode=mode, free=free)
+    return gather_answers(core_of(study), tables, columns, tickets=not free, same=same)
+
+
+@writes
+def _tell(study: Study, files: list[tuple[str, FileAnswers]], mode: Mode, free: bool) -> list[Receipt]:
+    receipts: list[Receipt] = []
+    for name, answers in files:
+        siblings = [each.source for each in receipts if each.new or each.corrected or mode == "replace"]
+        receipts.append(tell_file(core_of(study), name, answers, mode=mode, free=free, siblings=siblings))
+    return receipts
+
+
+def _lines(name: str, receipt: Receipt, mode: Mode) -> list[str]:
     counts = {
         "new": receipt.new,
         "corrected": receipt.corrected,
@@ -31,17 +68,21 @@ def receive_file(study: Study, path: Path, columns: Columns, *, mode: Mode, free
     if receipt.new or receipt.corrected or receipt.retracted:
         told = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
         replacing = f", in place of {receipt.same_as}" if receipt.same_as and mode == "replace" else ""
-        lines = [f"Answers from {name}{replacing}: {told}."]
-    elif receipt.known:
-        lines = [f"Nothing changed: the {receipt.known:,} answers in {name} were already told."]
-        if receipt.same_as and mode != "replace":
-            remedy = "give the file another name" if mode else "add --append"
-            lines.append(f"They are the same as those of {receipt.same_as}. If they are new, {remedy}.")
-    else:
-        lines = [f"Nothing changed: {name} has no answers. Was it saved after it was filled in?"]
-    if answers.empty:
-        lines.append(f"Rows with no value: {answers.empty:,}. Their tickets stay open.")
-    if receipt.new and (over := study.spent + study.pending - study.budget) > 0:
-        message = f"The budget is overspent by {over:,}, through answers that came late or unasked."
-        warnings.warn(message, CutlineWarning, stacklevel=2)
-    return "\n".join([*lines, balance(study)])
+        return [f"Answers from {name}{replacing}: {told}.", *filter(None, [receipt.note])]
+    if not receipt.known:
+        return [f"Nothing changed: {name} has no answers. Was it saved after it was filled in?"]
+    lines = [f"Nothing changed: the {receipt.known:,} answers in {name} were already told."]
+    if receipt.same_as and mode != "replace":
+        remedy = "give the file another name" if mode else "add --append"
+        lines.append(f"They are the same as those of {receipt.same_as}. If they are new, {remedy}.")
+    return lines
+
+
+@reads
+def _warnings(study: Study) -> list[str]:
+    totals = core_of(study).state.totals
+    if (over := totals.committed - totals.budget) <= 0:
+        return []
+    amount = amount_text(totals.amount(over))
+    why = "cost more than expected, or came" if totals.has_costs else "came"
+    return [f"The budget is overspent by {amount}, through answers that {why} late or unasked."]

@@ -1,55 +1,88 @@
-"""Writing a batch for raters to fill in."""
+"""Issuing a batch for raters to fill in."""
 
 from __future__ import annotations
 
-import sys
+from collections import Counter
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from cutline.costs import amount_text
-from cutline.errors import CutlineError, whole_number
-from cutline.files import Columns, check_writable, read_table, write_table
-from cutline.files.answers import read_answers
+from cutline.errors import CutlineError, brief, whole_number
 from cutline.files.limits import MOST_RESULTS
-from cutline.files.writing import print_csv
-from cutline.jobs.labelling.items import with_details
-from cutline.jobs.labelling.order import spread_out
-from cutline.question import Scale
-from cutline.study import Study, Ticket, core_of, reads
+from cutline.jobs.labelling.sheets import RATER, Destination, check_hidden, holds_nothing_new, write_batch
+from cutline.study import Study, core_of, reads, writes
+from cutline.study.answers import checked_rater
 from cutline.study.billing import expected_costs
+from cutline.study.raters import ask_raters
 from cutline.study.tickets import Record
 
-# Headings that `tell` reads, which a column of the items file must not be taken for.
-_RESERVED = ("ticket", "item", "value", "count", "note")
 
-
-def send_batch(study: Study, size: int | None, output: Path | None) -> str:
-    """Write `size` new tickets, or if it is None the open ones. Return a line that says what was done."""
-    if output is not None:
-        check_writable(output, study.pending if size is None else min(size, _most_tickets(study)))
-    replacing = output is not None and output.exists() and output.stat().st_size > 0
-    if output is not None and replacing and not _holds_nothing_new(study, output, reissue=size is None):
-        raise CutlineError(
-            f"{output} exists, and may hold answers or tickets that are still out. Tell it to the study, "
-            "or give -o another name. No tickets were issued."
-        )
-    if size is None:
-        tickets = study.open_tickets()
-        _write(study, tickets, output)
-    else:
-        tickets = study.ask(whole_number("-n", size, most=MOST_RESULTS))
-        try:
-            _write(study, tickets, output)
-        except BaseException:
-            study.release(*tickets)
-            raise
+def send_batch(
+    study: Study,
+    size: int | None,
+    output: Path | None,
+    raters: Sequence[str] = (),
+    hide: Collection[str] = (),
+) -> str:
+    """Write `size` new tickets, or if it is None the open ones. Return a few lines that say what was done."""
+    raters = list(map(checked_rater, raters))
+    if len(set(raters)) < len(raters):
+        raise CutlineError(f"--raters names {brief(Counter(raters).most_common(1)[0][0])} twice. Keep one.")
+    check_hidden(study, hide)
+    records = _open(study, raters, by_rater=RATER in str(output)) if size is None else []
+    if size is None and not raters and all(record.rater for record in records):
+        raters = sorted({record.rater or "" for record in records})
+    to = Destination(output, raters)
+    to.check(len(records) if size is None else min(size, int(study.remaining / _least_cost(study))))
+    replaced = [path for path in to.paths if path.exists() and path.stat().st_size > 0]
+    for path in replaced:
+        if not holds_nothing_new(study, path, reissue=size is None):
+            raise CutlineError(
+                f"{path} exists, and may hold answers or tickets that are still out. Tell it to the study, "
+                "or give -o another name. No tickets were issued."
+            )
+    if size is not None:
+        records = _issue(study, whole_number("-n", size, most=MOST_RESULTS), raters)
+    try:
+        write_batch(study, records, to, hide)
+    except BaseException:
+        if size is not None:
+            _release(study, records)
+        raise
     lines = [
-        f"Wrote {len(tickets):,} tickets for {len({ticket.item for ticket in tickets}):,} items"
+        f"Wrote {len(records):,} tickets for {len({record.position for record in records}):,} items"
         + (f" to {output}" if output else "")
-        + (", replacing a batch that held no new answers." if replacing else ".")
+        + (", replacing a batch that held no new answers." if replaced else ".")
     ]
-    if size is not None and len(tickets) < size:
-        lines.append(_why_no_more(study))
+    if raters:
+        loads = Counter(record.rater for record in records)
+        lines.append(f"By rater: {', '.join(f'{rater} {loads[rater]:,}' for rater in raters)}.")
+    if size is not None and len(records) < size:
+        lines.append(_why_no_more(study, bool(raters)))
     return "\n".join([*lines, balance(study)])
+
+
+@reads
+def _open(study: Study, raters: Sequence[str], *, by_rater: bool) -> list[Record]:
+    records = core_of(study).store.open_records()
+    if raters:
+        return [record for record in records if record.rater in raters]
+    if by_rater and not (records and all(record.rater for record in records)):
+        raise CutlineError(
+            f"Not every open ticket has a rater. Name some with --raters, or leave out {RATER}."
+        )
+    return records
+
+
+@writes
+def _issue(study: Study, size: int, raters: Sequence[str]) -> list[Record]:
+    return ask_raters(core_of(study), size, raters, None) if raters else core_of(study).ask(size)
+
+
+@writes
+def _release(study: Study, records: list[Record]) -> None:
+    core, serials = core_of(study), [record.serial for record in records]
+    core.give_back(map(core.store.get(serials).__getitem__, serials), "released")
 
 
 @reads
@@ -63,51 +96,15 @@ def balance(study: Study) -> str:
 
 
 @reads
-def _most_tickets(study: Study) -> int:
-    return int(study.remaining / _least_cost(study))
-
-
-@reads
 def _least_cost(study: Study) -> float:
     state = core_of(study).state
     return float(expected_costs(state).min()) if state.totals.has_costs else 1
 
 
-def _why_no_more(study: Study) -> str:
+def _why_no_more(study: Study, has_raters: bool) -> str:
     if study.remaining < _least_cost(study):
         return "The budget allows no more. To raise it, use `cutline edit --add-budget`."
-    return "No item takes more: each is paused, set aside, settled, too costly or at --max-per-item."
-
-
-def _write(study: Study, tickets: list[Ticket], output: Path | None) -> None:
-    records = [{"ticket": ticket.id, "item": ticket.item} for ticket in spread_out(tickets)]
-    headings, rows = with_details(study, records, _RESERVED)
-    columns = ["ticket", "item", *headings, "value"]
-    if output is None:
-        print_csv(sys.stdout, rows, columns)
-    else:
-        write_table(output, rows, columns)
-
-
-@reads
-def _records(study: Study, tickets: list[str | None]) -> dict[str | None, Record]:
-    return dict(zip(tickets, core_of(study).find(tickets), strict=True))
-
-
-def _holds_nothing_new(study: Study, path: Path, *, reissue: bool) -> bool:
-    """Whether the file is a batch of this study, with nothing added but answers that the study has."""
-    try:
-        table = read_table(path)
-        if table.sheets > 1 or table.header_line > 1:
-            return False
-        tickets = [row.get("ticket") for row in table]
-        answers = read_answers(table, Scale.parse(study.scale), Columns())
-        records = _records(study, tickets)
-    except CutlineError:
-        return False
-    items = [{"item": core_of(study).ticket(record).item} for record in records.values()]
-    return (
-        table.header == ["ticket", "item", *with_details(study, items, _RESERVED)[0], "value"]
-        and all(records[entry.ticket].value == entry.value for entry in answers.entries)
-        and (reissue or all(record.state != "open" for record in records.values()))
-    )
+    reasons = "is paused, set aside, settled, too costly or at --max-per-item"
+    if has_raters:
+        return f"No item takes more: each has had the raters whose sheets have room, or {reasons}."
+    return f"No item takes more: each {reasons}."

@@ -6,22 +6,30 @@ from collections import Counter
 import pytest
 
 from cutline import CutlineError, Study
-from cutline.jobs.labelling.telling import Entry, Receipt, tell_file
+from cutline.files import Columns
+from cutline.files.table import Table
+from cutline.jobs.labelling.answers import gather_answers
+from cutline.jobs.labelling.telling import Receipt, tell_file
+from cutline.study import core_of, writes
 
 
-@pytest.fixture(params=["memory", "sqlite"])
-def study(request, tmp_path):
-    storage = tmp_path / "s.db" if request.param == "sqlite" else None
-    with Study(list("abcdefghij"), threshold=0.5, budget=200, policy="uniform", storage=storage) as made:
+@pytest.fixture
+def study(tmp_path):
+    with Study(
+        list("abcdefghij"), threshold=0.5, budget=200, policy="uniform", storage=tmp_path / "s.db"
+    ) as made:
         yield made
 
 
+@writes
 def tell(study, rows, name="r.csv", **options):
     """Rows are "a1 b0", or tuples of ticket, item and value."""
     if isinstance(rows, str):
-        rows = [("", word[0], None if word[1] == "x" else float(word[1])) for word in rows.split()]
-    entries = [Entry(line, *row, None) for line, row in enumerate(rows, 2)]
-    return tell_file(study, name, entries, lambda line: f"{name}, line {line}", **options)
+        rows = [("", *word) for word in rows.split()]
+    cells = [list(map(str, row)) for row in rows]
+    table = Table(name, ["ticket", "item", "value"], 1, lambda: [(range(2, len(rows) + 2), cells)])
+    answers = gather_answers(core_of(study), [table], Columns(labels={"x": "failed"}))
+    return tell_file(core_of(study), name, answers, **options)
 
 
 def evidence(study):

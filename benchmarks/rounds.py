@@ -1,0 +1,87 @@
+"""Large rounds by `cutline ask` and `cutline tell`.
+
+Usage: python benchmarks/rounds.py round [TICKETS]     CPU time, beside the csv and sqlite3 modules alone
+       python benchmarks/rounds.py memory [ANSWERS]    peak memory of one `tell`
+"""
+
+import csv
+import os
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+
+def cutline(command):
+    """CPU seconds, start-up included, and peak gigabytes."""
+    child = subprocess.Popen([sys.executable, "-m", "cutline", *command.split()], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0, command
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6
+
+
+def start(items, budget):
+    Path("items.txt").write_text("".join(f"item-{k}\n" for k in range(items)))
+    cutline(f"init s.db items.txt --threshold 0.75 --budget {budget}")
+    random = np.random.default_rng(0)
+    return random, random.beta(4, 1.5, items)
+
+
+def read(name):
+    with Path(name).open(newline="") as stream:
+        return list(csv.reader(stream))[1:]
+
+
+def write(name, rows):
+    with Path(name).open("w", newline="") as stream:
+        csv.writer(stream).writerows([("ticket", "item", "value"), *rows])
+
+
+def by_hand(batch, number):
+    """Store the tickets and write them out; then read the answers and store those."""
+    began = time.process_time()
+    with sqlite3.connect(f"plain{number}.db") as database:
+        database.execute("create table tickets (ticket text primary key, item text, value real)")
+        database.executemany("insert into tickets values (?, ?, null)", (row[:2] for row in batch))
+        database.commit()
+        write("plain.csv", batch)
+        answers = ((float(value), ticket) for ticket, _, value in read("answers.csv"))
+        database.executemany("update tickets set value = ? where ticket = ?", answers)
+    return time.process_time() - began
+
+
+def rounds(tickets=300_000):
+    random, chances = start(tickets // 3, 3 * tickets)
+    for number in (1, 2):
+        asking, _ = cutline(f"ask s.db -n {tickets} -o batch{number}.csv")
+        batch = read(f"batch{number}.csv")
+        values = random.random(tickets) < chances[[int(item[5:]) for _, item, _ in batch]]
+        write("answers.csv", ((*row[:2], int(value)) for row, value in zip(batch, values, strict=True)))
+        telling, _ = cutline("tell s.db answers.csv")
+        # In order of issue, which is the quickest for it.
+        plain = by_hand(sorted(batch), number)
+        print(
+            f"round {number}: ask {asking:.1f} s, tell {telling:.1f} s; csv and sqlite3 {plain:.1f} s; "
+            f"ratio {(asking + telling) / plain:.1f} (target: at most 7)"
+        )
+
+
+def memory(answers=10_000_000):
+    random, chances = start(answers // 10, answers)
+    with Path("log.csv").open("w") as log:
+        log.write("item,value\n")
+        for _ in range(10):
+            values = (random.random(len(chances)) < chances).tolist()
+            log.writelines(f"item-{k},{value:d}\n" for k, value in enumerate(values))
+    seconds, gigabytes = cutline("tell s.db log.csv")
+    print(f"{answers:,} answers: {seconds:.0f} s, {gigabytes:.2f} GB (target for ten million: under 2 GB)")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        {"round": rounds, "memory": memory}[sys.argv[1]](*map(int, sys.argv[2:]))

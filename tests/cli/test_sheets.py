@@ -186,3 +186,23 @@ def test_several_values_for_a_ticket(empty_desk):
     for _ in range(2):
         empty_desk("tell", "log.csv")
     assert (empty_desk.state()["spent"], sum(empty_desk.counts().values())) == (5, 11)
+    empty_desk("status", "--history", "h.csv")
+    assert len(rows_of("h.csv")) == 11
+
+
+def test_what_each_answer_cost(empty_desk):
+    empty_desk.init("--costs", 2)
+    rows = empty_desk.ask(2)
+    save("r.csv", [row | {"value": 1, "paid": paid} for row, paid in zip(rows, ("0.5", ""), strict=True)])
+    assert "Spent 2.50 of 100" in empty_desk("tell", "r.csv", "--cost-column", "paid")
+
+
+def test_a_rater_is_retracted_by_name_and_stays_so(desk):
+    desk("ask", "-n", 4, "--raters", "r1,r2", "-o", "b.csv")
+    fill("b.csv")
+    desk("tell", "b.csv")
+    assert "no rater 'r9'" in desk("edit", "--retract-rater", "r9", status=2)
+    assert "retracted: 2" in desk("edit", "--retract-rater", "r2")
+    desk("tell", "b.csv", "--rater-column", "rater")
+    desk("status", "--history", "h.csv")
+    assert {(row["rater"], row["state"]) for row in rows_of("h.csv")} == {("r1", "told"), ("r2", "retracted")}

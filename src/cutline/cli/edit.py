@@ -32,7 +32,10 @@ def command(
         _Texts, typer.Option(metavar="TICKET", help="Take back a result. It stays spent.")
     ] = None,
     retract_note: Annotated[
-        _Texts, typer.Option(metavar="NOTE", help="Take back every result with this note, such as a rater.")
+        _Texts, typer.Option(metavar="NOTE", help="Take back every result with this note.")
+    ] = None,
+    retract_rater: Annotated[
+        _Texts, typer.Option(metavar="RATER", help="Take back every result of this rater.")
     ] = None,
     release: Annotated[
         _Texts, typer.Option(metavar="TICKET", help="Return an open ticket to the budget; or 'all' of them.")
@@ -41,7 +44,7 @@ def command(
     *,
     columns: Columns,
 ) -> None:
-    """Change a study that is under way. Options that name an item, a ticket or a note can be repeated."""
+    """Change a study that is under way. Options that name an item, a ticket, a note or a rater can repeat."""
     from cutline.files import read_items
     from cutline.jobs.labelling.editing import edit
     from cutline.study import open_without_policy
@@ -56,6 +59,7 @@ def command(
             forget=forget or (),
             retract=retract or (),
             retract_notes=retract_note or (),
+            retract_raters=retract_rater or (),
             release=release or (),
         )
     print(changes)

@@ -9,7 +9,7 @@ from cutline.errors import CutlineError, brief
 from cutline.files import ItemsFile
 from cutline.jobs.labelling.items import add_items, named
 from cutline.jobs.labelling.sending import balance
-from cutline.study import Study, core_of, writes
+from cutline.study import Study, core_of, retract_rater, writes
 
 
 @writes
@@ -23,6 +23,7 @@ def edit(
     forget: Sequence[str],
     retract: Sequence[str],
     retract_notes: Sequence[str],
+    retract_raters: Sequence[str],
     release: Sequence[str],
 ) -> str:
     """Make all of the changes or, on an error, none. Return a line for each."""
@@ -46,6 +47,8 @@ def edit(
         live = sum(record.state in ("told", "failed") for record in core_of(study).find(tickets))
         study.retract(*tickets)
         done.append(f"Results retracted: {live:,}.")
+    for rater in dict.fromkeys(retract_raters):
+        done.append(f"Results of {rater} retracted: {retract_rater(study, rater):,}.")
     if release:
         before = study.pending
         study.release(*(study.open_tickets() if "all" in release else set(release)))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from cutline.errors import CutlineError
 from cutline.files import check_writable, read_table, write_table
@@ -46,4 +48,13 @@ def write_verdicts(study: Study, result: Result, path: Path, only: list[ItemId] 
 
 
 def write_history(study: Study, path: Path) -> None:
-    write_table(path, study.history(), _HISTORY)
+    first = next(study.history(), {})
+    write_table(path, _row_for_each_value(study.history()), [*dict.fromkeys((*_HISTORY, *first))])
+
+
+def _row_for_each_value(history: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """A ticket's cost stands in the first of its rows."""
+    for row in history:
+        first, *others = row["value"] if isinstance(row["value"], list) else [row["value"]]
+        yield row | {"value": first}
+        yield from (row | {"value": value, "cost": None} for value in others)

@@ -13,7 +13,7 @@ import typer
 import cutline
 from cutline.cli import build_app
 from cutline.integrations import pytest_plugin
-from cutline.runners.functions import Options
+from cutline.runners.options import keywords
 
 PINNED = Path(__file__).with_name("public_api.txt")
 # Users get these from cutline, and never build them.
@@ -52,7 +52,7 @@ def python_lines():
 
     yield from described("cutline", cutline)
     yield from described(inspect_ai.__name__, inspect_ai)
-    yield from (f"cutline.classify({option}): keyword" for option in Options.__annotations__)
+    yield from (f"cutline.classify({option}): keyword" for option in keywords()[0])
     study = cutline.Study(["a"], threshold=0.5, budget=1)
     study.ask()
     yield from (f"cutline.Result.{name}" for name in vars(study.result()) if not name.startswith("_"))
@@ -102,6 +102,8 @@ def test_the_public_interface_is_as_pinned(cli, tmp_path, monkeypatch):
         {*python_lines(), *command_lines(), *json_lines(cli)},
         set(PINNED.read_text().splitlines()),
     )
+    # These take every keyword of `Study`, which is pinned there.
+    found |= pinned & {f"cutline.{a}classify({name}): keyword" for a in ("", "a") for name in keywords()[1]}
     (tmp_path / "found.txt").write_text("".join(f"{line}\n" for line in sorted(found)))
     assert not pinned - found, "This breaks programs that were written against a release."
     assert not found - pinned, f"To promise these for good, copy {tmp_path / 'found.txt'} to {PINNED}."

@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from cutline import Study
 from cutline.runners import calls, command, processes
 
 LONG = 60
@@ -221,3 +222,41 @@ def test_a_signal_shows_what_is_known_and_leaves_no_process(run, number):
 
     resumed = run("false", "--study", "study.db", budget=6)
     assert column(resumed.json, "n") == [3, 3] and "leased" not in resumed.err
+
+
+def history():
+    with Study.open("s.db") as study:
+        return sorted(study.history(), key=lambda row: row["item"])
+
+
+def test_output_is_kept_as_the_note_of_a_value_and_of_a_failure(run):
+    script = 'echo "out $0"; echo err >&2; [ "$0" = a ] && exit 1; kill -9 $$'
+    assert run(script, "--keep-output", "--study", "s.db", budget=2).status == 0
+    no, killed = history()
+    assert (no["value"], no["note"]) == (0, "out a\nerr")
+    assert killed["note"].startswith("CommandFailed: killed") and killed["note"].endswith("out b\nerr")
+
+
+def test_seconds_are_the_cost_even_of_a_call_that_times_out(run):
+    options = ("--cost-seconds", "--study", "s.db", "--timeout", "0.6", "--max-per-item", "1")
+    outcome = run('[ "$0" = a ] || exec sleep 60; sleep 0.1', *options, budget=1.95)
+    quick, *slow = history()
+    assert quick["cost"] >= 0.1 and slow and all(row["cost"] >= 0.6 for row in slow)
+    assert outcome.json["spent"] == pytest.approx(sum(row["cost"] for row in history()))
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [r"1\n0\nnan\n1\n", r"step 3\n1 0 1\n\n", "[true, false, null, true]", "1,0,1", r"1 0\r\n1\r\n"],
+)
+def test_several_values_are_read_from_the_last_lines(run, printed):
+    document = run(f"printf '{printed}'", "--samples", "4", budget=2).json
+    assert (column(document, "n"), column(document, "mean")) == ([3, 3], [2 / 3] * 2)
+
+
+@pytest.mark.parametrize(
+    ("printed", "message"), [("1 0 1 1 1", "samples=5"), ("done", "'done'"), (r"0,5\n0,7", "decimal point")]
+)
+def test_values_that_cannot_be_read_are_refused(run, printed, message):
+    outcome = run(f"printf '{printed}'", "--samples", "4", "--scale", "real")
+    assert outcome.status == 2 and message in outcome.err

@@ -3,6 +3,7 @@
 import random
 import subprocess
 import sys
+import warnings
 from collections import Counter
 
 import pytest
@@ -16,7 +17,7 @@ from inspect_ai.model import ModelOutput, ModelUsage, get_model
 from inspect_ai.scorer import Score, includes, mean, scorer
 from inspect_ai.solver import solver
 
-from cutline import CutlineError, CutlineWarning
+from cutline import CutlineError, CutlineWarning, Study
 from cutline.integrations.inspect_ai import AdaptiveEpochs
 
 RATES = {"never": 0.0, "always": 1.0, "rarely": 0.02, "nearly": 0.98, "close": 0.5, 7: 1.0}
@@ -223,3 +224,86 @@ def test_without_inspect_the_import_names_the_extra():
         "cutline[inspect]"
         in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )
+
+
+@scorer(metrics=[mean()])
+def fixed(scores):
+    async def score(state, target):
+        value = scores[state.sample_id]
+        return None if value is None else Score(value=value, explanation=f"why {value}")
+
+    return score
+
+
+@pytest.mark.parametrize(("named", "means"), [(None, [None, 0, None]), ("fixed1", [1, 1, 1])])
+def test_one_scorer_counts_whatever_the_others_give(bench, named, means):
+    bench.rates, adaptive = dict.fromkeys("abc", 1.0), manager(budget=3, scorer=named)
+    scorers = [fixed({"a": None, "b": "I", "c": "great"}), fixed(dict.fromkeys("abc", "C"))]
+    with warnings.catch_warnings(action="ignore"):
+        (log,) = bench.eval(bench.task(adaptive, epochs=2, scorers=scorers))
+    assert log.status == "success" and [verdict.mean for verdict in adaptive.result()] == means
+
+
+@pytest.mark.parametrize(("scale", "value"), [("binary", 0), ((0, 1), 0.5)])
+def test_partial_credit_has_a_value(bench, scale, value):
+    bench.rates, adaptive = {"a": 1.0}, manager(budget=1, scale=scale)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        (log,) = bench.eval(bench.task(adaptive, epochs=2, scorers=fixed({"a": "P"})))
+    assert (log.status, adaptive.result()["a"].mean) == ("success", value)
+    assert any("Partial credit" in str(each.message) for each in caught) == (scale == "binary")
+
+
+@pytest.mark.parametrize(
+    ("settings", "reducer", "message"),
+    [
+        ({}, "at_least_5", "reducer 'at_least_5'"),
+        ({}, "pass_at_5", "reducer 'pass_at_5'"),
+        ({"scorer": "match"}, "mean", "It has: 'includes'"),
+        ({"features": ["topic"]}, "mean", "No sample has 'topic'"),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused_before_any_call(bench, settings, reducer, message):
+    (log,) = bench.eval(bench.task(manager(**settings), epochs=inspect_ai.Epochs(10, reducer)))
+    assert message in log.error.message.replace("\\", "") and not bench.calls
+
+
+def test_an_error_that_is_scored_is_still_a_failed_measurement(bench):
+    async def trouble(item, epoch, attempt):
+        if item == "always" and epoch == 1:
+            raise RuntimeError("no sandbox")
+
+    adaptive = manager(budget=9)
+    bench.eval(bench.task(adaptive, trouble=trouble, epochs=2), score_on_error=True, fail_on_error=False)
+    assert (adaptive.result()["always"].failed, adaptive.result()["always"].mean) == (1, 1)
+
+
+def test_a_stored_eval_is_retried_by_another_manager_and_counts_each_epoch_once(bench, tmp_path):
+    async def trouble(item, epoch, attempt):
+        if epoch == 3 and not crashed:
+            crashed.append(item)
+            raise RuntimeError("out of credit")
+
+    crashed, path = [], tmp_path / "s.db"
+    settings = {"model": bench.model(), "log_dir": str(bench.folder), "max_samples": 1, "retry_attempts": 1}
+    outcomes = [
+        inspect_ai.eval_set(
+            bench.task(manager(storage=path), trouble=trouble), retry_immediate=False, **settings
+        )[0]
+        for _ in range(2)
+    ]
+    with Study.open(path) as study:
+        assert outcomes == [False, True] and (study.spent, study.pending) == (BUDGET, 0)
+        assert {verdict.item: verdict.n for verdict in study.result()} == bench.calls
+        assert {row["note"] for row in study.history() if row["state"] == "told"} == {"yes", "no"}
+
+
+def test_two_models_never_share_a_study(bench, tmp_path):
+    def run(model, **options):
+        adaptive = manager(budget=6, storage=tmp_path / "s.db", **options)
+        return bench.eval(bench.task(adaptive, epochs=2), bench.model(model))[0]
+
+    assert run("first").status == "success"
+    assert "its own study" in run("second").error.message and bench.calls.total() == 6
+    assert run("second", name="{model}").status == "success"
+    with Study.open(tmp_path / "s.db", name="mockllm/second") as study:
+        assert study.spent == 6

@@ -1,7 +1,10 @@
+import asyncio
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import cutline
 from cutline.runners import calls
 
 
@@ -19,3 +22,44 @@ def flip():
 @pytest.fixture
 def short_backoff(monkeypatch):
     monkeypatch.setattr(calls, "FIRST_BACKOFF", 0.001)
+
+
+def as_async(measure):
+    async def call(*arguments):
+        return measure(*arguments)
+
+    return call
+
+
+@pytest.fixture(params=["serial", "executor", "async", "async in classify", "plain in aclassify"])
+def classify(request):
+    """Each way to run, one call at a time."""
+
+    def run(measure, items, **options):
+        options = {"threshold": 0.5, "policy": "lsa"} | options
+        if request.param.startswith("async"):
+            measure = as_async(measure)
+        if request.param in ("async", "plain in aclassify"):
+            return asyncio.run(cutline.aclassify(measure, items, **options))
+        with ThreadPoolExecutor(1) as pool:
+            executor = pool if request.param == "executor" else None
+            return cutline.classify(measure, items, executor=executor, **options)
+
+    return run
+
+
+def scripted(*outcomes):
+    left = iter(outcomes)
+
+    def measure(_):
+        if isinstance(outcome := next(left), BaseException):
+            raise outcome
+        return outcome
+
+    return measure
+
+
+@pytest.fixture
+def script():
+    """Makes a `measure` that returns or raises each of its arguments in turn."""
+    return scripted

@@ -1,7 +1,6 @@
 """What holds whichever loop makes the calls."""
 
 import asyncio
-import inspect
 import io
 import itertools
 import math
@@ -17,44 +16,8 @@ import pytest
 import cutline
 from cutline import CutlineError, CutlineWarning, Halted
 from cutline.runners import calls
-from cutline.runners.functions import Options
 
 pytestmark = pytest.mark.filterwarnings("ignore::cutline.CutlineWarning")
-
-
-def as_async(measure):
-    async def call(*arguments):
-        return measure(*arguments)
-
-    return call
-
-
-@pytest.fixture(params=["serial", "executor", "async", "async in classify", "plain in aclassify"])
-def classify(request):
-    """Each way to run, one call at a time."""
-
-    def run(measure, items, **options):
-        options = {"threshold": 0.5, "policy": "lsa"} | options
-        if request.param.startswith("async"):
-            measure = as_async(measure)
-        if request.param in ("async", "plain in aclassify"):
-            return asyncio.run(cutline.aclassify(measure, items, **options))
-        with ThreadPoolExecutor(1) as pool:
-            executor = pool if request.param == "executor" else None
-            return cutline.classify(measure, items, executor=executor, **options)
-
-    return run
-
-
-def script(*outcomes):
-    left = iter(outcomes)
-
-    def measure(_):
-        if isinstance(outcome := next(left), BaseException):
-            raise outcome
-        return outcome
-
-    return measure
 
 
 def test_makes_the_choices_of_a_study(classify, chances):
@@ -67,14 +30,6 @@ def test_makes_the_choices_of_a_study(classify, chances):
     result = classify(measure, chances, budget=300, seed=3, pass_ticket=True)
     assert result.records() == study.result().records()
     assert (result.spent, result.pending) == (300, 0)
-
-
-def test_takes_every_keyword_of_a_study():
-    assert set(inspect.signature(cutline.Study).parameters) - set(Options.__annotations__) == {
-        "items",
-        "threshold",
-        "budget",
-    }
 
 
 def test_ids_come_back_as_given_from_any_iterable(classify):
@@ -90,23 +45,23 @@ def test_stops_early_once_all_is_settled(classify, flip):
 
 
 @pytest.mark.parametrize("failure", [math.nan, None, ValueError("no"), StopIteration(), TimeoutError()])
-def test_a_failure_is_spent_but_no_evidence(classify, failure):
+def test_a_failure_is_spent_but_no_evidence(classify, failure, script):
     result = classify(script(1, failure, 1), ["a"], budget=3)
     assert (result["a"].n, result["a"].mean, result.failed, result.spent) == (2, 1, 1, 3)
 
 
-def test_failures_can_count_as_a_value(classify):
+def test_failures_can_count_as_a_value(classify, script):
     result = classify(script(1, None, 1, OSError()), ["a"], budget=4, failure_value=0)
     assert (result["a"].n, result["a"].mean, result.failed) == (4, 0.5, 2)
 
 
-def test_an_exception_is_never_swallowed_in_silence():
+def test_an_exception_is_never_swallowed_in_silence(script):
     with pytest.warns(CutlineWarning, match=r"Failed measurements: 1\. .*'a': OSError: reset\\x1b") as caught:
         cutline.classify(script(1, OSError("reset\x1b"), 0), ["a"], threshold=0.5, budget=3)
     assert caught[0].filename == __file__
 
 
-def test_an_interrupted_run_tells_why_calls_failed():
+def test_an_interrupted_run_tells_why_calls_failed(script):
     with pytest.raises(KeyboardInterrupt) as caught:
         cutline.classify(script(1, OSError("reset"), KeyboardInterrupt()), ["a"], threshold=0.5, budget=3)
     assert "OSError: reset" in caught.value.__notes__[0]
@@ -126,7 +81,7 @@ def test_warns_of_a_cache(classify):
 
 @pytest.mark.parametrize("failure_value", [None, 0])
 @pytest.mark.parametrize("items", [1, 2, 500])
-def test_halts_with_the_cause_when_every_call_fails(classify, items, failure_value):
+def test_halts_with_the_cause_when_every_call_fails(classify, items, failure_value, script):
     cause = PermissionError("wrong API key")
     with pytest.raises(Halted, match="PermissionError: wrong API key") as caught:
         classify(script(*[cause] * 10), range(items), budget=5000, failure_value=failure_value)
@@ -139,7 +94,7 @@ def test_halts_when_a_tiny_budget_buys_only_failures(classify):
         classify(lambda item: None, range(10), budget=3)
 
 
-def test_a_value_off_the_scale_loses_no_other(classify):
+def test_a_value_off_the_scale_loses_no_other(classify, script):
     with pytest.raises(CutlineError, match=r"'a'.*0\.7.*scale") as caught:
         classify(script(1, 1, 0.7), ["a"], budget=10, failure_value=0, retries=3)
     result = caught.value.result
@@ -148,7 +103,7 @@ def test_a_value_off_the_scale_loses_no_other(classify):
 
 @pytest.mark.parametrize("workers", [1, 2])
 @pytest.mark.parametrize("kind", [KeyboardInterrupt, SystemExit])
-def test_an_interruption_carries_the_result(kind, workers, caplog):
+def test_an_interruption_carries_the_result(kind, workers, caplog, script):
     with pytest.raises(kind) as caught:
         cutline.classify(script(1, 0, 1, kind()), ["a"], threshold=0.5, budget=4, workers=workers)
     result = caught.value.result
@@ -188,7 +143,7 @@ def test_serial_calls_are_made_in_the_calling_thread():
         assert {run(), pool.submit(run).result()} == threads
 
 
-def test_a_retried_ticket_is_charged_once(classify, short_backoff):
+def test_a_retried_ticket_is_charged_once(classify, short_backoff, script):
     seen = []
     outcomes = script(OSError(), None, 1, OSError(), OSError(), OSError(), 0)
     state = random.getstate()
@@ -204,7 +159,7 @@ def test_a_retried_ticket_is_charged_once(classify, short_backoff):
     assert random.getstate() == state
 
 
-def test_the_waits_between_tries_grow(classify, monkeypatch):
+def test_the_waits_between_tries_grow(classify, monkeypatch, script):
     monkeypatch.setattr(calls, "FIRST_BACKOFF", 0.02)
     starts, outcomes = [], script(None, None, None, 1)
     classify(lambda item: starts.append(time.monotonic()) or outcomes(item), ["a"], budget=1, retries=3)
@@ -246,9 +201,10 @@ def test_the_rate_limit_adds_no_wait_after_the_last_call(classify):
         ({"workers": 10**6}, "past the limit of 10,000"),
         ({"executor": ThreadPoolExecutor}, "executor must be"),
         ({"executor": "dask"}, "executor must be"),
-        ({"executor": ThreadPoolExecutor(), "measure": as_async(int)}, "can't run an async function"),
+        ({"executor": ThreadPoolExecutor(), "measure": asyncio.sleep}, "can't run an async function"),
         ({"timeout": 0}, "timeout must be a positive number"),
         ({"rate_limit": "fast"}, "rate_limit must be a positive number"),
+        ({"batch": 0}, "batch must be a positive whole number"),
         ({"retries": -1}, "retries must be"),
         ({"measure": ["a"]}, "measure must be a function"),
         ({"pass_ticket": True}, r"measure\(item, ticket\)"),

@@ -1,14 +1,37 @@
 """Studies in the places that people really keep them: caches, shares, managed servers and poolers."""
 
+import os
+import shutil
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from kills import FORK
 from postgres_server import execute, pgbouncer
 
 from cutline import CutlineError, Study
 
 ITEMS, SETTINGS = ["a", "é", "日本"], {"threshold": 0.5, "budget": 1000, "policy": "lsa"}
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork")
+@pytest.mark.parametrize(("size", "finished"), [(1, 32), (10, 30)])
+def test_a_copy_of_the_file_alone_lacks_only_the_round_in_progress(tmp_path, size, finished):
+    def run():
+        study = Study(ITEMS, storage=tmp_path / "s.db", **SETTINGS)
+        while True:
+            for ticket in study.ask(size):
+                study.tell(ticket, 1)
+                if study.spent == 33:
+                    os.kill(os.getpid(), signal.SIGKILL)
+
+    (killed := FORK.Process(target=run)).start()
+    killed.join()
+    with Study.open(shutil.copy(tmp_path / "s.db", tmp_path / "copy.db")) as copy:
+        assert finished <= copy.spent == sum(verdict.n for verdict in copy.result())
+    with Study.open(tmp_path / "s.db") as whole:
+        assert whole.spent == 33
 
 
 @pytest.mark.parametrize("path", [r"\\server\share\s.db", r"\\?\UNC\server\share\s.db"])

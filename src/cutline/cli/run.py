@@ -11,7 +11,7 @@ import typer
 from cutline.cli import INTERRUPTED
 from cutline.cli import _options as options
 from cutline.cli._columns import Columns, reading_items
-from cutline.cli._study import with_settings
+from cutline.cli._study import with_item_columns, with_settings
 from cutline.errors import CutlineError, CutlineWarning
 
 if TYPE_CHECKING:
@@ -53,16 +53,26 @@ def command(
     rate_limit: Annotated[
         float | None, typer.Option(metavar="X", help="Start at most this many calls a second.")
     ] = None,
+    keep_output: Annotated[
+        bool,
+        typer.Option("--keep-output", help="Keep what each call prints as its note, for `cutline show`."),
+    ] = False,
+    cost_seconds: Annotated[
+        bool, typer.Option("--cost-seconds", help="A call costs the seconds it takes; the budget is seconds.")
+    ] = False,
     columns: Columns,
 ) -> None:
     """Classify items by running a command on them.
 
     On the binary scale, exit status 0 is a yes and any other a no. Otherwise the last line is the value.
+    With --samples, the last lines are the values.
     """
     from cutline.files import check_writable, read_items
     from cutline.runners.command import Terminated, classify_by_command
 
-    ids = read_items(items, columns).ids
+    found = read_items(items, columns)
+    if keep_output and study is None:
+        raise CutlineError("--keep-output keeps notes in a stored study. Give --study too.")
     if output is not None:
         check_writable(output)
         if output.exists() and output.samefile(items):
@@ -70,13 +80,15 @@ def command(
     try:
         result = classify_by_command(
             words,
-            ids,
+            found.ids,
             workers=workers,
             storage=study,
             timeout=timeout,
             retries=retries,
             rate_limit=rate_limit,
-            **settings,
+            keep_output=keep_output,
+            cost_seconds=cost_seconds,
+            **with_item_columns(settings, found),
         )
     except (CutlineError, KeyboardInterrupt) as stop:
         if (known := getattr(stop, "result", None)) is not None:

@@ -11,7 +11,8 @@ import anyio
 
 from cutline.items import ItemId
 from cutline.result import Result
-from cutline.study import Study, Ticket, ask_distinct, ask_for
+from cutline.study import Measurement, Study, Ticket, ask_distinct, ask_for, core_of, writes
+from cutline.study.tickets import ANSWERED, Record
 
 _Key: TypeAlias = tuple[ItemId, int]
 
@@ -25,16 +26,34 @@ class Epochs:
 
     An offer that waits holds one of the host's slots. So it waits only for attempts that hold their own,
     never for a retry or an offer that is yet to come, and no limit on concurrency can deadlock it.
+
+    The study keeps each epoch's tickets under the id of the `run`. When a run is tried again, the host
+    reports old values again, or reuses them without a word, and either way they count once.
     """
 
-    def __init__(self, study: Study, epochs: int) -> None:
-        self._study, self._epochs = study, epochs
+    def __init__(self, study: Study, epochs: int, run: str) -> None:
+        self.study, self._epochs, self._run = study, epochs, run
         self._tickets: defaultdict[int, dict[ItemId, Ticket]] = defaultdict(dict)
         self._chosen: set[int] = set()
         self._running: dict[_Key, Callable[[], bool]] = {}
-        self._scored: dict[_Key, object] = {}
+        self._scored: set[_Key] = set()
         self._stragglers = 0
         self._choosing = anyio.Lock()
+        lots = _recall(study, run)
+        self._lots = len(lots)
+        for epoch, records in lots:
+            for record in (each for each in records if each.state in ANSWERED):
+                ticket = core_of(study).ticket(record)
+                self._tickets[epoch][ticket.item] = ticket
+                if record.state == "told":
+                    self._scored.add((ticket.item, epoch))
+
+    def _add(self, epoch: int, tickets: list[Ticket]) -> None:
+        self._tickets[epoch].update((ticket.item, ticket) for ticket in tickets)
+        if tickets:
+            lot = {"epoch": epoch, "tickets": [ticket.id for ticket in tickets]}
+            _put_extra(self.study, f"{self._run} {self._lots}", lot)
+            self._lots += 1
 
     async def accept(self, item: ItemId, epoch: int, has_ended: Callable[[], bool]) -> bool:
         """Whether to take an offer. A retry is offered again, and goes on its first attempt's ticket."""
@@ -55,34 +74,51 @@ class Epochs:
         for (item, epoch), has_ended in list(self._running.items()):
             if has_ended():
                 del self._running[item, epoch]
-                self._study.fail(self._tickets[epoch][item], "the sample ended without a score")
+                self.study.fail(self._tickets[epoch][item], "the sample ended without a score")
         return len(self._running)
 
     def _choose(self, epoch: int) -> None:
         """Every item goes in the first epoch. Ever fewer stay in doubt, so later shares fall as 1/epoch."""
-        tickets, left = self._tickets[epoch], int(self._study.remaining)
+        tickets, left = self._tickets[epoch], int(self.study.remaining)
         share = 1 / sum(epoch / later for later in range(epoch, self._epochs + 1))
         wanted = left if epoch == 1 else math.ceil((left + len(tickets)) * share) - len(tickets)
-        tickets.update((ticket.item, ticket) for ticket in ask_distinct(self._study, wanted, but=tickets))
+        self._add(epoch, ask_distinct(self.study, wanted, but=tickets))
         self._chosen.add(epoch)
         self._stragglers = int(_STRAGGLERS * len(tickets))
 
-    def tell(self, item: ItemId, epoch: int, value: object) -> None:
+    def tell(self, item: ItemId, epoch: int, measurement: Measurement) -> None:
         """A value may come unoffered, from the log of an earlier try. It was paid for too."""
         if (item, epoch) in self._scored:
             return
         tickets = self._tickets[epoch]
         if item not in tickets:
-            (tickets[item],) = ask_for(self._study, [item])
-        self._study.tell(tickets[item], value)
-        self._scored[item, epoch] = value
+            self._add(epoch, ask_for(self.study, [item]))
+        self.study.tell(tickets[item], measurement)
+        self._scored.add((item, epoch))
         self._running.pop((item, epoch), None)
 
-    def take_over(self, earlier: Epochs) -> None:
-        """Count a failed try's values. Older hosts reuse them without a word."""
-        for (item, epoch), value in earlier._scored.items():
-            self.tell(item, epoch, value)
-
     def result(self) -> Result:
+        with self.study:
+            self._count_running()
+            return self.study.result()
+
+    def finish(self) -> Result:
+        """Give back the tickets of offers that never came."""
         self._count_running()
-        return self._study.result()
+        self.study.release(*self.study.open_tickets())
+        return self.result()
+
+
+@writes
+def _put_extra(study: Study, name: str, data: object) -> None:
+    core_of(study).store.put_extra(name, data)
+
+
+@writes
+def _recall(study: Study, run: str) -> list[tuple[int, list[Record]]]:
+    """The lots of tickets that the run has taken, each with its epoch. Open tickets are given back."""
+    core, lots = core_of(study), list[tuple[int, list[Record]]]()
+    core.give_back(core.store.open_records(), "released")
+    while lot := core.store.extra(f"{run} {len(lots)}"):
+        lots.append((lot["epoch"], core.find(lot["tickets"])))
+    return lots

@@ -2,32 +2,41 @@
 
 from __future__ import annotations
 
-import warnings
+import os
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from cutline.errors import CutlineError, CutlineWarning, brief, import_extra
+from cutline.errors import CutlineError, brief, import_extra
 from cutline.policies.catalogue import DEFAULT_POLICY, PolicySpec
 from cutline.question import ScaleSpec, ThresholdSpec
-from cutline.study import Study
+from cutline.study import Measurement, Study, core_of, writes
 
 import_extra("inspect_ai", "inspect", "cutline.integrations.inspect_ai")
 
 # The early-stopping interface doesn't say when a sample has errored; the active sample does.
 from inspect_ai.log._samples import sample_active  # noqa: E402
-from inspect_ai.scorer import SampleScore, value_to_float  # noqa: E402
 from inspect_ai.util import EarlyStop  # noqa: E402
 
 from cutline.integrations._epochs import Epochs  # noqa: E402
+from cutline.integrations._scores import ScoreReader, check_reducers, warn  # noqa: E402
 
 if TYPE_CHECKING:
     from inspect_ai.dataset import Sample
     from inspect_ai.log import EvalLog, EvalSpec
+    from inspect_ai.scorer import SampleScore
 
     from cutline.result import Result
 
 __all__ = ["AdaptiveEpochs"]
+
+
+class _Eval(NamedTuple):
+    """One task on one model. `attempts` has those that are running, by sample and epoch."""
+
+    epochs: Epochs
+    scores: ScoreReader
+    attempts: dict[tuple[str | int, int], Any]
 
 
 class AdaptiveEpochs:
@@ -36,8 +45,11 @@ class AdaptiveEpochs:
     Args:
         threshold: the line for a sample's mean score, or a band `(low, high)`.
         budget: how many epochs may be run in all, over all samples, for each model.
-        value: turns an epoch's scores, by scorer, into a number. By default it is the first scorer's score.
-        scale, tolerance, policy: as for `Study`.
+        scorer: the name of the scorer whose score counts. By default it is the task's first.
+        value: turns an epoch's scores, by scorer, into a number, where one scorer's score won't do.
+        features: a list of keys of the samples' metadata; or columns as for `Study`, a row for each sample.
+        name: the study's name in `storage`. `{model}` and `{task}` in it stand for the eval's own.
+        scale, tolerance, policy, storage, earlier: as for `Study`.
     """
 
     def __init__(
@@ -49,6 +61,11 @@ class AdaptiveEpochs:
         scale: ScaleSpec = "binary",
         tolerance: float = 0.0,
         policy: PolicySpec = DEFAULT_POLICY,
+        scorer: str | None = None,
+        storage: str | os.PathLike[str] | None = None,
+        name: str = "default",
+        features: Any = None,
+        earlier: Any = None,
     ) -> None:
         self._settings: dict[str, Any] = {
             "threshold": threshold,
@@ -64,10 +81,11 @@ class AdaptiveEpochs:
                 f"value must be a function of an epoch's scores, not {brief(value)}. "
                 "For example: lambda scores: scores['match'].score.value == 'C'"
             )
-        self._value = value or _first_score
-        self._evals: dict[str, Epochs] = {}
+        self._scorer, self._value, self._features, self._name = scorer, value, features, name
+        self._settings |= {"storage": storage} | ({} if earlier is None else {"earlier": earlier})
+        self._evals: dict[str, _Eval] = {}
         # A task that is run on several models shares its manager, and the hooks don't say which is calling.
-        self._current: ContextVar[Epochs] = ContextVar("epochs")
+        self._current: ContextVar[_Eval] = ContextVar("eval")
 
     def result(self, log: EvalLog | None = None) -> Result:
         """The verdicts on the samples, by id. If there were several evals, `log` says which."""
@@ -79,44 +97,83 @@ class AdaptiveEpochs:
                 "This manager has not run that eval. Give it to the Task as early_stopping, and call "
                 "result() after eval()."
             )
-        return self._evals[task_id].result()
+        return self._evals[task_id].epochs.result()
 
     async def start_task(self, task: EvalSpec, samples: list[Sample], epochs: int) -> str:
         if task.config.log_samples is False:
             raise CutlineError("Inspect runs every epoch when log_samples is off. Leave it on.")
+        check_reducers(task)
+        scores = ScoreReader(task, self._scorer, self._value, binary=self._settings["scale"] == "binary")
         if self._budget >= len(samples) * epochs:
-            warnings.warn(
+            warn(
                 f"A budget of {self._budget:,} covers all {epochs:,} epochs of {len(samples):,} samples, "
-                "so none is skipped. Set epochs to about ten times the budget for each sample.",
-                CutlineWarning,
-                stacklevel=1,
+                "so none is skipped. Set epochs to about ten times the budget for each sample."
             )
-        study = Study([sample.id or 0 for sample in samples], **self._settings)
-        current = Epochs(study, epochs)
-        if task.task_id in self._evals:
-            current.take_over(self._evals[task.task_id])
-        self._evals[task.task_id] = current
-        self._current.set(current)
+        if task.task_id in self._evals and self._settings["storage"] is None:
+            study = self._evals[task.task_id].epochs.study
+        else:
+            study = self._study(task, samples)
+        self._evals[task.task_id] = _Eval(Epochs(study, epochs, task.task_id), scores, {})
+        self._current.set(self._evals[task.task_id])
         return "cutline"
 
+    def _study(self, task: EvalSpec, samples: list[Sample]) -> Study:
+        name = str(self._name).replace("{model}", task.model).replace("{task}", task.task)
+        features = {} if self._features is None else {"features": _columns(self._features, task, samples)}
+        study = Study([sample.id or 0 for sample in samples], name=name, **features, **self._settings)
+        with study:
+            _claim(study, name, task)
+        return study
+
     async def schedule_sample(self, id: str | int, epoch: int) -> EarlyStop | None:
-        attempt = sample_active()
-        if await self._current.get().accept(id, epoch, lambda: not attempt or attempt.completed is not None):
+        current, attempt = self._current.get(), sample_active()
+        if await current.epochs.accept(id, epoch, lambda: not attempt or attempt.completed is not None):
+            current.attempts[id, epoch] = attempt
             return None
         return EarlyStop(id=id, epoch=epoch)
 
     async def complete_sample(self, id: str | int, epoch: int, scores: dict[str, SampleScore]) -> None:
-        self._current.get().tell(id, epoch, self._value(scores) if scores else None)
+        current = self._current.get()
+        # A sample that errored has scores too under `score_on_error`.
+        attempt = current.attempts.pop((id, epoch), None)
+        errors = [event for event in attempt.transcript.events if event.event == "error"] if attempt else []
+        if errors:
+            current.epochs.tell(id, epoch, Measurement(None, brief(errors[-1].error.message)))
+        else:
+            current.epochs.tell(id, epoch, current.scores.read(scores))
 
     async def complete_task(self) -> dict[str, Any]:
-        return self._current.get().result().as_dict()
+        return self._current.get().epochs.finish().as_dict()
 
 
-def _first_score(scores: dict[str, SampleScore]) -> float:
-    name, first = next(iter(scores.items()))
-    if not isinstance(first.score.value, (str, int, float)):
+def _columns(features: Any, task: EvalSpec, samples: list[Sample]) -> Any:
+    keys = [features] if isinstance(features, str) else features
+    if not (isinstance(keys, (list, tuple)) and all(isinstance(key, str) for key in keys)):
+        if task.config.sample_shuffle:
+            raise CutlineError(
+                "sample_shuffle parts the samples from the rows of features. Put the features in each "
+                "sample's metadata, and give their keys."
+            )
+        return features
+    for key in keys:
+        if not any(key in (sample.metadata or {}) for sample in samples):
+            raise CutlineError(f"No sample has {brief(key)} in its metadata. Check the keys in features.")
+    return {key: [(sample.metadata or {}).get(key) for sample in samples] for key in keys}
+
+
+@writes
+def _claim(study: Study, name: str, task: EvalSpec) -> None:
+    """A study holds one task's scores on one model. Another eval of the same two goes on with it."""
+    store, ours = core_of(study).store, {"task": task.task, "model": task.model, "id": task.task_id}
+    owner = store.extra("inspect") or ours
+    if (owner["task"], owner["model"]) != (task.task, task.model):
         raise CutlineError(
-            f"Scorer {brief(name)} gave {brief(first.score.value)}, which is not one value. "
-            "Give AdaptiveEpochs a `value` function that picks one."
+            f"The study {brief(name)} has the scores of {owner['model']} on {owner['task']}, not of "
+            f"{task.model} on {task.task}. Give each its own study, as with name='{{task}} {{model}}'."
         )
-    return value_to_float()(first.score.value)
+    if owner["id"] != task.task_id and study.spent:
+        warn(
+            f"The study {brief(name)} has spent {study.spent:,} of {study.budget:,} in an earlier eval, and "
+            "this one goes on from there. To start afresh, give another name."
+        )
+    store.put_extra("inspect", ours)

@@ -1,64 +1,71 @@
-"""How calls are made: what counts as a failure, how fast they may start, and when one is tried again."""
+"""When calls start: the rate limit, the waits before retries, and the pauses that a server asks for."""
 
 from __future__ import annotations
 
+import heapq
+import itertools
+import math
 import random
 import time
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
-import tenacity
-
-from cutline.errors import positive_number, whole_number
+from cutline.study import Ticket
 
 FIRST_BACKOFF, LONGEST_BACKOFF = 1.0, 60.0
-MOST_RETRIES = 100
-LONGEST_REASON = 500
+# A server that asks for a longer pause, or for more of them with no value between, halts the run.
+LONGEST_PAUSE, MOST_PAUSES = 3600.0, 30
 # Timers wake a little late. Making up for this much keeps the rate, without allowing a burst.
 _TIMER_SLACK = 0.002
 
 
-class Failure(NamedTuple):
-    """A call that gave no value. A `fatal` one ends the run with its error."""
+class Call(NamedTuple):
+    """One call of `measure`. Its tickets have failed `tries` times before."""
 
-    reason: str
-    error: BaseException | None = None
-    fatal: bool = False
-
-    @classmethod
-    def of(cls, error: BaseException, *, fatal: bool = False) -> Failure:
-        # The reason is stored and printed, so control characters are spelled out.
-        text = repr(str(error)[:LONGEST_REASON])[1:-1]
-        return cls(type(error).__name__ + (text and f": {text}"), error, fatal)
+    tickets: list[Ticket]
+    tries: int = 0
 
 
-Outcome: TypeAlias = float | Failure
+class Schedule:
+    """Holds the calls that wait to start, and spaces all starts evenly."""
 
+    def __init__(self, rate_limit: float | None) -> None:
+        self.pauses = 0
+        self._interval = 0.0 if rate_limit is None else 1 / rate_limit
+        self._next_start = self._paused_until = -math.inf
+        self._waiting: list[tuple[float, int, Call]] = []
+        self._order = itertools.count()
+        # Not the global generator, which a user's simulation may have seeded.
+        self._jitter = random.Random()
 
-class Pace:
-    """Spaces the starts of calls evenly."""
+    def __len__(self) -> int:
+        return len(self._waiting)
 
-    def __init__(self, rate_limit: float) -> None:
-        self._interval = 1 / positive_number("rate_limit", rate_limit)
-        self._next = -float("inf")
+    def add(self, call: Call, delay: float = 0.0) -> None:
+        heapq.heappush(self._waiting, (time.monotonic() + delay, next(self._order), call))
+
+    def retry(self, call: Call) -> None:
+        backoff = min(FIRST_BACKOFF * 2**call.tries, LONGEST_BACKOFF)
+        self.add(Call(call.tickets, call.tries + 1), backoff * self._jitter.uniform(0.5, 1))
+
+    def pause(self, seconds: float) -> None:
+        """Start no call for this long. Calls that are turned away together make one pause."""
+        now = time.monotonic()
+        self.pauses += now >= self._paused_until
+        self._paused_until = max(self._paused_until, now + max(seconds, FIRST_BACKOFF / 10))
+        self._next_start = max(self._next_start, self._paused_until)
+
+    def pause_left(self) -> float:
+        return max(self._paused_until - time.monotonic(), 0.0)
 
     def delay(self) -> float:
-        """Seconds until a call may start."""
-        return max(self._next - time.monotonic(), 0.0)
+        """Seconds until any call may start."""
+        return max(self._next_start - time.monotonic(), 0.0)
 
-    def start(self) -> None:
-        self._next = max(self._next, time.monotonic() - _TIMER_SLACK) + self._interval
+    def delay_of_first(self) -> float:
+        """Seconds until the first call that waits may start."""
+        return max(self._waiting[0][0] - time.monotonic(), self.delay())
 
-
-def retry_rules(retries: int) -> dict[str, Any] | None:
-    """Tenacity's arguments for a function that returns an `Outcome`; None if nothing is retried."""
-    if not (retries := whole_number("retries", retries, least=0, most=MOST_RETRIES)):
-        return None
-    backoff = tenacity.wait_exponential(multiplier=FIRST_BACKOFF, max=LONGEST_BACKOFF)
-    # Tenacity's own jitter draws from the global generator, which a user's simulation may have seeded.
-    jitter = random.Random()
-    return {
-        "stop": tenacity.stop_after_attempt(retries + 1),
-        "wait": lambda state: backoff(state) * jitter.uniform(0.5, 1),
-        "retry": tenacity.retry_if_result(lambda outcome: isinstance(outcome, Failure) and not outcome.fatal),
-        "retry_error_callback": lambda state: state.outcome.result(),
-    }
+    def start_first(self) -> Call:
+        if self._interval:
+            self._next_start = max(self._next_start, time.monotonic() - _TIMER_SLACK) + self._interval
+        return heapq.heappop(self._waiting)[2]

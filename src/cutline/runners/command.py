@@ -14,21 +14,26 @@ import threading
 import time
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Unpack
+from typing import Any, NamedTuple
 
-from cutline.errors import CutlineError, CutlineWarning, brief, positive_number
+from cutline.errors import CutlineError, CutlineWarning, brief, positive_number, whole_number
 from cutline.items import ItemId
-from cutline.question import Scale, ThresholdSpec
+from cutline.question import Scale
 from cutline.result import Result
-from cutline.runners.functions import Options, classify
-from cutline.runners.processes import Children
+from cutline.runners.functions import classify
+from cutline.runners.printed import last_line, one_value, several_values
+from cutline.runners.processes import ChildProcesses
 from cutline.runners.threads import DaemonThreads
-from cutline.study import Ticket
+from cutline.study import Measurement, Ticket
 
 MOST_OUTPUT = 100 * 10**6
 LONGEST_LINE = 2**16
 _PLACEHOLDER = re.compile(r"\{\}|\{repeat\}")
 _LOOK_EVERY = 0.05
+# The seconds that a call is expected to take, until some have been timed.
+_FIRST_GUESS = 1.0
+# Bytes: of output that one of several values may take, and of each stream that a note keeps.
+_ROOM_FOR_VALUE, _KEPT = 32, 45_000
 
 
 class CommandFailed(Exception):
@@ -46,20 +51,27 @@ def classify_by_command(
     words: Sequence[str],
     items: Iterable[ItemId],
     *,
-    threshold: ThresholdSpec,
-    budget: int,
-    **options: Unpack[Options],
+    keep_output: bool = False,
+    cost_seconds: bool = False,
+    **options: Any,
 ) -> Result:
     """`classify`, where a measurement runs `words` with the id for `{}` and a number for `{repeat}`."""
     _check(words)
-    binary = Scale.parse(options.get("scale", "binary")).kind == "binary"
     # The command times itself out, so that it is dead before its retry starts.
     timeout = options.pop("timeout", None)
-    seconds = math.inf if timeout is None else positive_number("timeout", timeout)
-    with _signals_interrupt(), contextlib.closing(Children()) as children, DaemonThreads() as threads:
-        command = _Command(words, children, binary=binary, timeout=seconds)
+    rules = _Rules(
+        binary=Scale.parse(options.get("scale", "binary")).kind == "binary",
+        samples=whole_number("samples", options.get("samples", 1)),
+        timeout=math.inf if timeout is None else positive_number("timeout", timeout),
+        keep_output=keep_output,
+        cost_seconds=cost_seconds,
+    )
+    if cost_seconds and options.get("costs") is None:
+        options["costs"] = _FIRST_GUESS
+    with _signals_interrupt(), contextlib.closing(ChildProcesses()) as children, DaemonThreads() as threads:
+        command = _Command(words, children, rules)
         options |= {"pass_ticket": True, "executor": threads, "workers": options.get("workers", 1)}
-        result = classify(command, items, threshold=threshold, budget=budget, **options)
+        result = classify(command, items, **options)
     if command.last_no and not command.said_yes:
         warnings.warn(f"No call exited with status 0. The last: {command.last_no}", CutlineWarning, 2)
     return result
@@ -103,50 +115,88 @@ def _signals_interrupt() -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL)
 
 
+class _Rules(NamedTuple):
+    binary: bool
+    samples: int
+    timeout: float
+    keep_output: bool
+    cost_seconds: bool
+
+
+class _Tail:
+    """The end of what came through a pipe."""
+
+    def __init__(self, room: int) -> None:
+        self.data, self.size, self._room = b"", 0, room
+
+    def add(self, data: bytes) -> None:
+        self.data, self.size = (self.data + data)[-self._room :], self.size + len(data)
+
+    @property
+    def is_cut(self) -> bool:
+        return self.size > self._room
+
+    def last_line(self) -> str:
+        return last_line(self.data, is_cut=self.is_cut)
+
+    def text(self) -> str:
+        return "…" * (self.size > _KEPT) + self.data[-_KEPT:].decode(errors="replace").rstrip()
+
+
 class _Command:
-    def __init__(self, words: Sequence[str], children: Children, *, binary: bool, timeout: float) -> None:
-        self._words, self._children, self._binary, self._timeout = words, children, binary, timeout
+    def __init__(self, words: Sequence[str], children: ChildProcesses, rules: _Rules) -> None:
+        self._words, self._children, self._rules = words, children, rules
         self.said_yes = False
         self.last_no = ""
 
-    def __call__(self, item: ItemId, ticket: Ticket) -> float | str:
-        fills = {"{}": str(item), "{repeat}": str(ticket.repeat)}
+    def __call__(self, item: ItemId, ticket: Ticket) -> Measurement:
+        rules, fills = self._rules, {"{}": str(item), "{repeat}": str(ticket.repeat)}
         words = [_PLACEHOLDER.sub(lambda found: fills[found[0]], word) for word in self._words]
+        output, errors = _Tail(max(LONGEST_LINE, _ROOM_FOR_VALUE * rules.samples)), _Tail(LONGEST_LINE)
+        began, value = time.monotonic(), None
         with self._children.start(words) as process:
             try:
-                printed, complaint = map(_last_line, self._follow(process))
+                self._follow(process, output, errors)
+            except (CommandFailed, TimeoutError) as error:
+                value = error
             finally:
+                seconds = round(time.monotonic() - began, 6)
                 self._children.end(process)
-        status, said = process.returncode, complaint and f", after saying {brief(complaint)}"
+        note = "\n".join(filter(None, [output.text(), errors.text()])) if rules.keep_output else None
+        return Measurement(
+            value or self._value(process.returncode, output, errors.last_line()),
+            note or None,
+            seconds if rules.cost_seconds else None,
+        )
+
+    def _value(self, status: int, output: _Tail, complaint: str) -> Any:
+        """An exception stands for a failed measurement."""
+        rules, said = self._rules, complaint and f", after saying {brief(complaint)}"
         if status < 0:
-            raise CommandFailed(f"killed by signal {-status} ({signal.strsignal(-status)}){said}")
-        if self._binary:
+            return CommandFailed(f"killed by signal {-status} ({signal.strsignal(-status)}){said}")
+        if rules.binary and rules.samples == 1:
             if status == 0:
                 self.said_yes = True
             elif complaint:
                 self.last_no = f"exit status {status}{said}."
             return status == 0
-        if status or not printed:
-            raise CommandFailed((f"exit status {status}" if status else "printed no value") + said)
-        try:
-            return float(printed)
-        except ValueError:
-            return printed  # The scale refuses it, by name.
+        if status or not output.last_line():
+            return CommandFailed((f"exit status {status}" if status else "printed no value") + said)
+        if rules.samples == 1:
+            return one_value(output.last_line())
+        return several_values(output.data, is_cut=output.is_cut, binary=rules.binary)
 
-    def _follow(self, process: subprocess.Popen[bytes]) -> list[bytes]:
-        """Wait for the command's end, and return the ends of its output and its errors.
-
-        `communicate` would keep all of the output, and wait for whatever inherited the pipes.
-        """
-        deadline, size = time.monotonic() + self._timeout, 0
-        tails = {pipe.fileno(): b"" for pipe in (process.stdout, process.stderr) if pipe is not None}
+    def _follow(self, process: subprocess.Popen[bytes], output: _Tail, errors: _Tail) -> None:
+        """Wait for the command's end. `communicate` would also wait for whatever inherited its pipes."""
+        deadline = time.monotonic() + self._rules.timeout
         with selectors.PollSelector() as selector:
-            for descriptor in tails:
-                selector.register(descriptor, selectors.EVENT_READ)
+            for pipe, tail in ((process.stdout, output), (process.stderr, errors)):
+                if pipe is not None:
+                    selector.register(pipe, selectors.EVENT_READ, tail)
             while True:
                 ended = process.poll() is not None
                 if not ended and time.monotonic() > deadline:
-                    raise TimeoutError(f"no value after {self._timeout:g} s")
+                    raise TimeoutError(f"no value after {self._rules.timeout:g} s")
                 if not (ended or selector.get_map()):
                     with contextlib.suppress(subprocess.TimeoutExpired):
                         process.wait(_LOOK_EVERY)
@@ -155,15 +205,8 @@ class _Command:
                 for key, _ in ready:
                     if not (data := os.read(key.fd, 2**20)):
                         selector.unregister(key.fd)
-                    tails[key.fd] = (tails[key.fd] + data)[-LONGEST_LINE:]
-                    size += len(data)
-                if size > MOST_OUTPUT:
+                    key.data.add(data)
+                if output.size + errors.size > MOST_OUTPUT:
                     raise CommandFailed(f"its output is past the limit of {MOST_OUTPUT // 10**6} MB")
                 if ended and not ready:
-                    return list(tails.values())
-
-
-def _last_line(tail: bytes) -> str:
-    lines = tail.rstrip().splitlines() or [b""]
-    may_be_cut = len(lines) == 1 and len(tail) == LONGEST_LINE
-    return "…" * may_be_cut + lines[-1].decode(errors="replace").strip()
+                    return

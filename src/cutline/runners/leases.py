@@ -13,7 +13,7 @@ from cutline.study.store import Disconnected
 
 LEASE = 10.0
 BEATS_PER_LEASE = 4
-# A longer lease is no runner's: whoever took that ticket may keep it for hours.
+# Seconds. A lease longer than this was not taken by a runner, and may last for hours.
 LONGEST_WAIT = 60.0
 
 

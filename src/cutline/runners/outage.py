@@ -14,7 +14,7 @@ _CHANCE_OF_BAD_LUCK = 1e-9
 
 
 class OutageWatch:
-    """Follows the streak of failures since the last value.
+    """Follows the calls that have failed since the last value. `streak` has their tickets.
 
     An outage is a streak that is too long for the failure rate seen before it, and that has spread to
     several items which were not failing already. Before any call has worked, it must spread to more.
@@ -26,21 +26,24 @@ class OutageWatch:
         self._items = items
         self._broken = set(broken) if has_worked else set()
         self._newly_broken: set[ItemId] = set()
-        self._values = self._failures = 0
+        self._good_calls = self._failed_calls = self._calls_in_streak = 0
 
-    def worked(self, ticket: Ticket) -> None:
+    def worked(self, *tickets: Ticket) -> None:
+        """One call gave values for these tickets."""
         if self.streak:
-            self._failures += len(self.streak)
+            self._failed_calls += self._calls_in_streak
             self._broken |= self._newly_broken
-            self.streak, self._newly_broken = [], set()
-        self._broken.discard(ticket.item)
-        self._values += 1
+            self.streak, self._newly_broken, self._calls_in_streak = [], set(), 0
+        if self._broken:
+            self._broken.difference_update(ticket.item for ticket in tickets)
+        self._good_calls += 1
         self.has_worked = True
 
-    def failed(self, ticket: Ticket) -> None:
-        self.streak.append(ticket)
-        if ticket.item not in self._broken:
-            self._newly_broken.add(ticket.item)
+    def failed(self, *tickets: Ticket) -> None:
+        """One call, on these tickets, gave no value at all."""
+        self.streak += tickets
+        self._calls_in_streak += 1
+        self._newly_broken.update(ticket.item for ticket in tickets if ticket.item not in self._broken)
 
     @property
     def spares_no_item(self) -> bool:
@@ -48,10 +51,10 @@ class OutageWatch:
 
     @property
     def is_outage(self) -> bool:
-        if len(self.streak) < FEWEST_FAILURES:
+        if self._calls_in_streak < FEWEST_FAILURES:
             return False
         if not self.has_worked:
             return self.spares_no_item or len(self._newly_broken) >= FEWEST_FAILURES
-        rate = (self._failures + 0.5) / (self._failures + self._values + 2)
-        too_long = len(self.streak) >= min(math.log(_CHANCE_OF_BAD_LUCK, rate), MOST_FAILURES)
+        rate = (self._failed_calls + 0.5) / (self._failed_calls + self._good_calls + 2)
+        too_long = self._calls_in_streak >= min(math.log(_CHANCE_OF_BAD_LUCK, rate), MOST_FAILURES)
         return too_long and (self.spares_no_item or len(self._newly_broken) >= ITEMS_TO_BLAME)

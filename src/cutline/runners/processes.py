@@ -1,6 +1,6 @@
 """Ending commands together with all that they started. Each command leads a session of its own.
 
-Run as a script, this file is the guardian, which does so when cutline is killed and can't. It imports
+Run as a script, this file is a watchdog, which ends them if cutline is killed. It imports
 nothing of cutline, so that it starts quickly.
 """
 
@@ -21,14 +21,14 @@ import psutil
 GRACE = 1.0
 
 
-class Children:
+class ChildProcesses:
     """Starts commands, and sees that none outlives `close` or this process."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._leaders: set[int] = set()
         self._closed = False
-        self._guardian = subprocess.Popen(
+        self._watchdog = subprocess.Popen(
             [sys.executable, "-P", __file__],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
@@ -57,62 +57,62 @@ class Children:
 
     def _toggle(self, leader: int) -> None:
         self._leaders ^= {leader}
-        if self._guardian.stdin is not None and not self._closed:
+        if self._watchdog.stdin is not None and not self._closed:
             with contextlib.suppress(BrokenPipeError):
-                self._guardian.stdin.write(b"%d\n" % leader)
+                self._watchdog.stdin.write(b"%d\n" % leader)
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
             leaders = set(self._leaders)
         end_sessions(leaders)
-        self._guardian.kill()
-        self._guardian.communicate()
+        self._watchdog.kill()
+        self._watchdog.communicate()
 
 
 def end_sessions(leaders: Collection[int]) -> None:
-    if not (family := _family(leaders)):
+    if not (members := _members(leaders)):
         return
-    _send(family, signal.SIGTERM)
-    _wait(family)
+    _send(members, signal.SIGTERM)
+    _wait(members)
     for leader in leaders:
         # A group's signal also reaches a child that is forked meanwhile.
         with contextlib.suppress(OSError):
             os.killpg(leader, signal.SIGKILL)
-    family |= _family(leaders)
-    _send(family, signal.SIGKILL)
-    _wait(family)
+    members |= _members(leaders)
+    _send(members, signal.SIGKILL)
+    _wait(members)
 
 
-def _family(leaders: Collection[int]) -> set[psutil.Process]:
+def _members(leaders: Collection[int]) -> set[psutil.Process]:
     """The members of the sessions, and those of their descendants that have moved to another."""
-    family: set[psutil.Process] = set()
+    members: set[psutil.Process] = set()
     for pid in psutil.pids():
         try:
-            if os.getsid(pid) in leaders and (member := psutil.Process(pid)) not in family:
-                family.add(member)
-                family.update(member.children(recursive=True))
+            if os.getsid(pid) in leaders and (member := psutil.Process(pid)) not in members:
+                members.add(member)
+                members.update(member.children(recursive=True))
         except (OSError, psutil.Error):
             continue
-    return family
+    return members
 
 
-def _send(family: set[psutil.Process], number: int) -> None:
-    for member in family:
+def _send(members: set[psutil.Process], number: int) -> None:
+    for member in members:
         with contextlib.suppress(psutil.Error):
             member.send_signal(number)
 
 
-def _wait(family: set[psutil.Process]) -> None:
+def _wait(members: set[psutil.Process]) -> None:
     """`psutil.wait_procs` would take a child's exit status away from its `Popen`."""
     deadline = time.monotonic() + GRACE
-    for member in family:
+    for member in members:
         with contextlib.suppress(psutil.Error):
             while member.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
                 time.sleep(0.01)
 
 
-def _guard() -> None:
+def _watch() -> None:
     """Each leader is named once as it starts and once as it ends. The input closes when cutline dies."""
     leaders: set[int] = set()
     for line in sys.stdin.buffer:
@@ -121,4 +121,4 @@ def _guard() -> None:
 
 
 if __name__ == "__main__":
-    _guard()
+    _watch()

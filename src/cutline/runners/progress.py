@@ -10,6 +10,8 @@ from rich.console import Console, RenderableType
 from rich.live import Live
 from rich.progress import BarColumn, Progress, TimeRemainingColumn
 
+from cutline.costs import amount_text
+
 
 @contextlib.contextmanager
 def progress_bar(budget: float, status: Callable[[], tuple[float, str]]) -> Iterator[None]:
@@ -18,16 +20,18 @@ def progress_bar(budget: float, status: Callable[[], tuple[float, str]]) -> Iter
     bar = Progress(
         "Measuring",
         BarColumn(bar_width=24),
-        "{task.completed:,}/{task.total:,}",
+        "{task.fields[amounts]}",
         TimeRemainingColumn(),
         "{task.description}",
         console=console,
     )
-    task = bar.add_task("", total=budget, completed=int(status()[0]))
+    task = bar.add_task("", total=budget, completed=int(status()[0]), amounts="")
 
     def draw() -> RenderableType:
         spent, remark = status()
-        bar.update(task, completed=spent, description=remark)
+        bar.update(
+            task, completed=spent, description=remark, amounts=f"{amount_text(spent)}/{amount_text(budget)}"
+        )
         return bar.get_renderable()
 
     # Rich would move what a measurement prints to the terminal, even if it was meant for a file.

@@ -9,139 +9,203 @@ import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-from cutline.errors import CutlineError, CutlineWarning, Halted, StorageError, brief
-from cutline.question import Scale
+from cutline.errors import CutlineWarning, Halted, StorageError, brief
 from cutline.result import Result
-from cutline.runners.calls import Failure, Outcome, Pace
+from cutline.runners import calls
+from cutline.runners.batches import Batcher
+from cutline.runners.calls import Call, Schedule
 from cutline.runners.leases import Leases
+from cutline.runners.options import RunOptions
 from cutline.runners.outage import OutageWatch
-from cutline.study import Study, Ticket
+from cutline.runners.outcomes import Outcome, read_batch, read_one, seconds_to_wait, stored_note
+from cutline.study import Study, Ticket, core_of, expected_cost
+from cutline.study.core import writes_idempotently
+from cutline.study.tickets import Answer
 
+# Seconds between looks at a study that other runners share.
 _POLL = 0.2
+_Ended: TypeAlias = tuple[Ticket, Outcome]
 
 
 class Run:
-    """Stands between a study and a loop, which goes: `take`, call, `judge`, `report`.
+    """Stands between a study and a loop, which goes: `take`, call `measure`, `read`, `report`.
 
-    When `take` gives nothing, the loop waits for a call to end or for `patience` to pass. With no call
-    in flight and no patience, it is over. All of it happens within `conducted`, which sets `result`.
+    When `take` gives nothing, the loop waits for a call to end or for `wait` seconds. With no call in
+    flight and no `wait`, it is over. All of it happens within `running`, which sets `result`.
     """
 
     result: Result
 
-    def __init__(
-        self, items: Any, settings: Mapping[str, Any], *, pass_ticket: bool, pace: Pace | None
-    ) -> None:
-        self.pace = pace
-        self.patience: float | None = None
+    def __init__(self, items: Any, settings: Mapping[str, Any], options: RunOptions) -> None:
+        self.options = options
+        self.wait: float | None = None
         self._objects = items if isinstance(items, Mapping) else None
-        self._pass_ticket = pass_ticket
         self._study = Study(items if self._objects is None else list(items), **settings)
-        self._scale = Scale.parse(settings.get("scale", "binary"))
-        self._counts_failures = settings.get("failure_value") is not None
+        self._settings = core_of(self._study).state.settings
+        self._counts_failures = self._settings.failure_value is not None
         self._held: set[Ticket] = set()
+        # What the failed tries of tickets that wait for a retry were billed.
+        self._billed: dict[Ticket, float] = {}
         self._leases = None if settings.get("storage") is None else Leases(self._study, self._held)
+        self._schedule, self._batcher = Schedule(options.rate_limit), Batcher(options.batch or 1)
         self._watch = OutageWatch(len(self._study.items))
         self._spent: float = 0
-        self._failed = self._awaited = 0
-        self._latest: tuple[Ticket, Failure] | None = None
-        self._latest_error: tuple[Ticket, Failure] | None = None
+        self._failed = self._leased_to_others = 0
+        self._latest_failure: _Ended | None = None
+        self._latest_error: _Ended | None = None
         self._fatal: BaseException | None = None
-        self._watched = False
+        self._shows_progress = False
 
-    def take(self, n: int) -> list[Ticket]:
-        """Up to `n` tickets, whose calls may start at once."""
-        self.patience = None
-        # The calls in flight decide if this is an outage: failures often come back sooner than values.
-        if self._fatal is not None or (self._watch.streak and self._watch.is_outage):
+    @property
+    def is_stopping(self) -> bool:
+        """Failures often come back sooner than values, so a call in flight may yet end an outage."""
+        return self._fatal is not None or (bool(self._watch.streak) and self._watch.is_outage)
+
+    @property
+    def is_over(self) -> bool:
+        return self.is_stopping or self._study.done
+
+    def take(self, workers: int) -> list[Call]:
+        """Calls to start now, on this many idle workers. A call that waits for a retry keeps its worker."""
+        schedule, rate_limit, self.wait = self._schedule, self.options.rate_limit, None
+        if self.is_stopping:
             return []
-        if self.pace is None:
-            return self._ask(n)
-        if delay := self.pace.delay():
-            self.patience = None if self._study.done else delay
+        if delay := schedule.delay():
+            self.wait = None if self._study.done else delay
             return []
-        if tickets := self._ask(1):
-            self.pace.start()
-            self.patience = self.pace.delay()
-        return tickets
+        if (wanted := workers - len(schedule)) > 0:
+            tickets = self._ask((wanted if rate_limit is None else 1) * (self.options.batch or 1))
+            if self.options.batch is None and rate_limit is None and not schedule:
+                return [Call([ticket]) for ticket in tickets]
+            for some in self._batcher.split(tickets):
+                schedule.add(Call(some))
+        ready: list[Call] = []
+        while schedule and len(ready) < workers and not schedule.delay_of_first():
+            ready.append(schedule.start_first())
+        if ready and rate_limit is not None:
+            self.wait = schedule.delay()
+        elif schedule:
+            self.wait = min(schedule.delay_of_first(), self.wait or math.inf)
+        return ready
 
     def _ask(self, n: int) -> list[Ticket]:
         if self._leases is None:
             tickets = self._study.ask(n)
         else:
             tickets = self._leases.ask(n)
-            self._awaited = 0 if tickets or self._held else len(self._leases.deadlines())
-            if not (tickets or self._held or self._awaited):
+            self._leased_to_others = 0 if tickets or self._held else len(self._leases.deadlines())
+            if not (tickets or self._held or self._leased_to_others):
                 # A lease may have ended between the two looks.
                 tickets = self._leases.ask(n)
-            if len(tickets) < n and (tickets or self._held or self._awaited):
-                self.patience = _POLL
-            if self._watched:
-                self._spent = self._study.spent
+            if len(tickets) < n and (tickets or self._held or self._leased_to_others):
+                self.wait = _POLL
+        if self._shows_progress:
+            self._spent = self._study.spent
         self._held.update(tickets)
         return tickets
 
-    def arguments(self, ticket: Ticket) -> tuple[Any, ...]:
-        subject = ticket.item if self._objects is None else self._objects[ticket.item]
-        return (subject, ticket) if self._pass_ticket else (subject,)
+    def arguments(self, call: Call) -> tuple[Any, ...]:
+        objects, tickets = self._objects, call.tickets
+        items = [ticket.item if objects is None else objects[ticket.item] for ticket in tickets]
+        both = (items[0], tickets[0]) if self.options.batch is None else (items, tickets.copy())
+        return both if self.options.pass_ticket else both[:1]
 
-    def judge(self, ticket: Ticket, value: Any) -> Outcome:
-        """What a call's return value amounts to."""
-        try:
-            number = self._scale.read(value, ticket.item)
-        except CutlineError as error:
-            if not inspect.iscoroutine(value):
-                return Failure.of(error, fatal=True)
-            value.close()
-            raise CutlineError(
-                "measure returned a coroutine. Define it with `async def`, or use `await aclassify(...)`."
-            ) from None
-        return Failure(f"it gave {value}") if number is None else number
+    def read(self, call: Call, returned: Any) -> list[Outcome]:
+        if self.options.batch is None:
+            return [read_one(self._settings, call.tickets[0], returned)]
+        return read_batch(self._settings, call.tickets, returned)
 
-    def report(self, outcomes: list[tuple[Ticket, Outcome]]) -> None:
-        """Store outcomes, in one transaction."""
-        rows: list[tuple[Ticket, float | None, str | None]] = []
-        for ticket, outcome in outcomes:
-            if isinstance(outcome, Failure):
-                rows.append((ticket, None, outcome.reason))
-            else:
-                rows.append((ticket, outcome, None))
-        self._study.tell_many(rows)
-        self._spent += len(rows)
-        for ticket, outcome in outcomes:
-            self._held.discard(ticket)
-            if isinstance(outcome, Failure):
-                self._note(ticket, outcome)
-            else:
-                self._watch.worked(ticket)
+    def report(self, ended: list[tuple[Call, list[Outcome]]]) -> None:
+        """Schedule the retries of calls that have ended, and store the rest in one transaction."""
+        final = [self._without_retries(call, outcomes) for call, outcomes in ended]
+        if any(final):
+            _store(self._study, final)
+        for results in final:
+            self._count(results)
 
-    def _note(self, ticket: Ticket, failure: Failure) -> None:
-        self._failed += 1
-        if failure.fatal:
-            self._fatal = self._fatal or failure.error
-            if self._counts_failures:
-                self._study.retract(ticket)
+    def _without_retries(self, call: Call, outcomes: list[Outcome]) -> list[_Ended]:
+        final, retried, turned_away = [], [], []
+        for ticket, outcome in zip(call.tickets, outcomes, strict=True):
+            if outcome.value is None and not outcome.fatal:
+                seconds = seconds_to_wait(outcome.error)
+                if seconds is not None or call.tries < self.options.retries:
+                    if outcome.cost is not None:
+                        self._billed[ticket] = self._billed.get(ticket, 0.0) + outcome.cost
+                    if seconds is None:
+                        retried.append(ticket)
+                    else:
+                        turned_away.append(ticket)
+                        self._pause(seconds, (ticket, outcome))
+                    continue
+            final.append((ticket, self._with_all_bills(ticket, outcome) if self._billed else outcome))
+        if retried:
+            self._schedule.retry(Call(retried, call.tries))
+        if turned_away:
+            self._schedule.add(Call(turned_away, call.tries))
+        return final
+
+    def _with_all_bills(self, ticket: Ticket, outcome: Outcome) -> Outcome:
+        if (earlier := self._billed.pop(ticket, None)) is None:
+            return outcome
+        cost = outcome.cost
+        if cost is None and outcome.value is not None and core_of(self._study).state.totals.has_costs:
+            cost = expected_cost(self._study, ticket)
+        return outcome._replace(cost=earlier + (cost or 0.0))
+
+    def _pause(self, seconds: float, cause: _Ended) -> None:
+        self._schedule.pause(seconds)
+        if seconds > calls.LONGEST_PAUSE:
+            asked = f"for {seconds:,.0f} s, which is past the limit of {calls.LONGEST_PAUSE:,.0f}"
+        elif self._schedule.pauses > calls.MOST_PAUSES:
+            asked = f"{self._schedule.pauses} times in a row"
+        else:
             return
-        self._watch.failed(ticket)
-        self._latest = ticket, failure
-        if failure.error is not None:
-            self._latest_error = ticket, failure
+        message = f"Halted: asked to wait {asked}. {_last(*cause)} Those calls were not charged."
+        halt = Halted(f"{message} When the limit has lifted, {self._how_to_go_on()}.")
+        halt.__cause__ = cause[1].error
+        self._fatal = self._fatal or halt
+
+    def _count(self, results: list[_Ended]) -> None:
+        """Take note of what one call has stored."""
+        worked, failed = [], []
+        for ticket, outcome in results:
+            self._held.discard(ticket)
+            if outcome.fatal:
+                self._fatal = self._fatal or outcome.error
+            if outcome.value is not None:
+                worked.append(ticket)
+                self._batcher.worked(ticket)
+                continue
+            self._failed += 1
+            if outcome.uncounted and self._counts_failures:
+                self._study.retract(ticket)
+            if not outcome.fatal:
+                failed.append(ticket)
+                self._latest_failure = ticket, outcome
+                if outcome.error is not None:
+                    self._latest_error = ticket, outcome
+        if worked:
+            self._schedule.pauses = 0
+            self._watch.worked(*worked)
+        elif failed:
+            self._watch.failed(*failed)
+            self._batcher.failed(failed)
 
     @contextlib.contextmanager
-    def conducted(self, *, progress: bool) -> Iterator[None]:
+    def running(self) -> Iterator[None]:
         """However the loop ends, no ticket stays out, and an exception carries the result."""
         with self._study:
             try:
                 with contextlib.ExitStack() as stack:
                     if self._leases is not None:
-                        self._take_over(self._leases)
+                        self._resume(self._leases)
                         stack.enter_context(self._leases.heartbeat())
-                    if progress and sys.stderr is not None and sys.stderr.isatty():
+                    if self.options.progress and sys.stderr is not None and sys.stderr.isatty():
                         from cutline.runners.progress import progress_bar
 
-                        self._watched = True
+                        self._shows_progress = True
                         stack.enter_context(progress_bar(self._study.budget, self._status))
                     yield
                 self._check_ending()
@@ -160,9 +224,15 @@ class Run:
             _warn(warning)
 
     def _give_back(self) -> None:
-        self._study.release(*self._held.intersection(self._study.open_tickets()))
+        """Only what has been billed stays spent."""
+        study, held = self._study, self._held.intersection(self._study.open_tickets())
+        for ticket in held.intersection(self._billed):
+            study.fail(ticket, "the run ended before its retry", cost=self._billed[ticket])
+            if self._counts_failures:
+                study.retract(ticket)
+        study.release(*held.difference(self._billed))
 
-    def _take_over(self, leases: Leases) -> None:
+    def _resume(self, leases: Leases) -> None:
         """Go on from what earlier runs left."""
         study = self._study
         if deadlines := leases.deadlines():
@@ -174,7 +244,8 @@ class Run:
         if self._spent and self._spent < study.budget:
             earlier = study.result()
             # With a failure value, failures are among the n values.
-            values = {v.item: v.n - v.failed * self._counts_failures for v in earlier if v.n or v.failed}
+            each = self._counts_failures * study.samples
+            values = {v.item: v.n - v.failed * each for v in earlier if v.n or v.failed}
             broken = [*earlier.set_aside, *(item for item, count in values.items() if not count)]
             self._watch = OutageWatch(len(earlier), has_worked=any(values.values()), broken=broken)
             study.resume(earlier.set_aside)
@@ -182,19 +253,23 @@ class Run:
     def _check_ending(self) -> None:
         if self._fatal is not None:
             raise self._fatal
-        watch = self._watch
-        if not watch.streak or self._latest is None:
+        study, watch, latest = self._study, self._watch, self._latest_failure
+        if not watch.streak or latest is None:
             return
         # A small study runs out of budget, or sets all of its items aside, before a streak gets long.
-        cut_short = not watch.has_worked or (watch.spares_no_item and self._study.remaining > 0)
+        cut_short = not watch.has_worked or (
+            watch.spares_no_item and study.remaining > 0 and study.result().set_aside
+        )
         if not (watch.is_outage or (cut_short and not self._counts_failures)):
             return
-        message = f"Halted after {len(watch.streak):,} failed in a row. {_last(*self._latest)}"
+        message = f"Halted after {len(watch.streak):,} failed in a row. {_last(*latest)}"
         if self._counts_failures:
-            self._study.retract(*watch.streak)
+            study.retract(*watch.streak)
             message += " They were not counted as the failure value."
-        again = "run again" if self._leases is None else "run the same again to resume"
-        raise Halted(f"{message} Fix the cause, and {again}.") from self._latest[1].error
+        raise Halted(f"{message} Fix the cause, and {self._how_to_go_on()}.") from latest[1].error
+
+    def _how_to_go_on(self) -> str:
+        return "run again" if self._leases is None else "run the same again to resume"
 
     def _failure_notes(self) -> list[str]:
         """None and NaN are deliberate, but an exception must not pass unseen."""
@@ -203,19 +278,39 @@ class Run:
         return [f"Failed measurements: {self._failed:,}. {_last(*self._latest_error)}"]
 
     def _status(self) -> tuple[float, str]:
-        if self._awaited:
-            return self._spent, f"waiting for {self._awaited:,} leased"
+        if seconds := self._schedule.pause_left():
+            return self._spent, f"asked to wait {math.ceil(seconds):,} s"
+        if self._leased_to_others:
+            return self._spent, f"waiting for {self._leased_to_others:,} leased"
         return self._spent, f"{self._failed:,} failed" if self._failed else ""
 
 
-def _last(ticket: Ticket, failure: Failure) -> str:
-    return f"The last, on item {brief(ticket.item)}: {failure.reason.rstrip('.')}."
+@writes_idempotently
+def _store(study: Study, ended: list[list[_Ended]]) -> None:
+    """Tell the results of each call, which have been checked already."""
+    core, tallies = core_of(study), core_of(study).state.tallies
+    for results in ended:
+        records = core.find([ticket for ticket, _ in results])
+        # When several tickets fail together no one item is to blame, so none comes nearer being set aside.
+        blameless = len(results) > 1 and all(outcome.value is None for _, outcome in results)
+        core.answer(
+            [
+                Answer(record, outcome.value, stored_note(outcome), None, outcome.cost)
+                for record, (_, outcome) in zip(records, results, strict=True)
+            ]
+        )
+        for record in records if blameless else ():
+            core.set_paused(record.position, tallies.paused[record.position])
+
+
+def _last(ticket: Ticket, outcome: Outcome) -> str:
+    return f"The last, on item {brief(ticket.item)}: {outcome.reason.rstrip('.')}."
 
 
 def _warn(message: str) -> None:
     """Point at the user's own line."""
     ours = (str(Path(__file__).parent), contextlib.__file__)
-    frame, level = sys._getframe(), 1
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(ours):
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_back is not None and frame.f_code.co_filename.startswith(ours):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, CutlineWarning, stacklevel=level)

@@ -8,14 +8,12 @@ import time
 from collections.abc import Callable
 from typing import Any, Self
 
-import tenacity
-
-from cutline.runners.calls import Failure, Outcome
+from cutline.runners.calls import Call
+from cutline.runners.outcomes import Outcome, failures
 from cutline.runners.run import Run
-from cutline.study import Ticket
 
 
-class _Interrupts:
+class _DeferredInterrupt:
     """Puts off a first Ctrl-C while the study is being written, so that it is never left half changed."""
 
     def __init__(self) -> None:
@@ -51,26 +49,19 @@ class _Interrupts:
             self._allowed = False
 
 
-def measure_in_turn(run: Run, measure: Callable[..., Any], retry: dict[str, Any] | None) -> None:
-    def attempt(ticket: Ticket) -> Outcome:
+def measure_in_turn(run: Run, measure: Callable[..., Any]) -> None:
+    def make(call: Call) -> list[Outcome]:
         try:
-            value = measure(*run.arguments(ticket))
+            returned = measure(*run.arguments(call))
         except Exception as error:
-            return Failure.of(error)
-        return run.judge(ticket, value)
+            return failures(error, len(call.tickets))
+        return run.read(call, returned)
 
-    def back_off(seconds: float) -> None:
-        time.sleep(seconds)
-        if run.pace is not None:
-            time.sleep(run.pace.delay())
-            run.pace.start()
-
-    call = attempt if retry is None else tenacity.Retrying(sleep=back_off, **retry).wraps(attempt)
-    with _Interrupts() as interrupts:
+    with _DeferredInterrupt() as interrupt:
         while True:
-            if tickets := run.take(1):
-                run.report([(tickets[0], interrupts.allowed_in(call, tickets[0]))])
-            elif run.patience is None:
+            if calls := run.take(1):
+                run.report([(calls[0], interrupt.allowed_in(make, calls[0]))])
+            elif run.wait is None:
                 return
             else:
-                interrupts.allowed_in(time.sleep, run.patience)
+                interrupt.allowed_in(time.sleep, run.wait)

@@ -1,4 +1,4 @@
-"""Threads that never keep the interpreter from exiting, as those of `ThreadPoolExecutor` do."""
+"""Daemon threads. With those of `ThreadPoolExecutor`, a hung call would keep Python from exiting."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class DaemonThreads(Executor):
                     finish = functools.partial(future.set_result, call())
                 except BaseException as error:
                     finish = functools.partial(future.set_exception, error)
-            # Idle first, since finishing brings the next call.
+            # Finishing makes the loop submit its next call, which should find this thread idle.
             self._idle.release()
             finish()
         self._jobs.put(None)
@@ -48,7 +48,7 @@ class DaemonThreads(Executor):
         self._jobs.put(None)
 
 
-def run_aside(work: Coroutine[Any, Any, None], *, grace: float) -> None:
+def run_on_own_loop(work: Coroutine[Any, Any, None], *, grace: float) -> None:
     """Run a coroutine to its end on a thread of its own. Ctrl-C cancels it, and waits up to `grace`.
 
     The calling thread may have a loop already, as in a notebook, and Ctrl-C never lands inside the work.
@@ -61,8 +61,8 @@ def run_aside(work: Coroutine[Any, Any, None], *, grace: float) -> None:
         asyncio.wrap_future(stop).add_done_callback(lambda _: task.cancel())
         await task
 
-    def host() -> None:
-        # Closing the loop waits for calls that ignore being cancelled, so the outcome goes out first.
+    def run_loop() -> None:
+        # Closing the loop waits for calls that ignore being cancelled, so `ended` is set before that.
         with asyncio.Runner() as runner:
             try:
                 runner.run(main())
@@ -73,7 +73,7 @@ def run_aside(work: Coroutine[Any, Any, None], *, grace: float) -> None:
 
     context = contextvars.copy_context()
     try:
-        threading.Thread(target=context.run, args=(host,), name="cutline-loop", daemon=True).start()
+        threading.Thread(target=context.run, args=(run_loop,), name="cutline-loop", daemon=True).start()
         while not ended.done():
             # A signal that reaches another thread is seen only when this one wakes.
             with contextlib.suppress(TimeoutError):

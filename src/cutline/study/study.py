@@ -23,6 +23,7 @@ from cutline.policies.uniform import Uniform
 from cutline.question import ScaleSpec, ThresholdSpec
 from cutline.result import Result
 from cutline.study.answers import Row, checked_row, checked_rows, read_value
+from cutline.study.billing import billing_warnings
 from cutline.study.core import Core, Distinct, HasCore, reads, writes, writes_idempotently
 from cutline.study.raters import ask_raters, retract_rater
 from cutline.study.resuming import policy_on_reopening
@@ -317,7 +318,7 @@ class Study(HasCore):
     @reads
     def _page(self, serials: range) -> list[dict[str, Any]]:
         records = self._core.store.get(serials).values()
-        return [_history_row(self._core, record) for record in records]
+        return [history_row(self._core, record) for record in records]
 
     def result(self) -> Result:
         """The verdicts on what is known now. Calling it never changes what is asked next."""
@@ -330,11 +331,16 @@ class Study(HasCore):
         state, tallies, totals = self._core.state, self._core.state.tallies, self._core.state.totals
         failing = np.flatnonzero(tallies.streak).tolist()
         spending = Spending(
-            budget=totals.amount(totals.budget),  # type: ignore[arg-type]
-            spent=totals.amount(totals.spent),  # type: ignore[arg-type]
-            out=np.array(tallies.pending, np.int64) * state.settings.samples,
+            budget=totals.amount(totals.budget),
+            spent=totals.amount(totals.spent),
+            out=np.array(tallies.pending, np.int64),
             failed=np.array(tallies.failed, np.int64),
             set_aside=[state.items.ids[position] for position in failing if tallies.is_set_aside(position)],
+            has_costs=totals.has_costs,
+            samples=state.settings.samples,
+            remaining=totals.amount(totals.remaining),
+            overspent=totals.amount(max(totals.committed - totals.budget, 0)),
+            warnings=billing_warnings(state),
         )
         return state.items, state.evidence(), spending
 
@@ -397,7 +403,7 @@ def _table(items: Iterable[ItemId], costs: CostsSpec | None) -> Items:
     return Items(ids, {} if costs is None else {COST: cost_column(costs, ids, ordered=ordered)})
 
 
-def _history_row(core: Core, record: Record) -> dict[str, Any]:
+def history_row(core: Core, record: Record) -> dict[str, Any]:
     ticket, totals = core.ticket(record), core.state.totals
     row = {
         "ticket": ticket.id,

@@ -1,0 +1,160 @@
+"""What a call amounts to for each of its tickets: a value or a failure, with a note and a cost."""
+
+from __future__ import annotations
+
+import email.utils
+import inspect
+import math
+import time
+from collections.abc import Mapping, Set, Sized
+from typing import Any, NamedTuple
+
+from cutline.costs import checked_amount
+from cutline.errors import CutlineError, brief
+from cutline.study import Measurement, Ticket
+from cutline.study.answers import read_value
+from cutline.study.settings import Settings
+from cutline.study.tickets import LONGEST_NOTE, Value
+
+LONGEST_REASON = 500
+_MOST_CAUSES = 5
+
+
+class Outcome(NamedTuple):
+    """No `value` means that the measurement failed, for `reason`.
+
+    Attributes:
+        error: the exception behind a failure, if there was one; or what is wrong with a value's cost.
+        uncounted: the failure says nothing about the item, so it never counts as `failure_value`.
+        fatal: the run ends with `error`, once this is stored.
+    """
+
+    value: Value
+    note: str | None = None
+    cost: float | None = None
+    reason: str = ""
+    error: BaseException | None = None
+    uncounted: bool = False
+    fatal: bool = False
+
+
+def failures(error: BaseException, tickets: int) -> list[Outcome]:
+    """Of a call that raised or timed out. With several tickets, any one may have caused that."""
+    return [Outcome(None, reason=describe(error), error=error, uncounted=tickets > 1)] * tickets
+
+
+def describe(error: BaseException) -> str:
+    # It is stored and printed, so control characters are spelled out.
+    text = repr(str(error)[:LONGEST_REASON])[1:-1]
+    return type(error).__name__ + (text and f": {text}")
+
+
+def stored_note(outcome: Outcome) -> str | None:
+    """A failure's reason comes first. A note that is too long loses its middle, so that the value is kept."""
+    note = outcome.note
+    if outcome.value is None:
+        note = f"{outcome.reason}\n{note}" if note else outcome.reason
+    if note is not None and len(note) > LONGEST_NOTE:
+        half = LONGEST_NOTE // 2 - 30
+        return f"{note[:half]}\n[{len(note) - 2 * half:,} characters left out]\n{note[-half:]}"
+    return note
+
+
+def read_one(settings: Settings, ticket: Ticket, returned: Any, *, in_batch: bool = False) -> Outcome:
+    """A value that the study can't take ends the run, unless it is one entry of a batch."""
+    if not isinstance(returned, Measurement):
+        return _read_value(settings, ticket, returned, in_batch)
+    outcome = _read_value(settings, ticket, returned.value, in_batch)
+    if returned.note is not None:
+        outcome = outcome._replace(note="\n".join(filter(None, [outcome.note, str(returned.note)])))
+    if returned.cost is None:
+        return outcome
+    try:
+        name = f"The cost of a call on item {brief(ticket.item)}"
+        return outcome._replace(cost=checked_amount(name, returned.cost, least=0.0))
+    except CutlineError as error:
+        # The budget can't be kept without true costs, but this value has been paid for.
+        kept = CutlineError(f"{error} The call's result was kept, at its expected cost.")
+        return outcome._replace(error=kept, fatal=True)
+
+
+def _read_value(settings: Settings, ticket: Ticket, returned: Any, in_batch: bool) -> Outcome:
+    try:
+        value = read_value(settings, returned, ticket.item)
+    except CutlineError as error:
+        if isinstance(returned, BaseException):
+            return failures(returned, 1)[0]
+        return _refusal(error, returned)._replace(fatal=not in_batch)
+    return Outcome(None, reason=f"it gave {_shown(returned)}") if value is None else Outcome(value)
+
+
+def _shown(missing: object) -> str:
+    return "no values" if isinstance(missing, Sized) else str(missing)
+
+
+def _refusal(error: CutlineError, returned: Any) -> Outcome:
+    """What came back was paid for, so the note keeps it."""
+    if inspect.iscoroutine(returned):
+        returned.close()
+        raise CutlineError(
+            "measure returned a coroutine. Define it with `async def`, or use `await aclassify(...)`."
+        ) from None
+    whole = returned.tolist() if hasattr(returned, "tolist") else returned
+    return Outcome(None, f"It gave {whole!r}", None, describe(error), error, uncounted=True, fatal=True)
+
+
+def read_batch(settings: Settings, tickets: list[Ticket], returned: Any) -> list[Outcome]:
+    if returned is None:
+        return [Outcome(None, reason="it gave None")] * len(tickets)
+    is_list = (
+        isinstance(returned, Sized)
+        and not isinstance(returned, (str, bytes, Mapping, Set))
+        and getattr(returned, "ndim", 1) > 0
+        and not hasattr(returned, "columns")
+    )
+    if is_list and len(returned) == len(tickets):
+        return [read_one(settings, *pair, in_batch=True) for pair in zip(tickets, returned, strict=True)]
+    got = f"a list of {len(returned):,}" if is_list else brief(returned)
+    error = CutlineError(
+        f"measure was given a batch of {len(tickets):,} and returned {got}. Return a list with a value or a "
+        "Measurement for each item, in order, and None for one that failed."
+    )
+    first = _refusal(error, returned)
+    return [first, *[first._replace(note=None)] * (len(tickets) - 1)]
+
+
+class AskedToWait(Exception):
+    """Carries a `Retry-After` out of another process. HTTP clients' own errors often can't be pickled."""
+
+    def __init__(self, reason: str, retry_after: float) -> None:
+        super().__init__(reason, retry_after)
+        self.retry_after = retry_after
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def seconds_to_wait(error: BaseException | None) -> float | None:
+    """The `Retry-After` that an error or its cause carries, in the places where HTTP clients put it."""
+    for _ in range(_MOST_CAUSES):
+        if error is None:
+            break
+        found = {"retry-after": getattr(error, "retry_after", None)}
+        for holder in (error, getattr(error, "response", None)):
+            if hasattr(headers := getattr(holder, "headers", None), "items"):
+                found |= {str(name).lower(): value for name, value in headers.items()}  # type: ignore[union-attr]
+        for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+            if (seconds := _seconds(found.get(name))) is not None:
+                return seconds * unit
+        error = error.__cause__
+    return None
+
+
+def _seconds(header: Any) -> float | None:
+    """A number, or an HTTP date."""
+    try:
+        seconds = float(header)
+    except (TypeError, ValueError):
+        date = email.utils.parsedate_tz(header) if isinstance(header, str) else None
+        return None if date is None else max(email.utils.mktime_tz(date) - time.time(), 0.0)
+    return seconds if 0 <= seconds < math.inf else None

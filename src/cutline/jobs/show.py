@@ -32,8 +32,8 @@ def _place(record: Record) -> tuple[int, float]:
     return _ORDER.index(record.state), -math.inf if record.value is None else record.value
 
 
-def item_text(result: Result, verdict: Verdict, tickets: list[dict[str, Any]]) -> str:
-    item, line = printable(verdict.item, LONGEST_NOTE), line_text(result.question)
+def item_text(study: Study, result: Result, verdict: Verdict, tickets: list[dict[str, Any]]) -> str:
+    item, line = printable(verdict.item, LONGEST_NOTE), line_text(core_of(study).state.settings.question)
     lines = []
     if verdict.side is not None:
         sure = "settled" if verdict.settled else "not settled"

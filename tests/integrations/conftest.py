@@ -1,7 +1,9 @@
+import subprocess
 import sys
 import textwrap
 from collections import Counter
 from dataclasses import dataclass
+from xml.etree import ElementTree
 
 import pytest
 
@@ -59,6 +61,25 @@ class Suite:
                 if module and str(vars(module).get("__file__")).startswith(str(self.folder)):
                     del sys.modules[name]
         return Session(status, "".join(self._capfd.readouterr()), self.trace.read_text().splitlines())
+
+    def apart(self, *arguments):
+        """In a process of its own."""
+        self.trace.write_text("")
+        command = [sys.executable, "-m", "pytest", "-p", "cutline", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+        return Session(done.returncode, done.stdout + done.stderr, self.trace.read_text().splitlines())
+
+    def cases(self, file="report.xml"):
+        """By name: the properties of each JUnit case, with its tags as "outcome"."""
+        found = {}
+        for case in ElementTree.parse(self.folder / file).iter("testcase"):
+            assert case.get("name") not in found
+            properties = {
+                each.get("name").removeprefix("cutline_"): each.get("value") for each in case.iter("property")
+            }
+            tags = {child.tag for child in case} - {"properties"}
+            found[case.get("name")] = properties | {"outcome": " ".join(sorted(tags)) or "passed"}
+        return found
 
     def run(self, budget, *arguments):
         return self.pytest(f"--cutline-budget={budget}", "--cutline-threshold=98%", *arguments)

@@ -43,11 +43,51 @@ def test_nights_with_less_budget_than_tests_take_turns(suite):
     assert sorted(event for _ in range(3) for event in suite.run(2, STUDY).events) == list("012345")
 
 
-def test_a_repaired_test_fails_until_it_is_forgotten(suite):
+def test_change_is_noticed_and_the_history_stays_whole(suite):
+    ids = [f"test_a.py::test_{name}" for name in ("steady", "turned", "flaky")]
+    with Study(ids, threshold=0.98, budget=1, storage="flaky.db") as study:
+        study.import_results(
+            [(id_, 1) for id_ in ids[:2]] * 1500 + [(FLAKY_ID, k % 10 > 0) for k in range(100)]
+        )
+    suite.write(test_a=f"{STEADY}{REPAIRED}def test_turned(): assert passes('turned', 10)")
+    session, result = suite.run(250, STUDY), stored()
+    assert (session.status, session.below, result.below) == (1, {ids[1]}, [ids[1]])
+    assert f"Repaired: 1.\n  {FLAKY_ID}: Passed" in session.out and "and 90 of 100 before" in session.out
+    assert result[ids[0]].n == 1500 + session.counts["steady"] and session.counts["steady"] > 20
+    # No interval rests on the runs that were picked out as a change.
+    assert (
+        result[ids[1]].n <= session.counts["turned"] - 20 and result[ids[1]].low < 0.9 < result[ids[1]].high
+    )
+    with Study.open("flaky.db") as study:
+        assert sum(row["value"] is not None for row in study.history()) == 3100 + 250
+
+
+def test_junit_files_seed_the_study_once(suite):
+    suite.write(
+        test_a=f"""{FLAKY}
+class TestShop:
+    @pytest.mark.parametrize("text", ["a.b::c/d"])
+    def test_pay(self, text): assert passes("pay", 1)
+"""
+    )
+    (suite.folder / "q.txt").write_text("test_a.py::TestShop")
+    suite.pytest("--junitxml=old/1.xml")
+    suite.pytest("--junitxml=old/deep/2.xml", "--junit-prefix=py3", "--cutline-quarantine=q.txt")
+    refused = suite.run(1, STUDY, "--cutline-junit=older")
+    assert "no XML file" in refused.out and not (suite.folder / "flaky.db").exists()
+    first = suite.run(1, STUDY, "--cutline-junit=old", "--junitxml=old/hunt.xml")
+    again = suite.run(1, STUDY, "--cutline-junit=old/**/*.xml")
+    assert "from JUnit files: 4" in first.out and "from JUnit files: 0" in again.out
+    with Study.open("flaky.db") as study:
+        seeds = sorted((row["item"], row["value"]) for row in study.history() if row["free"])
+    assert seeds == [("test_a.py::TestShop::test_pay[a.b::c/d]", 0)] * 2 + [(FLAKY_ID, 1)] * 2
+
+
+def test_a_few_clean_runs_do_not_clear_a_test_but_forgetting_does(suite):
     suite.write(test_a=STEADY + FLAKY)
     before = suite.run(40, STUDY).counts
     suite.write(test_a=STEADY + REPAIRED)
-    stale = suite.run(10, STUDY, "--junitxml=report.xml")
+    stale = suite.run(2, STUDY, "--junitxml=report.xml")
     assert (stale.status, stale.below) == (1, {FLAKY_ID})
     assert f"--cutline-forget={FLAKY_ID}" in stale.out
     assert (suite.folder / "report.xml").read_text().count("<failure") == 1
@@ -56,7 +96,7 @@ def test_a_repaired_test_fails_until_it_is_forgotten(suite):
     assert mistyped.status == pytest.ExitCode.USAGE_ERROR and "matches no test" in mistyped.out
     fresh = suite.run(10, STUDY, f"--cutline-forget={FLAKY_ID}")
     result = stored()
-    assert (fresh.status, result[FLAKY_ID].n, result.budget) == (0, fresh.counts["flaky"], 60)
+    assert (fresh.status, result[FLAKY_ID].n, result.budget) == (0, fresh.counts["flaky"], 52)
     assert result["test_a.py::test_steady"].n > before["steady"]
 
 

@@ -116,7 +116,7 @@ def test_wider_fixtures_are_built_once_a_round_or_once_in_all(suite):
     assert counts["a"] + counts["b"] == 600
     assert counts["+a"] == counts["-a"] <= 14 and counts["+b"] == counts["-b"] <= 14
     alone = suite.run(60, "test_a.py").counts
-    assert (alone["a"], alone["+a"]) == (60, 1)
+    assert alone["a"] == 60 and 8 <= alone["+a"] <= 14
 
 
 def test_output_does_not_grow_with_the_repeats(suite, monkeypatch):
@@ -146,7 +146,7 @@ def test_skips_and_xfails_cost_no_budget(suite):
         def test_skips_itself(): note("skip"); pytest.skip()
         @pytest.mark.xfail
         def test_xpass(): note("xpass")
-        @pytest.mark.xfail(strict=True)
+        @pytest.mark.xfail
         def test_xfail(): note("xfail"); assert False
         """,
         test_b="@unittest.skip('no')\nclass Case(unittest.TestCase):\n def test_it(self): note('never')",
@@ -288,7 +288,13 @@ def test_collection_behaves_as_without_the_plugin(suite):
         ("--cutline-budget=9 --cutline-threshold=nan", "such as 0.98 or 98%"),
         ("--cutline-budget=9 --cutline-threshold=high", "--cutline-threshold takes a number"),
         ("--cutline-budget=9 --cutline-threshold=0.9 --cutline-forget=x", "--cutline-study"),
-        ("--cutline-budget=9 --cutline-threshold=0.9 -p xdist -n2", "Add -n0"),
+        ("--cutline-budget=9 --cutline-threshold=0.9 -p xdist -n2 --dist=each", "mix environments"),
+        ("--cutline-time=soon --cutline-threshold=0.9", "such as 90s"),
+        ("--cutline-time=1h30 --cutline-threshold=0.9", "such as 90s"),
+        ("--cutline-time=0s --cutline-threshold=0.9", "such as 90s"),
+        ("--cutline-summary=s.md", "needs both"),
+        ("--cutline-time=9 --cutline-threshold=0.9 --cutline-summary=.", "can't write"),
+        ("--cutline-time=9 --cutline-threshold=0.9 --cutline-summary=f --cutline-study=f", "their own file"),
     ],
 )
 def test_bad_options_are_usage_errors(suite, arguments, message):

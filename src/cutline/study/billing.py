@@ -54,6 +54,13 @@ def learn_cost(state: StudyState, position: int, cost: float, instead_of: float 
             totals.cost_ratio = _rounded(totals.first_bills / totals.first_guesses)
 
 
+def forget_bills(state: StudyState) -> None:
+    """For a driver that follows costs as they drift, and is about to give new ones."""
+    totals, tallies = state.totals, state.tallies
+    tallies.bills[:], tallies.billed[:] = [0] * len(state.items), [0.0] * len(state.items)
+    totals.billed_items, totals.first_bills, totals.first_guesses, totals.cost_ratio = 0, 0.0, 0.0, 1.0
+
+
 @functools.lru_cache(maxsize=1)
 def given_costs(items: Items) -> tuple[float, bool]:
     """The typical one, and whether they vary."""

@@ -139,6 +139,9 @@ class _Report:
             self._case = case._replace(outcome=_OUTCOMES[tag])
             if given.get("message", "").startswith("failed on teardown"):
                 self._note_teardown(case)
+            # cutline's pytest plugin excuses a listed test's failure as an xfail.
+            elif given.get("message", "").startswith("in quarantine: "):
+                self._case = case._replace(outcome="failed")
 
     def _note_teardown(self, case: Case) -> None:
         """pytest gives a failed teardown a second case if the test failed, and else counts the test twice."""

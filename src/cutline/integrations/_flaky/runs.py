@@ -1,135 +1,196 @@
-"""One run of a test, as fresh as its first, with its reports held back from the other plugins."""
+"""Making a batch of runs in this process, and what each of them showed."""
 
 from __future__ import annotations
 
+import contextlib
 import copy
-import functools
 import sys
-from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
-from types import SimpleNamespace
-from typing import Any
+from collections import Counter, deque
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import pytest
+from _pytest.skipping import xfailed_key
+
+from cutline.integrations._flaky.fixtures import FixtureUse, FixtureWatch, SharedFixture
+from cutline.integrations._flaky.names import Collected, id_of
+from cutline.integrations._flaky.protocol import QuietProtocol
+from cutline.integrations._flaky.stopping import CutShort, Stop, now
+
+# A "dropped" run was never started, and a "cut" one never ended.
+Outcome: TypeAlias = Literal["passed", "failed", "skipped", "dropped", "cut"]
+
+# Odd, so that a test's repeats all get different seeds.
+_SEED_STEP = 2_654_435_761
+
+
+class Job(NamedTuple):
+    """A run to make. It should take `seconds`, and is dropped if the test skips more than `skips` times."""
+
+    test: str
+    repeat: int
+    seconds: float
+    skips: int
+
+
+@dataclass
+class Run:
+    """`first` marks a test's first run in its process. Only its first with each outcome has `reports`."""
+
+    outcome: Outcome
+    seconds: float = 0.0
+    error: str = ""
+    first: bool = False
+    reports: list[pytest.TestReport] = field(default_factory=list)
+    fixtures: dict[SharedFixture, FixtureUse] = field(default_factory=dict)
+
+
+def made_up(test: Collected, when: Any, error: str | None = None) -> pytest.TestReport:
+    outcome: Any = "passed" if error is None else "failed"
+    return pytest.TestReport(test.nodeid, test.location, {}, outcome, error, when)
+
+
+def failed_run(test: Collected, error: str) -> list[pytest.TestReport]:
+    return [made_up(test, "call", error), made_up(test, "teardown")]
 
 
 class Runner:
-    """Runs tests through the usual hooks, so that fixtures, time limits and coverage work as ever.
+    """A plugin too, since it must know when a tear-down begins."""
 
-    Reporters keep every report that they are given, and count each failure against the exit status. So they
-    get none while tests are repeated, and each warning only once.
-    """
+    def __init__(self, session: pytest.Session, threshold: float, stop: Stop) -> None:
+        self._session, self._threshold, self._stop = session, threshold, stop
+        self.items: dict[str, pytest.Item] = {}
+        for item in session.items:
+            self.items.setdefault(id_of(item), item)
+        self._protocol, self._fixtures = QuietProtocol(session), FixtureWatch(repeating=True)
+        self._outcomes: dict[pytest.Item, set[Outcome]] = {item: set() for item in session.items}
+        self._failed_in_teardown: set[pytest.Item] = set()
+        self._seed = getattr(session.config.option, "randomly_seed", None)
+        plugins = session.config.pluginmanager
+        plugins.register(self._fixtures, "cutline-fixtures")
+        plugins.register(self, "cutline-runner")
+        # A retry would be a run that nobody asked for, and only ever after a failure.
+        if (retrying := sys.modules.get("pytest_rerunfailures")) and plugins.is_registered(retrying):
+            plugins.unregister(retrying)
+            for item in session.items:
+                vars(item)["execution_count"] = 1
 
-    def __init__(self, session: pytest.Session) -> None:
-        self._session = session
-        self._item: pytest.Item
-        self._reports: list[pytest.TestReport] = []
-        self._warned: set[tuple[object, ...]] = set()
-        self._failed_runs = 0
+    def batch(self, jobs: list[Job], seconds: float) -> Iterator[Run]:
+        """A run for each job in turn, within `seconds`. Only the session's fixtures outlast the batch."""
+        waiting, deadline, skips = deque(jobs), now() + seconds, Counter[str]()
 
-    def run(
-        self, item: pytest.Item, following: pytest.Item | None, *, traceback: bool
-    ) -> list[pytest.TestReport]:
-        """Run `item`, and leave standing only those wider fixtures that `following` shares."""
-        self._item, self._reports = item, []
-        # pytest tears down nothing that the next test has, and that would be the test itself.
-        nextitem = copy.copy(item) if following is item else following
-        with self._holding_reports(), _restored(item):
-            if not traceback:
-                # Formatting one takes a hundred times as long as a quick test.
-                vars(item).update(repr_failure=_one_line, _repr_failure_py=_one_line)
-            item.config.hook.pytest_runtest_protocol(item=item, nextitem=nextitem)
-        return self._reports
+        def drop_unwanted(start: float) -> list[Run]:
+            dropped = []
+            while waiting and (
+                self._stop.reason
+                or start + waiting[0].seconds > deadline
+                or skips[waiting[0].test] > waiting[0].skips
+            ):
+                waiting.popleft()
+                dropped.append(Run("dropped"))
+            return dropped
 
-    @contextmanager
-    def _holding_reports(self) -> Iterator[None]:
-        session = self._session
-        real = session.gethookproxy
-        held = {
-            "pytest_runtest_logstart": lambda nodeid, location: None,
-            "pytest_runtest_logfinish": lambda nodeid, location: None,
-            "pytest_runtest_logreport": self._hold,
-            "pytest_warning_recorded": SimpleNamespace(call_historic=self._warn_once),
-        }
-        # Subtests send their own reports, so only a test's way to the hooks catches them all.
-        vars(session)["gethookproxy"] = lambda path: _Hooks(real(path), held)
+        yield from drop_unwanted(now())
+        while waiting:
+            job = waiting.popleft()
+            # pytest must know the next test in order to tear this one down.
+            dropped = drop_unwanted(now() + job.seconds)
+            run = self._run(job, self.items[waiting[0].test] if waiting else None)
+            skips[job.test] += (run.outcome == "skipped") - (run.outcome in ("passed", "failed"))
+            yield from (run, *dropped)
+
+    def _run(self, job: Job, following: pytest.Item | None) -> Run:
+        item, stop = self.items[job.test], self._stop
+        seen, seed, start = self._outcomes[item], self._reseed(job.repeat), now()
+        stop.rearm()
         try:
-            yield
-        finally:
-            del vars(session)["gethookproxy"]
+            try:
+                stop.phase = "test"
+                if stop.reason:
+                    return Run("dropped")
+                reports = self._protocol.run(
+                    item, self._next(item, following), traceback="failed" not in seen
+                )
+            finally:
+                stop.phase = "between"
+        except CutShort:
+            reports = []
+        run = Run("cut", now() - start, first=not seen, fixtures=self._fixtures.take())
+        # An interruption may have become a failure on its way out, so such a run doesn't count either.
+        if stop.reason and (not reports or any(report.failed for report in reports)):
+            return run
+        run.outcome = _outcome_of(item, reports)
+        if failure := next((report for report in reports if report.failed), None):
+            run.error = _error_of(failure)
+            if failure.when == "teardown":
+                self._failed_in_teardown.add(item)
+            if seed is not None:
+                failure.sections.append(("cutline", f"This run had --randomly-seed={seed}."))
+        if run.outcome not in seen:
+            seen.add(run.outcome)
+            run.reports = reports
+        return run
 
-    def _hold(self, report: pytest.TestReport) -> None:
-        # pytest-rerunfailures hides the very failures that are being counted.
-        if str(report.outcome) == "rerun":
-            report.outcome = "failed"
-        if report.failed and not any(earlier.failed for earlier in self._reports):
-            self._failed_runs += 1
-            if self._failed_runs == self._session.config.getoption("maxfail"):
-                self._session.shouldfail = f"stopping after {self._failed_runs} failures"
-        self._reports.append(report)
+    def _next(self, item: pytest.Item, following: pytest.Item | None) -> pytest.Item:
+        """What to tell pytest is next. It tears down all that this doesn't share with `item`."""
+        # Runs that share a fixture would show its failures once a round, and so hide their true rate.
+        suspect = item in self._failed_in_teardown or self._fixtures.fail_often(item, 1 - self._threshold)
+        if following is not None and following is not item and not suspect:
+            return following
+        stand_in = copy.copy(item)
+        if following is None or suspect:
+            stand_in.parent = self._session
+        return stand_in
 
-    def _warn_once(self, kwargs: dict[str, Any]) -> None:
-        warning = kwargs["warning_message"]
-        key = (kwargs["nodeid"], warning.category, warning.filename, warning.lineno)
-        if key not in self._warned:
-            self._warned.add(key)
-            pytest.Session.gethookproxy(self._session, self._item.path).pytest_warning_recorded.call_historic(
-                kwargs=kwargs
-            )
+    def _reseed(self, repeat: int) -> int | None:
+        """pytest-randomly would give every repeat of a test the same random numbers."""
+        option = self._session.config.option
+        if not isinstance(self._seed, int) or not option.randomly_reset_seed:
+            return None
+        option.randomly_seed = seed = (self._seed + repeat * _SEED_STEP) % 2**32
+        return seed
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_fixture_setup(
-        self, fixturedef: pytest.FixtureDef[Any], request: Any
-    ) -> Generator[None, object, object]:
-        """pytest keeps a wider fixture's error for its whole scope, which would count it on every repeat."""
-        try:
-            return (yield)
-        except (Exception, pytest.fail.Exception):
-            if fixturedef.scope != "function":
-                self._item.addfinalizer(functools.partial(fixturedef.finish, request))
-            raise
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_teardown(self) -> Generator[None, object, object]:
+        self._stop.phase = "teardown"
+        return (yield)
 
-
-class _Hooks:
-    """pytest's hooks, with some replaced."""
-
-    def __init__(self, real: object, replaced: dict[str, Any]) -> None:
-        self._real = real
-        vars(self).update(replaced)
-
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        return getattr(self._real, name)  # type: ignore[no-any-return]
+    def finish(self) -> tuple[dict[SharedFixture, FixtureUse], str]:
+        """Tear down all that stands. Gives what the fixtures did, and any error that is none of theirs."""
+        session, error = self._session, ""
+        self._fixtures.take()
+        capture = session.config.pluginmanager.get_plugin("capturemanager")
+        with capture.item_capture("teardown", session.items[-1]) if capture else contextlib.nullcontext():
+            # pytest has no public way to do this but to run one more test.
+            call = pytest.CallInfo.from_call(lambda: session._setupstate.teardown_exact(None), "teardown")
+        if call.excinfo:
+            error = str(call.excinfo.getrepr(style="short"))
+        return self._fixtures.take(), error
 
 
-def _one_line(excinfo: pytest.ExceptionInfo[BaseException], style: object = None) -> str:
-    return excinfo.exconly()
+def _outcome_of(item: pytest.Item, reports: list[pytest.TestReport]) -> Outcome:
+    """An error in set-up or tear-down is a failure. An xfail that can't fail the build counts as a skip."""
+    if any(report.failed for report in reports):
+        return "failed"
+    # The last report of a phase is the test's own; any before it are from subtests.
+    own = {report.when: report for report in reports}
+    if hasattr(own.get("call"), "wasxfail") and _must_fail(item):
+        return "passed"
+    if not own or any(report.skipped or hasattr(report, "wasxfail") for report in own.values()):
+        return "skipped"
+    return "passed"
 
 
-@contextmanager
-def _restored(item: pytest.Item) -> Iterator[None]:
-    """Undo what a run leaves on a test: captured output, marks, properties and its class's instance.
+def _must_fail(item: pytest.Item) -> bool:
+    mark = item.stash.get(xfailed_key, None)
+    owners = (getattr(item, "function", None), getattr(item, "cls", None))
+    return bool(mark and mark.strict) or any(
+        hasattr(each, "__unittest_expecting_failure__") for each in owners
+    )
 
-    An interrupted run is left as it is, since pytest has yet to tear it down.
-    """
-    state = vars(item)
-    before = {**state, "location": item.location}
-    lists = [(value, value.copy()) for value in before.values() if type(value) is list]
-    # A doctest empties its own globals.
-    doctest = getattr(item, "dtest", None)
-    names = dict(doctest.globs) if doctest else {}
-    yield
-    # pytest makes these anew for a test that has been run.
-    before.update((name, state[name]) for name in ("_request", "funcargs") if name in state)
-    state.clear()
-    state.update(before)
-    for value, content in lists:
-        value[:] = content
-    if doctest:
-        doctest.globs = names
-    # The next use makes a new instance, unless a plugin has put its own wrapper in the method's place.
-    cls = getattr(item, "cls", None)
-    if cls and isinstance(getattr(state.get("_obj"), "__self__", None), cls):
-        state.pop("_instance", None)
-        state.pop("_obj", None)
-    if subtests := sys.modules.get("_pytest.subtests"):
-        item.config.stash.get(subtests.failed_subtests_key, {}).clear()
+
+def _error_of(report: pytest.TestReport) -> str:
+    crash = getattr(report.longrepr, "reprcrash", None)
+    line = (crash.message if crash else report.longreprtext).strip().partition("\n")[0][:300]
+    return line if report.when == "call" else f"at {report.when}: {line}"

@@ -1,0 +1,120 @@
+"""Earlier results from JUnit files, as the first evidence on tests."""
+
+from __future__ import annotations
+
+import glob
+import hashlib
+import re
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeAlias
+
+from cutline.errors import CutlineError, brief
+from cutline.files.formats.junit import Case, read_cases
+from cutline.study import Study, core_of, writes
+
+_EXTRA = "pytest reports"
+_OF_A_HUNT = b'<property name="cutline_runs"'
+# What pytest writes as #xNN in a name, since XML can't hold it.
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
+
+# The dotted parts that a report's class names have before those of the ids, and the parts that they lack.
+_Shift: TypeAlias = tuple[tuple[str, ...], tuple[str, ...]]
+
+
+@dataclass
+class Seeds:
+    """`runs` has, under each file's digest, a test's id and whether it passed."""
+
+    runs: dict[str, list[tuple[str, bool]]] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+    unmatched: list[str] = field(default_factory=list)
+    of_hunts: int = 0
+
+
+def read_seeds(paths: list[Path], ids: Collection[str]) -> Seeds:
+    seeds, names, seconds = Seeds(), _Names(ids), defaultdict[str, list[float]](list)
+    for file in _files(paths):
+        cases, data = [case for case in read_cases(file) if case.outcome != "skipped"], file.read_bytes()
+        # A hunt's cases are verdicts, and not runs.
+        if _OF_A_HUNT in data:
+            seeds.of_hunts += 1
+            continue
+        runs = seeds.runs[hashlib.sha256(data).hexdigest()[:16]] = []
+        for case, id_ in names.match(cases):
+            if id_ is None:
+                seeds.unmatched.append(case.id)
+                continue
+            runs.append((id_, case.outcome == "passed"))
+            seconds[id_] += [] if case.seconds is None else [case.seconds]
+    if seeds.unmatched and not seconds:
+        raise CutlineError(
+            f"No case in the files of --cutline-junit is one of these tests. They have names such as "
+            f"{brief(seeds.unmatched[0])}, and the tests have ids such as {brief(next(iter(ids)))}."
+        )
+    seeds.seconds = {id_: statistics.median(each) for id_, each in seconds.items() if each}
+    return seeds
+
+
+@writes
+def import_seeds(study: Study, seeds: Seeds) -> list[str]:
+    """Import the files that the study hasn't had, and say what was done."""
+    store = core_of(study).store
+    known = set(store.extra(_EXTRA) or ())
+    new = {digest: runs for digest, runs in seeds.runs.items() if runs and digest not in known}
+    study.import_results(run for runs in new.values() for run in runs)
+    store.put_extra(_EXTRA, sorted(known | new.keys()))
+    left_out = {
+        "files that were read before": len(known & seeds.runs.keys()),
+        "files that a hunt wrote": seeds.of_hunts,
+        f"cases of no known test, such as {brief(min(seeds.unmatched, default=''))}": len(seeds.unmatched),
+    }
+    return [
+        f"Runs taken from JUnit files: {sum(map(len, new.values())):,}, from {len(new):,}.",
+        *(f"Left out {what}: {count:,}." for what, count in left_out.items() if count),
+    ]
+
+
+def _files(paths: list[Path]) -> Iterator[Path]:
+    for path in paths:
+        # Path.glob takes no absolute pattern.
+        matches = [path] if path.exists() else map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        files = [
+            file for each in matches for file in (sorted(each.rglob("*.xml")) if each.is_dir() else [each])
+        ]
+        if not files:
+            raise CutlineError(f"--cutline-junit: there is no XML file at {path}. Check the path.")
+        yield from files
+
+
+class _Names:
+    """In JUnit, `tests/test_a.py::Shop::test_it` has the class `tests.test_a.Shop`."""
+
+    def __init__(self, ids: Collection[str]) -> None:
+        self._by_name: defaultdict[str, list[tuple[tuple[str, ...], str]]] = defaultdict(list)
+        for id_ in ids:
+            file, _, rest = id_.partition("::")
+            path, bracket, parameters = rest.partition("[")
+            *classes, function = path.split("::")
+            name = _NOT_XML.sub(lambda match: f"#x{ord(match[0]):02X}", function + bracket + parameters)
+            self._by_name[name.strip()].append(((*re.split("[./]", file.removesuffix(".py")), *classes), id_))
+
+    def match(self, cases: list[Case]) -> Iterator[tuple[Case, str | None]]:
+        """One report has one --junit-prefix and one root folder, so all its names are shifted alike."""
+        found = [dict(self._candidates(case)) for case in cases]
+        votes = Counter(shift for candidates in found for shift in candidates)
+        most = max(votes.values(), default=0)
+        best = [shift for shift, count in votes.items() if count == most]
+        exact: _Shift = ((), ())
+        shift = exact if exact in votes or len(best) != 1 else best[0]
+        return zip(cases, (candidates.get(shift) for candidates in found), strict=True)
+
+    def _candidates(self, case: Case) -> Iterator[tuple[_Shift, str]]:
+        given = tuple(case.classname.split(".")) if case.classname else ()
+        # Some versions of pytest-xdist add a test's group to its name.
+        for own, id_ in self._by_name[case.name] or self._by_name[case.name.rpartition("@")[0]]:
+            if (shared := min(len(given), len(own))) and given[-shared:] == own[-shared:]:
+                yield (given[:-shared], own[:-shared]), id_

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cutline import policies, theory
+    from cutline.changes import compare
     from cutline.errors import CutlineError, CutlineWarning, Halted, StorageError
     from cutline.result import Result
     from cutline.runners import aclassify, classify
@@ -28,12 +29,14 @@ __all__ = [
     "Verdict",
     "aclassify",
     "classify",
+    "compare",
     "policies",
     "simulate",
     "theory",
 ]
 
 _HOMES = {
+    "changes": ("compare",),
     "errors": ("CutlineError", "CutlineWarning", "Halted", "StorageError"),
     "result": ("Result",),
     "runners": ("aclassify", "classify"),

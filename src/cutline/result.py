@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cutline.costs import amount_text
+from cutline.costs import COST, amount_text
 from cutline.display.text import result_html, result_text
 from cutline.errors import CutlineError, brief, whole_number
 from cutline.evidence import Evidence, distinct
+from cutline.features import coordinates_of, has_features
 from cutline.guarantees.intervals import Bounds, Guarantee
 from cutline.items import ItemId, Items
-from cutline.model.belief import fit_belief
-from cutline.model.checks import cautions
+from cutline.model.belief import STRATA_FOR_RESULTS, fit_belief, helped
+from cutline.model.checks import cautions, disagreement
 from cutline.model.guesses import likeliest_side, surest, without_tolerance
 from cutline.model.overall import whole_set
 from cutline.policies.planning import uses_belief
@@ -31,6 +32,7 @@ class Analysis:
     """The belief, the posteriors and the bounds behind a result. Items in the same state are worked out once.
 
     `out` is how many values each item's open tickets may bring. `side` has each item's verdict.
+    Where something tells the items apart, one with no value gets a predicted side, unless it is `failing`.
     """
 
     def __init__(
@@ -41,9 +43,10 @@ class Analysis:
         out: Ints,
         guarantee: Guarantee,
         policy: str,
+        failing: Sequence[ItemId] = (),
     ) -> None:
         self.items, self.question, self.evidence, self.guarantee = items, question, evidence, guarantee
-        self.belief = fit_belief(question, items, evidence)
+        self.belief = fit_belief(question, items, evidence, STRATA_FOR_RESULTS)
         strata = self.belief.strata_of(len(items))
         firsts, self._state_of = distinct(evidence.n, evidence.total, evidence.squares, out, strata)
         states = evidence.take(firsts)
@@ -53,9 +56,14 @@ class Analysis:
         self._exact = self._posterior
         if question.tolerance:
             self._exact = without_tolerance(self.belief).posterior(states, strata[firsts])
-        guess = self._by_belief(states) if uses_belief(policy) else states.side_by_mean(question)
+        predicts = has_features(items) or (COST in items.columns and np.ptp(items.columns[COST]) > 0)
+        by_belief = uses_belief(policy) or has_features(items)
+        guess = self._by_belief(states) if by_belief else states.side_by_mean(question)
         proved = self._bounds.proof.side
         self.side: Ints = np.where(proved == NO_SIDE, guess, proved)[self._state_of]
+        judged = np.full(len(items), predicts and evidence.n.any())
+        judged[items.positions_of(failing)] = False
+        self.side[~judged & (evidence.n == 0)] = NO_SIDE
 
     def _by_belief(self, states: Evidence) -> Ints:
         question = self.question
@@ -65,7 +73,7 @@ class Analysis:
             (low, high), cuts = self._bounds.interval, np.array([-np.inf, *question.edges, np.inf])
             possible = (low < cuts[guess + 1]) & (high > cuts[guess])
             guess = np.where(possible, guess, guess + np.sign(states.side_by_mean(question) - guess))
-        return np.where(states.n > 0, guess, NO_SIDE)
+        return guess
 
     def chance_of(self, side: int) -> Floats:
         """For each item, the chance that this side is a right answer. NaN for one that has no verdict."""
@@ -96,9 +104,10 @@ class Analysis:
             "variance": np.where(evidence.n > 1, evidence.scatter, np.nan) / np.maximum(evidence.n - 1, 1),
             "failed": spending.failed,
             "p_above": np.where(guessed, self._exact.right[state, -1], np.nan),
+            "predicted": guessed & (evidence.n == 0),
         }
-        confidence = self.guarantee.confidence
-        return Verdicts(self.question, confidence, self.items.ids, columns, spending, self.whole)
+        confidence, shares = self.guarantee.confidence, helped(self.belief, self.items)
+        return Verdicts(self.question, confidence, self.items.ids, columns, spending, self.whole, shares)
 
 
 class UnknownItem(CutlineError, KeyError):
@@ -114,6 +123,7 @@ class Result:
         budget, spent: counts of tickets, or amounts in the unit of the costs.
         pending, failed: counts of tickets.
         set_aside: the items that failed so often that they are no longer asked for.
+        helped: for each feature and earlier study, the share of the variance between items that it explains.
     """
 
     def __init__(
@@ -126,13 +136,13 @@ class Result:
         policy: str,
     ) -> None:
         self._analysis = Analysis(
-            items, question, evidence, spending.out * spending.samples, guarantee, policy
+            items, question, evidence, spending.out * spending.samples, guarantee, policy, spending.set_aside
         )
         self._verdicts = self._analysis.verdicts(spending)
         self.policy, self.threshold = policy, question.threshold
         self.budget, self.spent, self.set_aside = spending.budget, spending.spent, spending.set_aside
         self.pending, self.failed = int(spending.out.sum()), int(spending.failed.sum())
-        self.expected_errors = self._verdicts.expected_errors
+        self.expected_errors, self.helped = self._verdicts.expected_errors, dict(self._verdicts.helped)
 
     @property
     def above(self) -> list[ItemId]:
@@ -149,6 +159,7 @@ class Result:
 
     @property
     def unmeasured(self) -> list[ItemId]:
+        """With features these have predicted sides, and are in `above`, `within` or `below` too."""
         return self._verdicts.ids_of(self._analysis.evidence.n == 0)
 
     @property
@@ -186,6 +197,8 @@ class Result:
             names = ", ".join(map(brief, self.set_aside[:5])) + (", …" if len(self.set_aside) > 5 else "")
             found.append(f"Set aside after failing again and again ({len(self.set_aside):,}): {names}.")
         spending = self._verdicts.spending
+        if spending.imported is not None:
+            found += disagreement(self._analysis.belief, len(self), spending.imported)
         if spending.overspent:
             cause = "cost more than was expected, or " if spending.has_costs else ""
             found.append(
@@ -225,16 +238,21 @@ class Result:
             "expected_errors": self.expected_errors,
             "overall": overall,
             "how_many": {side: dataclasses.asdict(self.how_many(side)) for side in question.sides},
+            "helped": self.helped,
             "set_aside": self.set_aside,
             "warnings": self.warnings,
             "items": records,
         }
 
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the items' estimates and intervals against the line, on `ax` or on a new figure."""
+    def plot(self, ax: Axes | None = None, *, over: str | Sequence[str] | None = None) -> Axes:
+        """Draw the result, on `ax` or on a new figure.
+
+        `over` names one or two numeric features to draw a map over. By default they are the study's own, if
+        it has just one or two. With none, as with `over=[]`, the items are drawn in order of estimate.
+        """
         from cutline.display.plot import plot_result
 
-        return plot_result(self._verdicts, ax)
+        return plot_result(self._verdicts, ax, coordinates_of(self._analysis.items, over))
 
     def __getitem__(self, item: ItemId) -> Verdict:
         if item not in self:

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cutline.evidence import Evidence
 from cutline.items import ItemId
 from cutline.question import NO_SIDE, Bools, Ints, Question, Side
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """One item's outcome. What needs a measurement is None until there is one.
+    """One item's outcome. Best guesses are None until it is measured or predicted.
 
     Attributes:
         n, mean, variance: of the values so far. Adaptive sampling biases `mean`: prefer `estimate`.
@@ -27,6 +28,7 @@ class Verdict:
         low, high: an interval for the true mean that stays valid however often one looks.
         failed: how many measurements gave no value.
         p_above: the chance that the true mean is above the line, or above a band.
+        predicted: whether the side is a prediction, for an item that has no value.
     """
 
     item: ItemId
@@ -41,6 +43,7 @@ class Verdict:
     variance: float | None
     failed: int
     p_above: float | None = None
+    predicted: bool = False
 
 
 FIELDS = tuple(field.name for field in dataclasses.fields(Verdict))
@@ -62,6 +65,14 @@ class Whole(NamedTuple):
     counts: list[Estimate]
 
 
+class Imported(NamedTuple):
+    """For the items at some positions, the values that were imported, and the study's own."""
+
+    positions: Ints
+    imported: Evidence
+    own: Evidence
+
+
 @dataclass(frozen=True)
 class Spending:
     """`out` and `failed` count tickets, and have shape (K,).
@@ -79,13 +90,15 @@ class Spending:
     remaining: float = 0
     overspent: float = 0
     warnings: Sequence[str] = ()
+    imported: Imported | None = None
 
 
 @dataclass(frozen=True)
 class Verdicts:
     """`columns` has an array for each field but `item`. Sides are numbered, and NaN stands for None.
 
-    `whole` is worked out when it is first called.
+    `whole` is worked out when it is first called. `helped` has, for each feature and earlier study, the
+    share of the variance between the items that it accounts for.
     """
 
     question: Question
@@ -94,6 +107,7 @@ class Verdicts:
     columns: dict[str, Any]
     spending: Spending
     whole: Callable[[], Whole]
+    helped: dict[str, float]
 
     def __len__(self) -> int:
         return len(self.ids)

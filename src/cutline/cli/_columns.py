@@ -38,6 +38,7 @@ def _columns(
     ticket_column: Annotated[_Given, _option("The tickets, if not 'ticket'.")] = None,
     rater_column: Annotated[_Given, _option("Who gave each answer.")] = None,
     cost_column: Annotated[_Given, _option("What a ticket costs, or what it did cost.")] = None,
+    feature: Annotated[_Given, _option("Something known of each item. Repeat it.")] = None,
     label: Annotated[
         _Given, _option("What a word means: maybe=0, later=empty or broken=failed. Repeat it.", "WORD=VALUE")
     ] = None,
@@ -59,6 +60,7 @@ def _columns(
         ticket=_single("ticket-column", ticket_column),
         rater=_single("rater-column", rater_column),
         cost=_single("cost-column", cost_column),
+        features=tuple(feature or ()),
         labels=_labels(label or []),
         where=tuple(map(_condition, where or ())),
         format=_single("format", format),
@@ -79,8 +81,8 @@ _ANY_FILE = (
 _VALUES = ("count_column", "yes_column", "no_column", "label")
 
 # Each gives a command these options, in the place of its keyword `columns`.
-reading_items = shared_options("columns", _columns, _ANY_FILE)
-reading_a_log = shared_options("columns", _columns, (*_ANY_FILE, *_VALUES))
+reading_items = shared_options("columns", _columns, (*_ANY_FILE, "feature"))
+reading_a_log = shared_options("columns", _columns, (*_ANY_FILE, *_VALUES, "feature"))
 reading_answers = shared_options("columns", _columns, (*_ANY_FILE, *_VALUES, "note_column"))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,6 +13,7 @@ from cutline.policies.catalogue import DEFAULT_POLICY
 
 if TYPE_CHECKING:
     from cutline.files import ItemsFile
+    from cutline.result import Result
 
 StudyArgument = Annotated[str, typer.Argument(metavar="STUDY", help="A SQLite file, or a PostgreSQL URL.")]
 
@@ -32,12 +34,20 @@ def _settings(
     failure_value: options.FailureValue = None,
     costs: options.Costs = None,
     samples: options.Samples = 1,
+    earlier: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="STUDY[#NAME]",
+            help="A stored study of such items, to learn from. Repeat it, oldest first.",
+        ),
+    ] = None,
 ) -> dict[str, Any]:
     """From the options as they were typed to the keywords of `Study`."""
     return locals() | {
         "threshold": options.threshold(threshold),
         "budget": options.amount("budget", budget),
         "costs": None if costs is None else options.number("costs", costs),
+        "earlier": earlier_results(earlier),
         "tolerance": options.number("tolerance", tolerance),
         "confidence": options.number("confidence", confidence),
     }
@@ -45,7 +55,22 @@ def _settings(
 
 def with_item_columns(settings: dict[str, Any], found: ItemsFile) -> dict[str, Any]:
     """The keywords of `Study`, with what the file says about its items."""
-    return settings | {"costs": options.item_costs(settings["costs"], found.costs)}
+    costs = options.item_costs(settings["costs"], found.costs)
+    return settings | {"costs": costs, "features": found.features or None}
+
+
+def earlier_results(studies: list[str] | None) -> list[Result] | None:
+    if not studies:
+        return None
+    from cutline.study import stored_result
+
+    return [stored_result(*named_study(study, "default")) for study in studies]
+
+
+def named_study(text: str, name: str) -> tuple[str, str]:
+    """Where a command takes two studies, STUDY#NAME picks one of several in a storage."""
+    storage, mark, own = text.rpartition("#")
+    return (storage, own) if mark and "@" not in own and not os.path.lexists(text) else (text, name)
 
 
 with_settings = shared_options("settings", _settings)

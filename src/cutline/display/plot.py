@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from cutline.display.feature_map import FeatureMap, draw_map
 from cutline.display.ranking import SIDE_COLOURS, Ranking
 from cutline.display.text import line_text, printable
+from cutline.question import Floats
 from cutline.verdicts import Verdicts
 
 if TYPE_CHECKING:
@@ -14,15 +16,24 @@ if TYPE_CHECKING:
 _MOST_COLUMNS, _MOST_LABELS = 200, 30
 
 
-def plot_result(result: Verdicts, axes: Axes | None) -> Axes:
+def plot_result(result: Verdicts, axes: Axes | None, coordinates: dict[str, Floats]) -> Axes:
+    """A map over the `coordinates`, or if there are none, the items in order."""
     if axes is None:
         from matplotlib import pyplot
 
         axes = pyplot.subplots(figsize=(8, 4.5), layout="constrained")[1]
+    if coordinates and (found := FeatureMap.of(result, coordinates)):
+        draw_map(axes, result, found)
+    else:
+        _draw_ranking(axes, result)
+    return axes
+
+
+def _draw_ranking(axes: Axes, result: Verdicts) -> None:
     ranking = Ranking.of(result, _MOST_COLUMNS)
     for side in reversed(result.question.sides):
-        for settled in (True, False):
-            _draw_items(axes, ranking, side, settled)
+        for settled, predicted in ((True, False), (False, False), (False, True)):
+            _draw_items(axes, ranking, side, settled, predicted)
     _draw_lines(axes, result)
 
     margin = 0.02 * (ranking.top - ranking.bottom)
@@ -40,14 +51,13 @@ def plot_result(result: Verdicts, axes: Axes | None) -> Axes:
         axes.text(0.5, 0.9, "nothing has been measured", transform=axes.transAxes, ha="center")
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False, fontsize="small")
-    return axes
 
 
-def _draw_items(axes: Axes, ranking: Ranking, side: str, settled: bool) -> None:
+def _draw_items(axes: Axes, ranking: Ranking, side: str, settled: bool, predicted: bool) -> None:
     chosen = [
         (rank, verdict.estimate, max(verdict.low, 2 * ranking.bottom - ranking.top), verdict.high)
         for rank, verdict in zip(ranking.ranks, ranking.verdicts, strict=True)
-        if (verdict.side, verdict.settled) == (side, settled)
+        if (verdict.side, verdict.settled, verdict.predicted) == (side, settled, predicted)
     ]
     if not chosen:
         return
@@ -55,18 +65,18 @@ def _draw_items(axes: Axes, ranking: Ranking, side: str, settled: bool) -> None:
     # An unbounded interval runs off the axes; an infinite line would not be drawn at all.
     highs = tuple(min(high, 2 * ranking.top - ranking.bottom) for high in highs)
     colour, few = SIDE_COLOURS[side], len(ranking.verdicts) <= 2 * _MOST_LABELS
-    axes.vlines(
-        ranks, lows, highs, colors=colour, alpha=0.6 if settled else 0.25, linewidth=3 if few else 1.4
-    )
+    if not predicted:
+        alpha = 0.6 if settled else 0.25
+        axes.vlines(ranks, lows, highs, colors=colour, alpha=alpha, linewidth=3 if few else 1.4)
     axes.plot(
         ranks,
         [ranking.clip(estimate) for estimate in estimates],
-        "o",
+        "x" if predicted else "o",
         color=colour,
         markerfacecolor=colour if settled else "white",
         markersize=6 if few else 3,
         markeredgewidth=1.2 if few else 0.7,
-        label=f"{side}, settled" if settled else side,
+        label=f"{side}, settled" if settled else f"{side}, predicted" if predicted else side,
     )
 
 

@@ -1,4 +1,4 @@
-"""The measured items in order of estimate, thinned to what one picture can show."""
+"""The items that have a verdict, in order of estimate, thinned to what one picture can show."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cutline.question import NO_SIDE
 from cutline.verdicts import Verdict, Verdicts
 
 # From Okabe and Ito's palette, which holds up under colour blindness.
@@ -34,7 +35,7 @@ class Ranking:
     @classmethod
     def of(cls, result: Verdicts, most_columns: int) -> Ranking:
         n = result.columns["n"]
-        measured = np.flatnonzero(n)
+        measured = np.flatnonzero(result.columns["side"] != NO_SIDE)
         order = measured[np.argsort(result.columns["estimate"][measured], kind="stable")]
         walls = np.linspace(0, len(order), min(len(order), most_columns) + 1).round().astype(np.int64)
         middles = (walls[:-1] + walls[1:]) // 2

@@ -15,6 +15,7 @@ from cutline.question import Question
 from cutline.verdicts import Estimate, Verdict, Verdicts
 
 CLOSEST_CALLS = 10
+_FEATURES_NAMED, _LEAST_HELP = 6, 0.01
 _HEADINGS = ("item", "side", "p_correct", "p_above", "n", "estimate", "interval", "settled")
 _WIDEST_ID = 40
 _WIDEST_ID_IN_TABLE = 34
@@ -71,18 +72,41 @@ def spent_text(result: Verdicts) -> str:
 def summary_lines(result: Verdicts) -> list[str]:
     spending, sides = result.spending, reversed(result.question.sides)
     counts = [f"{result.on(side).sum():,} {side}" for side in sides]
-    if unmeasured := (result.columns["n"] == 0).sum():
+    if unmeasured := len(result) - result.judged:
         counts.append(f"{unmeasured:,} unmeasured")
+    predicted = result.columns["predicted"].sum()
     unanswered = ((spending.failed.sum(), "failed"), (spending.out.sum(), "out"))
     extras = [f"{count:,} {what}" for count, what in unanswered if count]
     rough = " (rough: one value an item can't tell)" if lacks_repeats(result.columns["n"]) else ""
     return [
-        f"{', '.join(counts)} ({line_text(result.question)}).",
+        f"{', '.join(counts)} ({line_text(result.question)})."
+        + (f" Predicted, not measured: {predicted:,}." if predicted else ""),
         f"Expected wrong verdicts: {amount(result.expected_errors)}{rough}. "
         f"Settled: {result.columns['settled'].sum():,} of {len(result):,}.",
         spent_text(result) + (f" ({', '.join(extras)})." if extras else "."),
         *whole_lines(result),
+        *helped_lines(result),
     ]
+
+
+def helped_lines(result: Verdicts) -> list[str]:
+    """How much each feature and earlier study helped."""
+    if not (result.helped and result.judged):
+        return []
+    named = [(printable(name), share) for name, share in result.helped.items()]
+    useful = [(name, share) for name, share in named[:_FEATURES_NAMED] if share >= _LEAST_HELP]
+    total, rest = sum(result.helped.values()), named[len(useful) :]
+    others = (
+        ", ".join(name for name, _ in rest) if len(rest) <= _FEATURES_NAMED else f"{len(rest):,} features"
+    )
+    if total < _LEAST_HELP:
+        return [f"No help so far from {others}."]
+    parts = [f"{name} {share:.0%}" for name, share in useful]
+    if (left := sum(share for _, share in rest)) >= 2 * _LEAST_HELP:
+        parts.append(f"{others} {left:.0%} together")
+    useless = f" Little or no help from {others}." if rest and left < 2 * _LEAST_HELP else ""
+    detail = f": {', '.join(parts)}" if parts else ""
+    return [f"What was known beforehand explains {percent(total)} of how the items differ{detail}.{useless}"]
 
 
 def whole_lines(result: Verdicts) -> list[str]:
@@ -116,13 +140,13 @@ def _numbers(verdict: Verdict | Estimate) -> list[str]:
 
 
 def verdict_cells(verdict: Verdict, widest: int = _WIDEST_ID) -> tuple[str, ...]:
-    """A measured item's id, side, p_correct, n, estimate, interval and whether it is settled."""
+    """A judged item's id, side, p_correct, n, estimate, interval and whether it is settled."""
     estimate, low, high = _numbers(verdict)
     return (
         printable(verdict.item, widest),
         str(verdict.side),
         percent(verdict.p_correct or 0.0),
-        f"{verdict.n:,}",
+        "predicted" if verdict.predicted else f"{verdict.n:,}",
         estimate,
         "unbounded" if math.isinf(verdict.low) else f"{low} to {high}",
         "yes" if verdict.settled else "no",

@@ -5,7 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from cutline.evidence import Evidence, lacks_repeats
+from cutline.model.belief import Belief
+from cutline.model.change import moves
 from cutline.question import Question
+from cutline.verdicts import Imported
 
 _REPEATS_TO_SUSPECT_A_CACHE = 10
 _ITEMS_TO_JUDGE = 10
@@ -13,6 +16,8 @@ _ITEMS_TO_JUDGE = 10
 _MOST_TIED = 0.02
 # Whole numbers that vary less than this are too coarse to pass for normal.
 _LEAST_VARIANCE = 4.0
+# A log-likelihood ratio.
+_LEAST_DISAGREEMENT = 5.0
 
 
 def cautions(question: Question, evidence: Evidence) -> list[str]:
@@ -33,6 +38,19 @@ def cautions(question: Question, evidence: Evidence) -> list[str]:
             "only for normal values. Cap the values and give a range, such as scale=(0, 30)."
         )
     return found
+
+
+def disagreement(belief: Belief, items: int, sample: Imported) -> list[str]:
+    """Likelihoods are compared rather than means, which adaptive stopping would set apart."""
+    strata, pooled = belief.strata_of(items)[sample.positions], belief.pooled(items)
+    if moves(belief, strata, sample.imported, pooled, sample.own).gain < _LEAST_DISAGREEMENT:
+        return []
+    return [
+        "The imported values disagree with this study's own, so the verdicts, their chances and `settled` "
+        "can't be trusted. Import only values of the very same thing. To use those of another model or "
+        "time, keep them in their own study and give it as `earlier` (--earlier), which learns how far to "
+        "trust them."
+    ]
 
 
 def _sign_of_not_normal(evidence: Evidence) -> str | None:

@@ -17,9 +17,9 @@ from cutline.question import Floats, Ints, Question
 # Cells grow by a tenth each, away from the nearest line, so that any posterior near a line spans several.
 _FINEST, _GROWTH, _MOST_CELLS = 0.01, 0.1, 90
 _LOGIT_REACH = 8.0
-_KNOT_SPACING, _MOST_KNOTS = 0.3, 40
+_KNOT_SPACING, _MOST_KNOTS, _DETAIL = 0.3, 40, 1.2
 _DEFAULT_ITEMS, _FADE_FROM, _FADE_OVER = 3.0, 20, 50.0
-_CHUNK = 4096
+_CHUNK, _MOST_STATES = 4096, 3000
 # The odds against an item giving one value always, and the chance of a given value if it varies.
 _ODDS_OF_VARYING, _SAME_VALUE = 100.0, 0.4
 
@@ -66,6 +66,26 @@ class Population:
         log_likelihood -= log_likelihood.max(axis=1, keepdims=True)
         return np.exp(np.maximum(log_likelihood, -600.0, out=log_likelihood), out=log_likelihood)
 
+    def likelihood_of(self, evidence: Evidence) -> Floats:
+        """Shape (K, cells). It is flat for an item with no value."""
+        found, measured = np.ones((len(evidence), len(self.means))), np.flatnonzero(evidence.n)
+        t, m = self.noise.information(evidence.take(measured))
+        found[measured] = self.likelihood(self.resolvable(t, m), m)
+        return found
+
+    def quantiles(self, evidence: Evidence, levels: Floats) -> Floats:
+        """Of each item's posterior, in the scale's own units. The shape is (levels, K)."""
+        found = np.empty((len(levels), len(evidence)))
+        for start in range(0, len(evidence), _CHUNK):
+            rows = np.arange(start, min(start + _CHUNK, len(evidence)))
+            chances = self.weights * self.likelihood_of(evidence.take(rows))
+            chances /= chances.sum(axis=1, keepdims=True)
+            below = chances.cumsum(axis=1)
+            cells = np.array([(below < level).sum(axis=1) for level in levels])
+            left = (below[rows - start, cells] - levels[:, None]) / chances[rows - start, cells]
+            found[:, rows] = self.walls[cells + 1] - left * np.diff(self.walls)[cells]
+        return np.asarray(self.noise.units.original(self.noise.mean_at(found)))
+
     def posterior(self, evidence: Evidence) -> Posterior:
         """For items that have all been measured."""
         firsts, groups = distinct(evidence.n, evidence.total, evidence.squares)
@@ -103,24 +123,58 @@ def _allow_for_constants(question: Question, evidence: Evidence, posterior: Post
     posterior.mean[at] = tied.mean + rest * (posterior.mean[at] - tied.mean)
 
 
-def fit_population(question: Question, evidence: Evidence, detail: float = 1.2) -> Population:
-    """Learn the population from the items themselves. With few items it stays a broad default.
+class Sample(NamedTuple):
+    """The measured items, merged into states. `likelihood` has shape (states, cells)."""
 
-    Its shape has no feature narrower than about `detail` standard errors of an item near the line.
-    """
+    t: Floats
+    counts: Floats
+    strata: Ints
+    likelihood: Floats
+
+    @classmethod
+    def of(cls, population: Population, evidence: Evidence, strata: Ints | None = None) -> Sample:
+        measured = np.flatnonzero(evidence.n)
+        t, m = population.noise.information(evidence.take(measured))
+        t, m, counts, bins = binned(population, population.resolvable(t, m), m)
+        likelihood = population.likelihood(t, m)
+        if strata is None:
+            return cls(t, counts, np.zeros(len(t), np.int64), likelihood)
+        table = np.bincount(strata[measured] * len(t) + bins)
+        pairs = np.flatnonzero(table)
+        # Where there are many states, some of the rarer ones stand for the others.
+        chance = np.minimum(
+            table[pairs] * (_MOST_STATES / len(measured) if len(pairs) > _MOST_STATES else 1), 1
+        )
+        kept = np.diff(np.floor(np.cumsum(chance)), prepend=0) > 0
+        strata, bins = np.divmod(pairs[kept], len(t))
+        return cls(t[bins], (table[pairs] / chance)[kept], strata, likelihood[bins])
+
+
+def fit_population(question: Question, evidence: Evidence, detail: float = _DETAIL) -> Population:
+    """Learn the population from the items themselves. With few items it stays a broad default."""
     evidence = evidence.take(np.flatnonzero(evidence.n))
     noise = fit_noise(question, evidence)
-    t, m = noise.information(evidence)
-    default = _default_population(question, noise, m)
-    items = len(evidence)
+    default = _default_population(question, noise, noise.means(evidence))
+    if len(evidence) <= _FADE_FROM:
+        return default
+    weights = bent(default, default.weights[None], Sample.of(default, evidence), np.zeros(1), detail)
+    return Population(question, noise, default.walls, weights[0])
+
+
+def bent(
+    cells: Population, default: Floats, sample: Sample, places: Floats, detail: float = _DETAIL
+) -> Floats:
+    """Each stratum's `default` weights, bent toward what the values show: the more items, the further.
+
+    The bend has no feature narrower than about `detail` standard errors of an item near the line.
+    """
+    (t, counts, strata, likelihood), items = sample, sample.counts.sum()
     if items <= _FADE_FROM:
         return default
-    t, m, counts, _ = binned(default, default.resolvable(t, m), m)
-    likelihood = default.likelihood(t, m)
-    knots = _knot_positions(default, detail * _blur(default, t, (counts * t * t)[:, None] * likelihood))
-    learned = fit_log_spline(likelihood, counts, default.weights, knots)
+    knots = _knot_positions(cells, detail * _blur(cells, t, (counts * t * t)[:, None] * likelihood))
+    learned = fit_log_spline(likelihood, counts, strata, default, knots, places)
     trust = min(items / (items + _DEFAULT_ITEMS), 1 / (1 + (_FADE_OVER / (items - _FADE_FROM)) ** 2))
-    return Population(question, noise, default.walls, trust * learned + (1 - trust) * default.weights)
+    return np.asarray(trust * learned + (1 - trust) * default)
 
 
 def lines_of(question: Question, noise: Noise) -> Floats:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline.evidence import Evidence
+from cutline.features import has_features
 from cutline.items import Items
 from cutline.model.belief import Belief, fit_belief
 from cutline.policies.auto import Auto, plan_table, price_cap, unmeasured_first
@@ -23,6 +24,8 @@ from cutline.question import Floats, Ints, Question
 
 # A fit lasts until the results grow by a quarter; while they are few, until they double.
 _GROWTH, _FEW = 1.25, 1000
+# With features a fit costs more. The first comes after this many tickets, or one for a tenth of the items.
+_GROWTH_WITH_FEATURES, _FIRST_WITH_FEATURES = 1.4, 24
 # A batch that is at least this share of the budget is a round, and gets a fit of its own.
 _ROUND = 0.02
 
@@ -96,7 +99,7 @@ def refit(
 
     `costs` gives each item's, as a multiple of the typical one.
     """
-    if not (uses_belief(policy) and request.batch) or (fit and not _is_stale(fit, request, problem.budget)):
+    if not (uses_belief(policy) and request.batch) or (fit and not _is_stale(fit, request, problem)):
         return fit
     known = evidence()
     belief = fit_belief(problem.question, items, known)
@@ -106,8 +109,7 @@ def refit(
         cap = None
     else:
         cap = price_cap(belief, known, request.remaining, problem.samples, costs() if costs else None)
-    waiting = np.count_nonzero(known.n == 0) * problem.samples if unmeasured_first(problem, belief) else 0
-    return Fit(belief, cap, int(known.n.sum()), _next_due(int(known.n.sum()), int(waiting)))
+    return Fit(belief, cap, int(known.n.sum()), _next_due(problem, items, belief, known))
 
 
 def plan(policy: Policy, problem: Problem, fit: Fit | None, origin: float) -> Plan:
@@ -119,8 +121,10 @@ def plan(policy: Policy, problem: Problem, fit: Fit | None, origin: float) -> Pl
     return Plan(bind(formula, problem, origin), np.zeros(problem.items, np.int64))
 
 
-def _is_stale(fit: Fit, request: Request, budget: int) -> bool:
-    results, batch, remaining = request
+def _is_stale(fit: Fit, request: Request, problem: Problem) -> bool:
+    (results, batch, remaining), budget = request, problem.budget
+    if fit.belief.strata is not None and len(fit.belief.strata) != problem.items:
+        return True
     if not fit.results / _GROWTH <= results < fit.due:
         return True
     if _is_round(batch, budget):
@@ -132,8 +136,12 @@ def _is_round(batch: int, budget: int) -> bool:
     return batch > 1 and batch >= _ROUND * budget
 
 
-def _next_due(results: int, waiting: int) -> int:
-    """`waiting` values will go to unmeasured items before any other is asked for."""
+def _next_due(problem: Problem, items: Items, belief: Belief, evidence: Evidence) -> int:
+    results = int(evidence.n.sum())
+    if has_features(items):
+        first = max(min(problem.items, problem.budget) // 10, _FIRST_WITH_FEATURES) * problem.samples
+        return max(math.ceil(results * _GROWTH_WITH_FEATURES), first)
     # While items are getting their first value a fit changes no choice, so few are made.
+    waiting = int(np.count_nonzero(evidence.n == 0)) * problem.samples * unmeasured_first(problem, belief)
     first_turn = min(waiting, max(7 * results, _FEW))
     return max(math.ceil(results * _GROWTH), results + max(min(results, _FEW), first_turn, 1))

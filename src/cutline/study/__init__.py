@@ -9,6 +9,7 @@ from cutline.study.study import (
     expected_cost,
     lease_deadlines,
     open_without_policy,
+    stored_result,
 )
 from cutline.study.tickets import Measurement, Ticket
 
@@ -26,5 +27,6 @@ __all__ = [
     "rated",
     "reads",
     "retract_rater",
+    "stored_result",
     "writes",
 ]

@@ -16,6 +16,7 @@ import numpy as np
 
 from cutline.costs import COST
 from cutline.errors import CutlineError, brief
+from cutline.features import fitted_to
 from cutline.items import MOST_ITEMS, Column, Items
 from cutline.policies.catalogue import Policy
 from cutline.study.answers import value_text
@@ -113,6 +114,7 @@ class Core:
         records = [self._issue(position, now, None) for position in positions]
         for record in records:
             record.free = free
+        self.state.totals.has_imports |= free and bool(records)
         self.store.put(records)
         return records
 
@@ -314,7 +316,7 @@ class Core:
                 )
             new = Items(new.ids, {**new.columns, COST: np.full(len(new), guess)})
         if len(new):
-            self.state.add_items(new)
+            self.state.add_items(fitted_to(self.state.items, new))
 
     def set_columns(self, columns: Mapping[str, Column]) -> None:
         """Add or replace whole columns of the items. With the first costs, the budget is in their unit."""

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from cutline.costs import COST, amount_text
 from cutline.errors import CutlineError, brief
+from cutline.features import differing
 from cutline.items import ItemId, Items
 from cutline.policies.catalogue import (
     CUSTOM_PREFIX,
@@ -36,6 +37,9 @@ def check_resumes(label: str, stored: StudyState, wanted: StudyState) -> None:
         old, new = (amount_text(each.amount(each.budget)) for each in (stored.totals, wanted.totals))
         differences.append(f"a budget of {old}, not {new}")
         remedies.append("A budget can only be raised.")
+    if other := differing(stored.items, wanted.items):
+        differences.append(other)
+        remedies.append("Features and earlier studies may be left out, since the study keeps what it needs.")
     if unknown := [item for item in wanted.items.ids if item not in stored.items.positions]:
         differences.append(f"no item {_some(unknown)}")
         remedies.append("To add items, use `add_items` or `cutline edit --add-items`.")

@@ -47,7 +47,7 @@ class Totals:
         values: how many values count as evidence.
         given_items, given_budget: those of the call that made the study, which can always resume it.
         held: with costs, what the tickets that are out are expected to cost, in ticks.
-        has_bills, has_raters: whether any cost was told, and any rater named.
+        has_bills, has_raters, has_imports: whether any cost was told, rater named and value imported.
         billed_items, first_bills, first_guesses, cost_ratio: see `billing.py`.
         free_calls, free_ticks: the latest run of results that cost 0, and what they were expected to cost.
     """
@@ -64,6 +64,7 @@ class Totals:
     held: int = 0
     has_bills: bool = False
     has_raters: bool = False
+    has_imports: bool = False
     billed_items: int = 0
     first_bills: float = 0.0
     first_guesses: float = 0.0

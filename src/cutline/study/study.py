@@ -14,17 +14,20 @@ from typing import Any, Literal, NoReturn, Self
 import numpy as np
 
 from cutline.costs import COST, CostsSpec, amount_text, cost_column
+from cutline.earlier import EarlierSpec, earlier_columns
 from cutline.errors import CutlineError, positive_number, whole_number
 from cutline.evidence import Evidence
+from cutline.features import feature_columns
 from cutline.items import ItemId, Items, checked_ids
 from cutline.policies.base import Problem
 from cutline.policies.catalogue import PolicySpec, parse_policy, policy_name
 from cutline.policies.uniform import Uniform
-from cutline.question import ScaleSpec, ThresholdSpec
+from cutline.question import Question, ScaleSpec, ThresholdSpec
 from cutline.result import Result
 from cutline.study.answers import Row, checked_row, checked_rows, read_value
 from cutline.study.billing import billing_warnings
 from cutline.study.core import Core, Distinct, HasCore, reads, writes, writes_idempotently
+from cutline.study.imported import imported_values
 from cutline.study.raters import ask_raters, retract_rater
 from cutline.study.resuming import policy_on_reopening
 from cutline.study.settings import Settings
@@ -57,6 +60,8 @@ class Study(HasCore):
         failure_value: count a failed measurement as this value.
         costs: what one ticket is expected to cost: in the order of the items, by id, or one guess for all.
         samples: how many values one ticket brings.
+        features: what is known about the items: a mapping of columns, or a frame, with rows in their order.
+        earlier: the result of a study of such items, or a list of them, oldest first. Ids are matched.
 
     A study may be used from several threads.
     """
@@ -80,12 +85,14 @@ class Study(HasCore):
         failure_value: float | None = Settings.failure_value,
         costs: CostsSpec | None = None,
         samples: int = Settings.samples,
+        features: Any = None,
+        earlier: EarlierSpec | None = None,
     ) -> None:
-        table = _table(items, costs)
-        if not len(table):
-            raise CutlineError("There are no items. Give at least one id.")
         chosen = parse_policy(policy)
         settings = Settings.among(locals() | {"policy": policy_name(chosen)})
+        table = _table(items, settings.question, costs, features, earlier)
+        if not len(table):
+            raise CutlineError("There are no items. Give at least one id.")
         totals = Totals(
             0, settings.question.scale.origin, given_items=len(table), has_costs=costs is not None
         )
@@ -220,12 +227,20 @@ class Study(HasCore):
             self._core.forget(position)
 
     @writes
-    def add_items(self, items: Iterable[ItemId], *, costs: CostsSpec | None = None) -> None:
+    def add_items(
+        self,
+        items: Iterable[ItemId],
+        *,
+        costs: CostsSpec | None = None,
+        features: Any = None,
+        earlier: EarlierSpec | None = None,
+    ) -> None:
         """Add those of these items that the study doesn't have yet.
 
-        In a study with costs they need `costs`, unless it has one guess for all.
+        In a study with costs they need `costs`, unless it has one guess for all. Features that
+        are left out are unknown. `earlier` is what the study was started with.
         """
-        self._core.add_items(_table(items, costs))
+        self._core.add_items(_table(items, self._core.state.settings.question, costs, features, earlier))
 
     @writes
     def pause(self, items: Iterable[ItemId]) -> None:
@@ -341,6 +356,7 @@ class Study(HasCore):
             remaining=totals.amount(totals.remaining),
             overspent=totals.amount(max(totals.committed - totals.budget, 0)),
             warnings=billing_warnings(state),
+            imported=imported_values(self._core),
         )
         return state.items, state.evidence(), spending
 
@@ -373,6 +389,11 @@ def open_without_policy(storage: str | os.PathLike[str], name: str) -> Study:
     return study
 
 
+def stored_result(storage: str | os.PathLike[str], name: str) -> Result:
+    with open_without_policy(storage, name) as study:
+        return study.result()
+
+
 @writes
 def ask_distinct(study: Study, n: int, *, but: Iterable[ItemId] = ()) -> list[Ticket]:
     """Tickets for the policy's first `n` choices, each item once at most."""
@@ -398,9 +419,18 @@ def expected_cost(study: Study, ticket: Ticket | str) -> float:
     return study._core.find([ticket])[0].expected_cost or 1.0
 
 
-def _table(items: Iterable[ItemId], costs: CostsSpec | None) -> Items:
+def _table(
+    items: Iterable[ItemId],
+    question: Question,
+    costs: CostsSpec | None,
+    features: Any,
+    earlier: EarlierSpec | None,
+) -> Items:
     ids, ordered = checked_ids(items), not isinstance(items, (set, frozenset))
-    return Items(ids, {} if costs is None else {COST: cost_column(costs, ids, ordered=ordered)})
+    columns = {} if costs is None else {COST: cost_column(costs, ids, ordered=ordered)}
+    columns |= {} if features is None else feature_columns(features, ids, ordered=ordered)
+    columns |= {} if earlier is None else earlier_columns(earlier, ids, question)
+    return Items(ids, columns)
 
 
 def history_row(core: Core, record: Record) -> dict[str, Any]:

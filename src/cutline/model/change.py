@@ -1,0 +1,117 @@
+"""How the items' true means moved between two sets of values, and the chance of each move.
+
+An item keeps its mean, or steps up or down by about one of a few sizes, or is drawn afresh from the later
+population. The share of the items that do each is learned from all of them. So where nothing has changed,
+a chance difference in one item's values is taken for what it is.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cutline.evidence import Evidence, distinct
+from cutline.model.belief import Belief
+from cutline.model.inputs import sample_of
+from cutline.model.population import Population
+from cutline.model.strata import mixture_shares
+from cutline.question import Floats, Ints
+
+# As natural parameters, in standard deviations of one value.
+_STEPS = (0.4, 1.2, 3.6)
+# How many items of each kind are imagined before any is seen.
+_KEPT, _MOVED = 2.0, 0.15
+_CHUNK = 4096
+
+
+class Moves(NamedTuple):
+    """Chances of shape (K,). `gain` is the log-likelihood by which change beats none."""
+
+    lower: Floats
+    higher: Floats
+    lower_side: Floats
+    higher_side: Floats
+    gain: float
+
+
+def moves(belief: Belief, strata: Ints, before: Evidence, afresh: Population, after: Evidence) -> Moves:
+    """`belief` is about the means before, and must not rest on the values `after`.
+
+    `afresh` has the later noise and population. The items are in the same order in both.
+    """
+    cells = belief.populations[0]
+    priors = np.array([population.weights for population in belief.populations])
+    means = cells.noise.units.original(cells.means)
+    walls = afresh.noise.working(cells.noise.units.original(cells.noise.mean_at(cells.walls)))
+    later = Population(afresh.question, afresh.noise, _natural(afresh, walls), _weights_on(afresh, walls))
+    kernels = _kernels(cells, later.weights)
+    firsts, state_of = distinct(strata, *(getattr(each, name) for each in (before, after) for name in _SUMS))
+
+    def both(states: Ints) -> tuple[Floats, Floats]:
+        rows = firsts[states]
+        old = priors[strata[rows]] * cells.likelihood_of(before.take(rows))
+        return old / old.sum(axis=1, keepdims=True), later.likelihood_of(after.take(rows))
+
+    some, counts = np.unique(state_of[sample_of(np.arange(len(strata)))], return_counts=True)
+    old, new = both(some)
+    marginals = np.maximum(np.einsum("ksc,sc->sk", old @ kernels.sum(axis=1), new), 1e-300)
+    shares = mixture_shares(marginals, counts.astype(float), np.r_[_KEPT, np.full(len(kernels) - 1, _MOVED)])
+    gain = float(counts @ np.log(marginals @ shares / marginals[:, 0]))
+
+    down, kept, up = np.tensordot(shares, kernels, 1)
+    sides = cells.question.side_of(means)
+    outcomes = np.array([down, up, down * (sides < sides[:, None]), up * (sides > sides[:, None]), kept])
+    chances = np.empty((len(outcomes), len(firsts)))
+    for start in range(0, len(firsts), _CHUNK):
+        old, new = both(np.arange(start, min(start + _CHUNK, len(firsts))))
+        chances[:, start : start + _CHUNK] = np.einsum("ksc,sc->ks", old @ outcomes, new)
+    chances /= np.maximum(chances[0] + chances[1] + chances[4], 1e-300)
+    lower, higher, lower_side, higher_side = np.minimum(chances[:4, state_of], 1.0)
+    return Moves(lower, higher, lower_side, higher_side, gain)
+
+
+_SUMS = ("n", "total", "squares")
+
+
+def _natural(population: Population, working: Floats) -> Floats:
+    noise = population.noise
+    return noise.natural(working.clip(1e-12, 1 - 1e-12) if noise.bounded else working)
+
+
+def _weights_on(population: Population, walls: Floats) -> Floats:
+    """What lies beyond the walls goes to the cells at the ends."""
+    below = np.interp(
+        _natural(population, walls[1:-1]), population.walls, np.r_[0, population.weights.cumsum()]
+    )
+    return np.maximum(np.diff(below, prepend=0.0, append=1.0), 1e-12)
+
+
+def _kernels(cells: Population, afresh: Floats) -> Floats:
+    """Shape (kinds, 3, cells, cells): the chance of going from cell to cell, down, not at all, or up.
+
+    A move too small to matter, as from one failure in 3,000 to one in 2,000, counts as none.
+    """
+    from scipy.special import ndtr
+
+    noise, centres = cells.noise, cells.noise.natural(cells.means)
+    unit = math.sqrt(noise.dispersion) * (2.0 if noise.bounded else 1.0)
+    offsets = cells.walls[1:-1] - centres[:, None]
+    kinds = [np.eye(len(centres)), np.tile(afresh, (len(centres), 1))]
+    for step in _STEPS:
+        scores = offsets / (step * unit)
+        # Half of a normal, on one hand or the other.
+        for below in (2 * ndtr(np.minimum(scores, 0.0)), 2 * ndtr(np.maximum(scores, 0.0)) - 1):
+            kinds.append(np.diff(below, prepend=0.0, append=1.0))
+    for side in (np.tril(kinds[1]), np.triu(kinds[1])):
+        kinds.append(side / side.sum(axis=1, keepdims=True))
+    place = 2 * np.arcsin(np.sqrt(cells.means)) if noise.bounded else cells.means
+    sides = cells.question.side_of(noise.units.original(cells.means))
+    rise = place - place[:, None]
+    least = max(cells.question.tolerance / noise.units.span, 0.0)
+    matters = (np.abs(rise) > 0.05 * math.sqrt(noise.dispersion)) & (
+        np.abs(cells.means - cells.means[:, None]) > least
+    )
+    matters |= sides != sides[:, None]
+    return np.asarray(np.array(kinds)[:, None] * [matters & (rise < 0), ~matters, matters & (rise > 0)])

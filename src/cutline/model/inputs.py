@@ -1,0 +1,137 @@
+"""From the items' columns to the terms of a regression: blocks of inputs, each with a variance to learn."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cutline.items import Column
+from cutline.question import Floats, Ints
+
+Rows: TypeAlias = Ints | slice
+Matrix: TypeAlias = NDArray[np.floating[Any]]
+
+SAMPLE = 3000
+_RANK_KNOTS = 33
+# With more numeric columns than this they are an embedding, and none gets a curve of its own.
+_MOST_CURVES = 24
+# A curve is a sum of cosines of the rank: their half-waves, and their usual heights.
+_WAVES = np.array([[1, 0.8], [2, 0.9], [3, 0.6], [4, 0.4]], np.float32)
+# One text column may have any number of groups. The others share this many inputs, for their largest.
+_MOST_GROUP_INPUTS, _FEW_GROUPS = 256, 8
+
+
+class Term(NamedTuple):
+    """`values(rows)` has shape (inputs, rows). Each of `bands` starts a block of inputs with one variance.
+
+    A block's squares add up to about 1. Blocks of one `family` are expected to matter about equally.
+    """
+
+    family: Literal["level", "slope", "curve", "groups", "surface"]
+    feature: str
+    values: Callable[[Rows], Matrix]
+    bands: tuple[int, ...] = (0,)
+
+
+@dataclass
+class Inputs:
+    """`groups` numbers each item's group in the text column that has the most, named `grouped_by`.
+
+    `coordinates` place the items in a space over which their means may vary smoothly.
+    """
+
+    items: int
+    terms: list[Term]
+    coordinates: dict[str, Callable[[Rows], Matrix]] = field(default_factory=dict)
+    groups: Ints | None = None
+    grouped_by: str = ""
+
+
+def inputs_from(columns: dict[str, Column]) -> Inputs:
+    """A column that is constant, or different text for every item, gives none."""
+    items = len(next(iter(columns.values())))
+    inputs = Inputs(items, [Term("level", "", lambda rows: np.broadcast_to(1.0, (1, items))[:, rows])])
+    texts = {name: _group_numbers(column) for name, column in columns.items() if column.dtype == object}
+    for name, column in columns.items():
+        if name not in texts:
+            _add_numbers(inputs, name, column, curved=len(columns) - len(texts) <= _MOST_CURVES)
+    sizes = {name: int((np.bincount(groups) > 1).sum()) for name, groups in texts.items()}
+    names = sorted((name for name in texts if sizes[name] and texts[name].any()), key=sizes.__getitem__)
+    if names and sizes[names[-1]] > 4 * _FEW_GROUPS:
+        inputs.grouped_by = names.pop()
+        inputs.groups = texts[inputs.grouped_by]
+    room = _MOST_GROUP_INPUTS
+    for number, name in enumerate(names):
+        kept = min(sizes[name], max(room // (len(names) - number), 2))
+        room -= kept
+        term = Term("groups", name, functools.partial(_indicators, texts[name], kept))
+        inputs.terms.append(term)
+        if sizes[name] <= _FEW_GROUPS:
+            inputs.coordinates[name] = term.values
+    return inputs
+
+
+def sample_of(rows: Ints, size: int = SAMPLE) -> Ints:
+    """The same for the same rows, so that a fit repeats."""
+    return rows if len(rows) <= size else np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
+
+
+def _group_numbers(column: Column) -> Ints:
+    """The largest group is 0. Missing text is a group like any other."""
+    numbers: dict[object, int] = {}
+    groups = np.array([numbers.setdefault(text, len(numbers)) for text in column.tolist()])
+    return np.asarray(np.argsort(-np.bincount(groups), kind="stable").argsort()[groups])
+
+
+def _indicators(groups: Ints, count: int, rows: Rows) -> Matrix:
+    return np.asarray(groups[rows] == np.arange(count)[:, None], np.float32)
+
+
+def _add_numbers(inputs: Inputs, name: str, column: Floats, curved: bool) -> None:
+    """Ranks make the unit and wild values harmless. A missing value stands at the middle, with a mark."""
+    from scipy.special import ndtri
+
+    missing = np.isnan(column)
+    known = column[~missing] if missing.any() else column
+    if 0 < len(known) < len(column):
+        inputs.terms.append(Term("groups", name, lambda rows: missing[None, rows].astype(np.float32)))
+    if not len(known) or known.min() == known.max():
+        return
+    seen = np.sort(np.r_[known[:: len(known) // SAMPLE + 1], known.min(), known.max()])
+    knots = np.unique(seen[np.round(_levels() * (len(seen) - 1)).astype(int)])
+    ranks = (np.searchsorted(seen, knots) + np.searchsorted(seen, knots, "right")) / (2 * len(seen))
+
+    def standardised(heights: Floats) -> Callable[[Rows], Matrix]:
+        spread = np.interp(seen, knots, heights)
+        heights = (heights - spread.mean()) / spread.std()
+        return lambda rows: np.where(missing[rows], 0.0, np.interp(column[rows], knots, heights))[None]
+
+    rank, score = standardised(ranks), standardised(ndtri(ranks))
+    inputs.terms.append(Term("slope", name, score))
+    inputs.coordinates[name] = rank
+    if curved and len(knots) > 3:
+        # The mean may well be linear in the values or their logarithms, where those are far from normal.
+        others = [knots / np.abs(knots).max(), *([np.log(knots)] if knots[0] > 0 else [])]
+        for heights in others:
+            if (
+                np.corrcoef(np.interp(seen, knots, ndtri(ranks)), np.interp(seen, knots, heights))[0, 1]
+                < 0.98
+            ):
+                inputs.terms.append(Term("slope", name, standardised(heights)))
+        inputs.terms.append(Term("curve", name, lambda rows: _waves(rank(rows))))
+
+
+@functools.cache
+def _levels() -> Floats:
+    """The shares of the items that lie under each knot. They crowd at the ends, where scores change fast."""
+    return np.asarray((1 - np.cos(np.linspace(0, np.pi, _RANK_KNOTS))) / 2)
+
+
+def _waves(rank: Matrix) -> Matrix:
+    angle = (np.pi * (rank / np.sqrt(12) + 0.5)).astype(np.float32)
+    return np.asarray(np.cos(angle * _WAVES[:, :1]) * _WAVES[:, 1:])

@@ -10,6 +10,7 @@ import pytest
 from cli_files import rows_of, save
 
 from cutline import Study
+from cutline.study import core_of
 
 
 def history():
@@ -206,3 +207,20 @@ def test_a_rater_is_retracted_by_name_and_stays_so(desk):
     desk("tell", "b.csv", "--rater-column", "rater")
     desk("status", "--history", "h.csv")
     assert {(row["rater"], row["state"]) for row in rows_of("h.csv")} == {("r1", "told"), ("r2", "retracted")}
+
+
+def test_a_sheet_shows_no_feature_even_of_items_that_came_later(empty_desk):
+    rows = [
+        {"item": item, "text": "x", "meta": {"size": k}, "Score": k / 9, "price": 2}
+        for k, item in enumerate("abc")
+    ]
+    Path("first.jsonl").write_text("\n".join(map(json.dumps, rows[:2])))
+    Path("more.jsonl").write_text(json.dumps(rows[2] | {"price": 5}))
+    empty_desk.init(
+        "--feature", "score", "--feature", "meta.size", "--cost-column", "price", items="first.jsonl"
+    )
+    empty_desk("edit", "--add-items", "more.jsonl", "--cost-column", "price")
+    assert "91 left" in empty_desk("ask", "-n", 3, "-o", "b.csv").replace(".00", "")
+    assert list(rows_of("b.csv")[0]) == ["ticket", "item", "text", "price", "value"]
+    with Study.open("s.db") as study:
+        assert core_of(study).state.items.columns["feature:meta.size"].tolist() == [0, 1, 2]

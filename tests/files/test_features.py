@@ -47,3 +47,7 @@ def test_a_log_gives_each_item_its_feature_and_its_mean_cost(saved):
 def test_an_error_names_the_column(saved, rows, columns, message):
     with pytest.raises(CutlineError, match=message):
         read_items(saved(rows), columns)
+
+
+def test_a_star_names_several_features(saved):
+    assert list(read_items(saved("a;1;x;2;\n"), Columns(features=("s*",))).features) == ["size", "seconds"]

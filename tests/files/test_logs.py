@@ -96,23 +96,12 @@ def test_lm_eval_s_filters_are_not_repeats(named):
     assert values(SAMPLES, where={"filter": "flexible-extract"}, **named) == {"0": [1], "1": [0]}
 
 
-def annotation(rater, choice, **more):
-    part = {"from_name": "good", "to_name": "text", "type": "choices", "value": {"choices": [choice]}}
-    return {"completed_by": rater, "result": [part], "was_cancelled": False} | more
-
-
 def test_label_studio(tmp_path):
     stars = {"from_name": "stars", "to_name": "text", "type": "rating", "value": {"rating": 4}}
-    tasks = [
-        {"id": 7, "data": {"text": "x"}, "annotations": [annotation(1, "Yes"), annotation({"id": 2}, "No")]},
-        {"id": 8, "data": {"text": "y"}, "annotations": [annotation(1, "Yes", was_cancelled=True)]},
-    ]
-    path = tmp_path / "export.json"
-    path.write_text(json.dumps(tasks))
-    assert values(path) == {"7": [1, 0]}
-    assert [(row["item"], row["rater"]) for row in read_table(path)] == [("7", "1"), ("7", "2"), ("8", "")]
-    tasks[0]["annotations"][0]["result"].append(stars)
-    path.write_text(json.dumps(tasks))
+    path = LOGS / "label_studio.json"
+    assert values(path) == {"1": [1, 0]}
+    assert [(row["item"], row["rater"]) for row in read_table(path)] == [("1", "1"), ("1", "2"), ("2", "")]
+    path = changed(tmp_path, path.name, lambda tasks: tasks[0]["annotations"][0]["result"].append(stars))
     assert values(path, "1..5", item=("data.text",), value="stars") == {"x": [4]}
     with pytest.raises(CutlineError, match="several scores: 'good', 'stars'"):
         values(path)

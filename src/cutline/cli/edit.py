@@ -47,13 +47,14 @@ def command(
     """Change a study that is under way. Options that name an item, a ticket, a note or a rater can repeat."""
     from cutline.files import read_items
     from cutline.jobs.labelling.editing import edit
+    from cutline.jobs.labelling.items import feature_names
     from cutline.study import open_without_policy
 
     with open_without_policy(study, name) as opened:
         changes = edit(
             opened,
             budget=None if add_budget is None else options.amount("--add-budget", add_budget),
-            items=None if add_items is None else read_items(add_items, columns),
+            items=None if add_items is None else read_items(add_items, columns, feature_names(opened)),
             pause=pause or (),
             resume=resume or (),
             forget=forget or (),

@@ -7,12 +7,9 @@ from cutline.files.measurements import Answers, stream_answers
 from cutline.files.reading import read_table
 from cutline.files.writing import check_writable, print_columns, write_columns, write_table
 
-Items = ItemsFile
-
 __all__ = [
     "Answers",
     "Columns",
-    "Items",
     "ItemsFile",
     "Log",
     "check_writable",

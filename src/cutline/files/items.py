@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -14,7 +14,7 @@ from cutline.errors import CutlineError, CutlineWarning, brief
 from cutline.files.cells import heading_key
 from cutline.files.columns import Columns, IdReader
 from cutline.files.limits import past_limit
-from cutline.files.log import ItemCells, mean_costs
+from cutline.files.log import feature_cells, mean_costs
 from cutline.files.reading import FilePath, read_table
 from cutline.files.table import Chunk, Table, listed
 from cutline.files.values import BoundedReader, cost_reader
@@ -38,10 +38,17 @@ class ItemsFile:
         return {heading: cells[position] for heading, cells in self.columns.items()}
 
 
-def read_items(path: FilePath, columns: Columns = Columns()) -> ItemsFile:  # noqa: B008
-    """Read a text file with an id a line, a table with a row for each item, or a log with several."""
+def read_items(
+    path: FilePath,
+    columns: Columns = Columns(),  # noqa: B008
+    known_features: Sequence[str] = (),
+) -> ItemsFile:
+    """Read a text file with an id a line, a table with a row for each item, or a log with several.
+
+    Those of the `known_features` that the file has are read as features too, and keep these names.
+    """
     logged = [*columns.values, *filter(None, (columns.rater, columns.ticket))]
-    wanted = [heading for heading in columns.headings if heading != "value"]
+    wanted = [heading for heading in (*columns.headings, *known_features) if heading != "value"]
     table = read_table(path, wanted, columns, or_list=columns.item == ("item",), most=(MOST_ITEMS, "items"))
     id_reader = IdReader(table, columns)
     answers = {table.need(heading, "Check the column options.") for heading in logged if heading != "value"}
@@ -52,7 +59,7 @@ def read_items(path: FilePath, columns: Columns = Columns()) -> ItemsFile:  # no
         for k, heading in enumerate(table.header)
         if heading and k != own and k not in answers and (not table.layout or heading in table.layout.details)
     ]
-    features = [ItemCells(table, table.need(heading, "Check --feature.")) for heading in columns.features]
+    features = feature_cells(table, columns, known_features)
     costs = cost_reader(table, columns.cost) if columns.cost else None
     cells: dict[int, list[str]] = {k: [] for k in places}
     positions: defaultdict[str, int] = defaultdict(count().__next__)
@@ -79,7 +86,7 @@ def read_items(path: FilePath, columns: Columns = Columns()) -> ItemsFile:  # no
     return ItemsFile(
         ids,
         dict(zip(distinct_headings(table.header[k] for k in cells), cells.values(), strict=True)),
-        {table.header[feature.place]: feature.column(ids) for feature in features},
+        {feature.name: feature.column(ids) for feature in features},
         mean_costs(row_costs, len(ids)) if costs else None,
     )
 

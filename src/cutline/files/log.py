@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import compress, count
 
 import numpy as np
 
 from cutline.errors import CutlineError, CutlineWarning, brief
+from cutline.files.cells import heading_key
 from cutline.files.columns import Columns, IdReader
 from cutline.files.limits import past_limit
 from cutline.files.measurements import Measurements, SameSettings, measured_rows, rater_place
@@ -39,7 +42,7 @@ def read_log(path: FilePath, scale: Scale, columns: Columns = Columns()) -> Log:
     """Read rows of item and value; of item, value and count; or of item and counts of yes and no."""
     table = measured_rows(read_table(path, columns.headings, columns))
     id_reader, measurements = IdReader(table, columns), Measurements(table, scale, columns)
-    features = [ItemCells(table, table.need(heading, "Check --feature.")) for heading in columns.features]
+    features = feature_cells(table, columns)
     costs = cost_reader(table, columns.cost) if columns.cost else None
     items: defaultdict[str, int] = defaultdict(count().__next__)
     row_costs: list[tuple[Ints, Floats]] = []
@@ -78,7 +81,7 @@ def read_log(path: FilePath, scale: Scale, columns: Columns = Columns()) -> Log:
         (np.cumsum(measured) - 1)[positions],
         values,
         counts,
-        {table.header[feature.place]: feature.column(ids) for feature in features},
+        {feature.name: feature.column(ids) for feature in features},
         mean_costs(row_costs, len(items))[measured] if costs else None,
     )
 
@@ -116,11 +119,24 @@ def mean_costs(row_costs: list[tuple[Ints, Floats]], items: int) -> Floats:
     return means
 
 
+def feature_cells(table: Table, columns: Columns, known: Sequence[str] = ()) -> list[ItemCells]:
+    """In a name that no column has, * stands for any text."""
+    names = {}
+    for heading in columns.features:
+        pattern = re.compile(".*".join(map(re.escape, heading_key(heading).split("*"))))
+        places = [k for k, own in enumerate(table.header) if own and pattern.fullmatch(heading_key(own))]
+        if table.find(heading) is not None or not places:
+            places = [table.need(heading, "Check --feature.")]
+        names |= {place: table.header[place] for place in places}
+    names |= {found: name for name in known if (found := table.find(name)) is not None}
+    return [ItemCells(table, place, name) for place, name in names.items()]
+
+
 class ItemCells:
     """A column of a log that describes the items, so that an item's rows agree in it or leave it empty."""
 
-    def __init__(self, table: Table, place: int) -> None:
-        self._table, self.place = table, place
+    def __init__(self, table: Table, place: int, name: str) -> None:
+        self._table, self.place, self.name = table, place, name
         self._firsts: dict[str, tuple[int, str]] = {}
 
     def add(self, chunk: Chunk, ids: list[str]) -> None:

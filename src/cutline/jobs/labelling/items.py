@@ -5,39 +5,45 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from cutline.files import Items
+from cutline.features import features_of
+from cutline.files import ItemsFile
 from cutline.files.items import distinct_headings
 from cutline.items import ItemId
-from cutline.jobs.labelling.telling import position_of_text, spellings
+from cutline.jobs.labelling.ids import ItemFinder, spellings
 from cutline.study import Study, core_of, reads, writes
 
 _AT_A_TIME = 20_000
 
 
 @writes
-def add_items(study: Study, items: Items) -> int:
+def add_items(study: Study, items: ItemsFile) -> int:
     """Add the items that are new, and return how many. The file's columns replace those kept for an item."""
     core = core_of(study)
-    before = core.state.items
+    before, finder = core.state.items, ItemFinder(core.state.items)
     numbered = all(isinstance(item, int) for item in before.ids)
-    study.add_items(
-        spellings(text)[-1] if numbered else text
-        for text in items.ids
-        if not any(item in before.positions for item in spellings(text))
-    )
+    if new := [row for row, text in enumerate(items.ids) if not finder.matches(text)]:
+        study.add_items(
+            [spellings(items.ids[row])[-1] if numbered else items.ids[row] for row in new],
+            costs=None if items.costs is None else items.costs[new],
+            features={name: column[new] for name, column in items.features.items()} or None,
+        )
+    finder = ItemFinder(core.state.items)
     for start in range(0, len(items.ids) if items.columns else 0, _AT_A_TIME):
         some = enumerate(items.ids[start : start + _AT_A_TIME], start)
-        core.store.put_details(
-            {position_of_text(core.state.items, text): items.details(row) for row, text in some}
-        )
+        core.store.put_details({finder.position(text): items.details(row) for row, text in some})
     return len(core.state.items) - len(before)
+
+
+@reads
+def feature_names(study: Study) -> list[str]:
+    return list(features_of(core_of(study).state.items))
 
 
 @reads
 def named(study: Study, texts: Iterable[str]) -> list[ItemId]:
     """The study's own ids, which may be integers, for ids that were typed."""
     items = core_of(study).state.items
-    return [items.ids[position_of_text(items, text)] for text in texts]
+    return [items.ids[position] for position in map(ItemFinder(items).position, texts)]
 
 
 @reads

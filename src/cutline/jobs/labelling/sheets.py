@@ -19,6 +19,7 @@ from cutline.files.reading import read_tables
 from cutline.files.table import listed
 from cutline.files.writing import write_workbook
 from cutline.jobs.labelling.answers import gather_answers
+from cutline.jobs.labelling.items import feature_names
 from cutline.jobs.labelling.order import spread_out
 from cutline.study import Study, core_of, reads
 from cutline.study.tickets import Record
@@ -122,8 +123,7 @@ def _shown(
     study: Study, details: Mapping[int, dict[str, str]], hide: Collection[str], taken: Collection[str]
 ) -> dict[str, str]:
     """The items' own headings that raters see, and what the sheet calls them. A feature would sway them."""
-    names = core_of(study).state.items.columns
-    features = [heading_key(name.removeprefix("feature:")) for name in names if name.startswith("feature:")]
+    features = list(map(heading_key, feature_names(study)))
     # Label Studio's `data.score` is the column `score`.
     hidden = {*features, *(name.removeprefix("data.") for name in features), *map(heading_key, hide)}
     own = list(dict.fromkeys(heading for cells in details.values() for heading in cells))
@@ -145,7 +145,7 @@ def check_hidden(study: Study, hide: Collection[str]) -> None:
     """A slip in a name would show raters what they were not to see."""
     core = core_of(study)
     unknown = {heading_key(heading): heading for heading in hide}
-    known = dict.fromkeys(["item", *(name.partition("feature:")[2] for name in core.state.items.columns)])
+    known = dict.fromkeys(["item", *feature_names(study)])
     for start in range(0, len(core.state.items), 10_000):
         if unknown.keys() <= set(map(heading_key, known)):
             return
@@ -153,7 +153,7 @@ def check_hidden(study: Study, hide: Collection[str]) -> None:
             known.update(dict.fromkeys(cells))
     known.update(dict.fromkeys(distinct_headings(list(known)[1:], _RESERVED)))
     if missing := unknown.keys() - map(heading_key, known):
-        own = listed(list(filter(None, known)))
+        own = listed(known)
         raise CutlineError(f"--hide names {brief(unknown[min(missing)])}, but the items have only {own}.")
 
 

@@ -13,20 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cutline.errors import CutlineError, brief
-from cutline.items import Items
 from cutline.jobs.labelling.answers import FileAnswers
-from cutline.jobs.labelling.ids import ItemFinder, same_to_a_spreadsheet
-from cutline.jobs.labelling.ids import spellings as spellings
+from cutline.jobs.labelling.ids import same_to_a_spreadsheet
 from cutline.jobs.labelling.multisets import Keys, all_but, keys_of, pair_up
 from cutline.jobs.labelling.versions import AT_A_TIME, Mode, NewFile, ToldFile, file_number, told_files
 from cutline.question import Ints
 from cutline.study.answers import value_text
 from cutline.study.core import Core
 from cutline.study.tickets import ANSWERED, Answer, Record
-
-
-def position_of_text(items: Items, text: str) -> int:
-    return ItemFinder(items).position(text)
 
 
 @dataclass

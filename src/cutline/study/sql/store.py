@@ -161,6 +161,9 @@ class SqlStore:
 
     def put(self, records: Collection[Record]) -> None:
         self._unwritten.update(zip(map(_serial, records), records, strict=True))
+        # Open tickets wait, since their answers may come in this same transaction.
+        if len(self._unwritten) >= _ROWS_AT_A_TIME and any(record.state != "open" for record in records):
+            self._write_records()
 
     def _write_records(self) -> None:
         if self._unwritten:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cutline.costs import COST, amount_text
+from cutline.display.raters import raters_text, repeats_warning, suspects_warning
 from cutline.display.text import result_html, result_text
 from cutline.errors import CutlineError, brief, whole_number
 from cutline.evidence import Evidence, distinct
@@ -20,6 +21,8 @@ from cutline.model.belief import STRATA_FOR_RESULTS, fit_belief, helped
 from cutline.model.checks import cautions, disagreement
 from cutline.model.guesses import likeliest_side, surest, without_tolerance
 from cutline.model.overall import whole_set
+from cutline.model.raters import Ratings, rater_rows
+from cutline.model.weights import weigh
 from cutline.policies.planning import uses_belief
 from cutline.question import NO_SIDE, Floats, Ints, Question, Side, checked_precision
 from cutline.verdicts import FIELDS, Estimate, Spending, Verdict, Verdicts, Whole
@@ -44,14 +47,23 @@ class Analysis:
         guarantee: Guarantee,
         policy: str,
         failing: Sequence[ItemId] = (),
+        ratings: Ratings | None = None,
     ) -> None:
         self.items, self.question, self.evidence, self.guarantee = items, question, evidence, guarantee
         self.belief = fit_belief(question, items, evidence, STRATA_FOR_RESULTS)
         strata = self.belief.strata_of(len(items))
-        firsts, self._state_of = distinct(evidence.n, evidence.total, evidence.squares, out, strata)
+        keys: list[Floats | Ints] = [evidence.n, evidence.total, evidence.squares, out, strata]
+        independent = evidence
+        if ratings and ratings.independent is not None:
+            independent = ratings.independent
+            keys += [independent.n, independent.total, independent.squares]
+        p_yes = weigh(ratings, evidence).p_yes if ratings and ratings.weighed else None
+        firsts, self._state_of = distinct(*keys, *([] if p_yes is None else [p_yes]))
         states = evidence.take(firsts)
-        self._bounds = Bounds(question, guarantee, states, out[firsts])
+        self._bounds = Bounds(question, guarantee, independent.take(firsts), out[firsts])
         self._posterior = self.belief.posterior(states, strata[firsts])
+        if p_yes is not None:
+            self._posterior = self._posterior._replace(right=np.column_stack([1 - p_yes, p_yes])[firsts])
         self._whole: Whole | None = None
         self._exact = self._posterior
         if question.tolerance:
@@ -59,6 +71,8 @@ class Analysis:
         predicts = has_features(items) or (COST in items.columns and np.ptp(items.columns[COST]) > 0)
         by_belief = uses_belief(policy) or has_features(items)
         guess = self._by_belief(states) if by_belief else states.side_by_mean(question)
+        if p_yes is not None:
+            guess = (p_yes[firsts] >= 0.5).astype(np.int64)
         proved = self._bounds.proof.side
         self.side: Ints = np.where(proved == NO_SIDE, guess, proved)[self._state_of]
         judged = np.full(len(items), predicts and evidence.n.any())
@@ -123,6 +137,7 @@ class Result:
         budget, spent: counts of tickets, or amounts in the unit of the costs.
         pending, failed: counts of tickets.
         set_aside: the items that failed so often that they are no longer asked for.
+        raters: a dict for each named rater, with their load and how they compare with the others.
         helped: for each feature and earlier study, the share of the variance between items that it explains.
     """
 
@@ -134,10 +149,13 @@ class Result:
         spending: Spending,
         guarantee: Guarantee,
         policy: str,
+        ratings: Ratings | None = None,
     ) -> None:
+        out = spending.out * spending.samples
         self._analysis = Analysis(
-            items, question, evidence, spending.out * spending.samples, guarantee, policy, spending.set_aside
+            items, question, evidence, out, guarantee, policy, spending.set_aside, ratings
         )
+        self.raters = rater_rows(question, ratings) if ratings and ratings.names else []
         self._verdicts = self._analysis.verdicts(spending)
         self.policy, self.threshold = policy, question.threshold
         self.budget, self.spent, self.set_aside = spending.budget, spending.spent, spending.set_aside
@@ -205,7 +223,7 @@ class Result:
                 f"The budget is overspent by {amount_text(spending.overspent)}, through results that "
                 f"{cause}came late or unasked."
             )
-        return [*found, *spending.warnings]
+        return [*found, *repeats_warning(self.raters), *suspects_warning(self.raters), *spending.warnings]
 
     def records(self) -> list[dict[str, Any]]:
         """A plain dict for each verdict, which `pandas.DataFrame` and `polars.DataFrame` accept."""
@@ -239,6 +257,7 @@ class Result:
             "overall": overall,
             "how_many": {side: dataclasses.asdict(self.how_many(side)) for side in question.sides},
             "helped": self.helped,
+            "raters": self.raters,
             "set_aside": self.set_aside,
             "warnings": self.warnings,
             "items": records,
@@ -270,7 +289,7 @@ class Result:
         return len(self._verdicts)
 
     def __repr__(self) -> str:
-        return result_text(self._verdicts)
+        return result_text(self._verdicts) + (f"\n\n{raters_text(self.raters)}" if self.raters else "")
 
     def _repr_html_(self) -> str:
         return result_html(self._verdicts)

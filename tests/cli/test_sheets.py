@@ -224,3 +224,10 @@ def test_a_sheet_shows_no_feature_even_of_items_that_came_later(empty_desk):
     assert list(rows_of("b.csv")[0]) == ["ticket", "item", "text", "price", "value"]
     with Study.open("s.db") as study:
         assert core_of(study).state.items.columns["feature:meta.size"].tolist() == [0, 1, 2]
+
+
+def test_repeats_by_one_rater_are_named(desk):
+    Path("r.csv").write_text("item,value,who\n" + "a,1,r1\n" * 10 + "a,1,r2\n")
+    assert "same rater on one item: 9 answers, from 'r1'" in desk("tell", "r.csv", "--rater-column", "who")
+    assert [(row["rater"], row["answers"]) for row in desk.state()["raters"]] == [("r1", 10), ("r2", 1)]
+    assert "agreement" in desk("status")

@@ -41,6 +41,9 @@ def _settings(
             help="A stored study of such items, to learn from. Repeat it, oldest first.",
         ),
     ] = None,
+    weigh_raters: Annotated[
+        bool, typer.Option("--weigh-raters", help="Judge what is true, trusting reliable raters more.")
+    ] = False,
 ) -> dict[str, Any]:
     """From the options as they were typed to the keywords of `Study`."""
     return locals() | {

@@ -121,7 +121,7 @@ def mean_costs(row_costs: list[tuple[Ints, Floats]], items: int) -> Floats:
 
 def feature_cells(table: Table, columns: Columns, known: Sequence[str] = ()) -> list[ItemCells]:
     """In a name that no column has, * stands for any text."""
-    names = {}
+    names: dict[int, str] = {}
     for heading in columns.features:
         pattern = re.compile(".*".join(map(re.escape, heading_key(heading).split("*"))))
         places = [k for k, own in enumerate(table.header) if own and pattern.fullmatch(heading_key(own))]

@@ -21,6 +21,7 @@ from cutline.items import MOST_ITEMS, Column, Items
 from cutline.policies.catalogue import Policy
 from cutline.study.answers import value_text
 from cutline.study.billing import expected_cost, given_costs, learn_cost
+from cutline.study.ratings import check_weighable
 from cutline.study.scheduler import Scheduler
 from cutline.study.state import ticks
 from cutline.study.store import Disconnected, Store
@@ -299,6 +300,7 @@ class Core:
 
     def add_items(self, items: Items) -> None:
         """Add those of these items that the study doesn't have yet."""
+        check_weighable(self.state.settings, items)
         known = self.state.items.positions
         new = items.take([row for row, item in enumerate(items.ids) if item not in known])
         if len(known) + len(new) > MOST_ITEMS:

@@ -21,6 +21,12 @@ def _setting(default: Any, check: Callable[[str, Any], Any]) -> Any:
     return dataclasses.field(default=default, metadata={"check": check})
 
 
+def _flag(name: str, value: object) -> bool:
+    if value not in (True, False):
+        raise CutlineError(f"{name} must be True or False, not {brief(value)}.")
+    return bool(value)
+
+
 def _until(name: str, value: object) -> object:
     if value not in ("budget", "settled"):
         raise CutlineError(f"{name} must be 'budget' or 'settled', not {brief(value)}.")
@@ -46,6 +52,7 @@ class Settings:
     max_per_item: int | None = _setting(None, whole_number)
     failure_value: float | None = _setting(None, finite_number)
     samples: int = _setting(1, functools.partial(whole_number, most=MOST_SAMPLES))
+    weigh_raters: bool = _setting(False, _flag)
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> Settings:

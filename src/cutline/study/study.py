@@ -19,6 +19,7 @@ from cutline.errors import CutlineError, positive_number, whole_number
 from cutline.evidence import Evidence
 from cutline.features import feature_columns
 from cutline.items import ItemId, Items, checked_ids
+from cutline.model.raters import Ratings
 from cutline.policies.base import Problem
 from cutline.policies.catalogue import PolicySpec, parse_policy, policy_name
 from cutline.policies.uniform import Uniform
@@ -29,6 +30,7 @@ from cutline.study.billing import billing_warnings
 from cutline.study.core import Core, Distinct, HasCore, reads, writes, writes_idempotently
 from cutline.study.imported import imported_values
 from cutline.study.raters import ask_raters, retract_rater
+from cutline.study.ratings import check_weighable, ratings_of
 from cutline.study.resuming import policy_on_reopening
 from cutline.study.settings import Settings
 from cutline.study.state import StudyState, Totals
@@ -62,6 +64,7 @@ class Study(HasCore):
         samples: how many values one ticket brings.
         features: what is known about the items: a mapping of columns, or a frame, with rows in their order.
         earlier: the result of a study of such items, or a list of them, oldest first. Ids are matched.
+        weigh_raters: judge what is true, weighing each answer by how reliable its rater proves to be.
 
     A study may be used from several threads.
     """
@@ -87,12 +90,14 @@ class Study(HasCore):
         samples: int = Settings.samples,
         features: Any = None,
         earlier: EarlierSpec | None = None,
+        weigh_raters: bool = Settings.weigh_raters,
     ) -> None:
         chosen = parse_policy(policy)
         settings = Settings.among(locals() | {"policy": policy_name(chosen)})
         table = _table(items, settings.question, costs, features, earlier)
         if not len(table):
             raise CutlineError("There are no items. Give at least one id.")
+        check_weighable(settings, table)
         totals = Totals(
             0, settings.question.scale.origin, given_items=len(table), has_costs=costs is not None
         )
@@ -338,11 +343,13 @@ class Study(HasCore):
     def result(self) -> Result:
         """The verdicts on what is known now. Calling it never changes what is asked next."""
         settings = self._core.state.settings
-        items, evidence, spending = self._snapshot()
-        return Result(items, settings.question, evidence, spending, settings.guarantee, settings.policy)
+        items, evidence, spending, ratings = self._snapshot()
+        return Result(
+            items, settings.question, evidence, spending, settings.guarantee, settings.policy, ratings
+        )
 
     @reads
-    def _snapshot(self) -> tuple[Items, Evidence, Spending]:
+    def _snapshot(self) -> tuple[Items, Evidence, Spending, Ratings]:
         state, tallies, totals = self._core.state, self._core.state.tallies, self._core.state.totals
         failing = np.flatnonzero(tallies.streak).tolist()
         spending = Spending(
@@ -358,7 +365,7 @@ class Study(HasCore):
             warnings=billing_warnings(state),
             imported=imported_values(self._core),
         )
-        return state.items, state.evidence(), spending
+        return state.items, state.evidence(), spending, ratings_of(self._core.store)
 
     def close(self) -> None:
         """Let go of the storage. Nothing is lost without this."""

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cutline.costs import amount_text
+from cutline.display.raters import repeats_warning
 from cutline.errors import CutlineWarning
 from cutline.files import Columns
 from cutline.files.limits import MOST_RESULTS
@@ -17,7 +18,9 @@ from cutline.jobs.labelling.answers import FileAnswers, gather_answers
 from cutline.jobs.labelling.sending import balance
 from cutline.jobs.labelling.telling import Receipt, tell_file
 from cutline.jobs.labelling.versions import Mode
+from cutline.model.raters import rater_rows
 from cutline.study import Study, core_of, reads, writes
+from cutline.study.ratings import ratings_of
 
 
 def receive_files(study: Study, paths: Sequence[Path], columns: Columns, *, mode: Mode, free: bool) -> str:
@@ -80,9 +83,12 @@ def _lines(name: str, receipt: Receipt, mode: Mode) -> list[str]:
 
 @reads
 def _warnings(study: Study) -> list[str]:
-    totals = core_of(study).state.totals
-    if (over := totals.committed - totals.budget) <= 0:
-        return []
-    amount = amount_text(totals.amount(over))
-    why = "cost more than expected, or came" if totals.has_costs else "came"
-    return [f"The budget is overspent by {amount}, through answers that {why} late or unasked."]
+    core, found = core_of(study), []
+    totals, ratings = core.state.totals, ratings_of(core.store)
+    if (over := totals.committed - totals.budget) > 0:
+        amount = amount_text(totals.amount(over))
+        why = "cost more than expected, or came" if totals.has_costs else "came"
+        found.append(f"The budget is overspent by {amount}, through answers that {why} late or unasked.")
+    if ratings.independent is not None:
+        found += repeats_warning(rater_rows(core.state.settings.question, ratings))
+    return found

@@ -1,0 +1,121 @@
+"""What a result says about its raters, and weighing them."""
+
+import json
+from collections import Counter
+from itertools import permutations
+
+import numpy as np
+import pytest
+
+from cutline import CutlineError, Study
+from cutline.study import ask_shared
+
+RATERS = ["r1", "r2", "r3", "r4", "r5"]
+
+
+def imported(rows, items, **settings):
+    study = Study(items, **{"threshold": 0.5, "budget": 500, **settings})
+    study.import_results((item, value, None, None, rater) for item, rater, value in rows)
+    return study
+
+
+def by_name(study):
+    return {row["rater"]: row for row in study.result().raters}
+
+
+def test_agreement_and_lean_are_against_the_other_raters():
+    random = np.random.default_rng(0)
+    votes = {
+        item: {rater: int(random.integers(1, 6)) for rater in RATERS[: 2 + item % 4]} for item in range(12)
+    }
+    rows = [(item, rater, value) for item in votes for rater, value in votes[item].items()]
+    found = by_name(imported([*rows, (12, "r6", 3)], range(13), scale=(1, 5), threshold=3))
+    for rater in RATERS:
+        pairs = [
+            [(own[a], own[b]) for a, b in permutations(own, 2) if a == rater]
+            for own in votes.values()
+            if rater in own
+        ]
+        assert found[rater]["answers"] == len(pairs)
+        agreement = np.mean([np.mean([(a >= 3) == (b >= 3) for a, b in item]) for item in pairs])
+        lean = np.mean([np.mean([a - b for a, b in item]) for item in pairs])
+        assert (found[rater]["agreement"], found[rater]["lean"]) == pytest.approx((agreement, lean))
+    assert (found["r6"]["agreement"], found["r6"]["suspect"]) == (None, False)
+
+
+def test_a_careless_rater_stands_out_and_one_with_hard_items_does_not():
+    random = np.random.default_rng(0)
+    rates = np.concatenate([random.choice([0.05, 0.95], 200), np.full(100, 0.5)])
+    rows = [
+        (item, rater, random.random() < (0.5 if rater == "r3" else rate))
+        for item, rate in enumerate(rates)
+        for rater in [*RATERS, *(["hard"] if rate == 0.5 and item % 2 else [])]
+    ]
+    study = imported(rows, range(300))
+    found, result = by_name(study), study.result()
+    assert found["hard"]["agreement"] < 0.6 and found["r3"]["agreement"] < 0.6
+    assert [name for name, row in found.items() if row["suspect"]] == ["r3"]
+    assert "suspect" in repr(result) and any("'r3'" in warning for warning in result.warnings)
+    assert json.loads(json.dumps(result.as_dict()))["raters"] == result.raters
+    study.retract(rater="r3")
+    assert "r3" not in by_name(study)
+
+
+@pytest.mark.parametrize("distinct", [False, True])
+def test_one_person_s_repeats_settle_nothing(distinct):
+    result = imported([("a", f"r{k * distinct}", 1) for k in range(12)], ["a"]).result()
+    alone = imported([("a", "r0", 1)], ["a"]).result()["a"]
+    assert (result["a"].n, result["a"].settled, result["a"].low == alone.low) == (12, distinct, not distinct)
+    assert any("same rater" in warning for warning in result.warnings) != distinct
+
+
+def test_a_study_without_raters_has_none():
+    result = imported([("a", None, 1)], ["a"]).result()
+    assert result.raters == [] and "Raters" not in repr(result)
+
+
+def rounds(weigh_raters, storage=None):
+    """Three raters in five answer at random."""
+    random = np.random.default_rng(0)
+    truth = random.random(300) < 0.5
+    study = Study(range(300), threshold=0.5, budget=1200, weigh_raters=weigh_raters, storage=storage)
+    for _ in range(4):
+        sheets = ask_shared(study, 300, RATERS)
+        study.tell_many(
+            (ticket, truth[ticket.item] == (random.random() < (0.95 if rater < "r3" else 0.5)))
+            for rater, tickets in sheets.items()
+            for ticket in tickets
+        )
+    return study, sum((each.side == "above") != truth[each.item] for each in study.result())
+
+
+def test_weighing_finds_the_truth_and_leaves_the_guarantees_alone(tmp_path):
+    (study, wrong), (_, unweighed) = rounds(True, tmp_path / "s.db"), rounds(False)
+    assert wrong < unweighed - 2 * np.sqrt(unweighed)
+    history = list(study.history())
+    loads = Counter(row["rater"] for row in history)
+    assert min(loads["r1"], loads["r2"]) > max(loads[rater] for rater in RATERS[2:])
+    assert max(Counter((row["item"], row["rater"]) for row in history).values()) == 1
+    plain = imported([(row["item"], None, row["value"]) for row in history], range(300)).result()
+    with Study.open(tmp_path / "s.db") as reopened:
+        result = reopened.result()
+    assert [(v.settled, v.low, v.high) for v in result] == [(v.settled, v.low, v.high) for v in plain]
+    assert result.above != plain.above
+    assert all((v.p_above >= 0.5) == (v.side == "above") for v in result)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"scale": (0, 1)},
+        {"threshold": 0.8},
+        {"tolerance": 0.1},
+        {"samples": 2},
+        {"until": "settled"},
+        {"costs": [1, 2]},
+        {"features": {"x": [1, 2]}},
+    ],
+)
+def test_what_weighing_cannot_honour(settings):
+    with pytest.raises(CutlineError, match="weigh_raters"):
+        Study(["a", "b"], **{"threshold": 0.5, "budget": 9, "weigh_raters": True, **settings})

@@ -84,18 +84,23 @@ def test_xfails_subtests_and_shared_state(suite):
         @pytest.mark.parametrize("q", [[1]])
         def test_pops(q): q.pop()
 
+        @pytest.fixture(scope="module")
+        def cart(): return []
+        def test_fills(cart): cart.append(1); assert len(cart) == 1
+
         def test_cold(): assert _turns.get("warm") or _turns.update(warm=True), "cold cache"
         """
     )
-    arguments = (*HUNT, "--cutline-budget=200", "-rA", "--cutline-study=s.db")
+    arguments = (*HUNT, "--cutline-budget=200", "-rA", "--cutline-study=new/s.db")
     session, cases = suite.pytest(*arguments), suite.cases()
-    below = ("test_often_passes", "Case::test_expected", "test_parts", "test_pops[q0]")
+    below = ("test_often_passes", "Case::test_expected", "test_parts", "test_pops[q0]", "test_fills")
     assert session.below == {f"test_a.py::{name}" for name in below}
     assert int(cases["test_rarely_passes"]["runs"]) == session.counts["rarely"] > 1
     assert "XFAIL test_a.py::test_rarely_passes" in session.out
     assert "\nFAILED test_a.py::test_parts" in session.out
     assert "\nPASSED test_a.py::test_parts" not in session.out
     assert "test_pops[q0]: Only its first run passes, so it likely changes shared state" in session.out
+    assert "test_fills: Only its first run on a new fixture passes" in session.out
     assert "test_cold: 1 × AssertionError: cold cache" in session.out
     assert "test_cold: Only its first run failed" in session.out
 

@@ -11,7 +11,7 @@ from cutline.integrations._flaky.fixtures import SharedFixture
 from cutline.integrations._flaky.nights import Night, Past, failures, is_low
 from cutline.integrations._flaky.options import Options
 from cutline.integrations._flaky.tally import Suite, Tally
-from cutline.integrations._flaky.watching import RUNS_TO_CONFIRM, awaits_clearing, runs_to_clear
+from cutline.integrations._flaky.watching import FAILURES_TO_CONFIRM, awaits_clearing, runs_to_clear
 from cutline.verdicts import Verdict
 
 # A broken test is never put in quarantine: plain pytest fails it every time, or only repeats fail it.
@@ -20,6 +20,7 @@ Status: TypeAlias = Literal[
 ]
 BELOW: tuple[Status, ...] = ("broken", "newly flaky", "still flaky")
 
+_AGAIN = "Its first run failed again, so plain pytest likely fails it every time."
 _SMALL_CHANCE = 0.05
 # A changed test is below the line at once if one on the line would do as badly in this hunt so rarely.
 _BEYOND_DOUBT = 1e-4
@@ -73,10 +74,15 @@ def judge(options: Options, suite: Suite, night: Night) -> list[Finding]:
     for id_, test in suite.items():
         past = night.past[id_]
         if test.runs:
-            past.first_failures = past.first_failures + test.failed if test.fails_only_at_first else 0
+            # One that is below the line may well fail first by chance, and isn't hidden anyway.
+            telling = test.first_failed and (
+                test.fails_only_at_first or not is_low(result[id_], options.threshold)
+            )
+            times = test.failed if test.fails_only_at_first else 1
+            past.first_failures = past.first_failures + times if telling else 0
         finding = Finding(test, result[id_], past, "steady", options.is_listed(id_), id_ in night.changed)
         finding.fixture = min(test.fixtures & broken_fixtures, default=None)
-        finding.hint = _hint(test)
+        finding.hint = _hint(test) or _AGAIN * (test.failed > 0 and past.first_failures > 1)
         finding.status = _status(options, night, finding)
         past.flaky = finding.is_below or (past.flaky and finding.status != "repaired")
         findings.append(finding)
@@ -85,7 +91,7 @@ def judge(options: Options, suite: Suite, night: Night) -> list[Finding]:
 
 def _status(options: Options, night: Night, finding: Finding) -> Status:
     test, verdict, past = finding.test, finding.verdict, finding.past
-    if finding.fixture or (test.failed and not test.passed) or past.first_failures > 1:
+    if finding.fixture or (test.failed and not test.passed) or (test.failed and past.first_failures > 1):
         return "broken"
     if test.skipped and not test.runs:
         return "skipped"
@@ -106,12 +112,12 @@ def _status(options: Options, night: Night, finding: Finding) -> Status:
 
 
 def _hint(test: Tally) -> str:
-    if test.runs < RUNS_TO_CONFIRM:
-        return ""
-    if test.passed and test.fails_when_repeated:
-        return (
-            "Only its first run passes, so it likely changes shared state, such as a parameter or a global."
-        )
-    if test.fails_only_at_first:
+    """Why its failures may not be chance."""
+    if test.passed and test.failed >= FAILURES_TO_CONFIRM:
+        if test.fails_when_repeated:
+            return "Only its first run passes, so it likely changes shared state, such as a parameter."
+        if test.spoils_its_fixture:
+            return "Only its first run on a new fixture passes, so it likely changes that shared state."
+    if test.passed >= FAILURES_TO_CONFIRM and test.fails_only_at_first:
         return "Only its first run failed. If that is for being first, plain pytest fails it every time."
     return ""

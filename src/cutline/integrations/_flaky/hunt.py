@@ -49,7 +49,7 @@ class Hunt:
         finishing = (
             _SECONDS_TO_EXIT
             + _SECONDS_TO_REPORT * len(self.suite)
-            + 2 * self._night.seconds_to_judge
+            + 2 * max(self._night.seconds_to_judge, self.rounds.seconds_to_plan)
             + building / self._workers
         )
         deadline = options.started + options.seconds * (1 - _MARGIN) - min(finishing, options.seconds / 4)
@@ -92,7 +92,11 @@ class Hunt:
         night.save()
         night.study.release(*night.study.open_tickets())
         for test in self.suite.values():
-            night.past[test.id].seconds = self.rounds.seconds(test)
+            seconds = self.rounds.seconds(test)
+            # A test that was too long to try may be made quicker, so it must get another try some night.
+            if seconds and not (test.runs or test.cut_after) and 2 * seconds > (options.seconds or math.inf):
+                seconds *= 0.8
+            night.past[test.id].seconds = seconds
         findings = judge(options, self.suite, night)
         summary = Summary(options, findings, [*self._events(), *self._update_quarantine(findings)])
         night.close(summary.disagreements())

@@ -35,7 +35,7 @@ class Past:
         flaky: whether it was found below the line, and not cleared since.
         dropped: its count before its latest change.
         clean: the passes that showed that change, if no failure was among them.
-        first_failures: in how many processes running it failed its first run, and no other.
+        first_failures: in how many hunts or processes in a row its first run failed.
         seconds: what a run takes.
     """
 

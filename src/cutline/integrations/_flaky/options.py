@@ -72,6 +72,8 @@ class Options:
         if len(set(map(os.path.realpath, files))) < len(files):
             raise CutlineError("The study, the quarantine list and the summary each need their own file.")
         quarantine, summary = (_output(name, given.get(name)) for name in ("quarantine", "summary"))
+        if "://" not in given.get("study", "://"):
+            _output("study", given["study"])
         here = config.invocation_params.dir
         return cls(
             threshold=threshold,

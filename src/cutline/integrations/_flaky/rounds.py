@@ -43,7 +43,7 @@ class Rounds:
         self._waiting: deque[list[Ticket]] = deque()
         self._costs: dict[str, float] = {}
         self._out, self._opened = 0, False
-        self._spent = self._round_cost = self._saved = self._seconds_to_plan = 0.0
+        self._spent = self._round_cost = self._saved = self.seconds_to_plan = 0.0
 
     def take(self, seconds: float, busy: Collection[str] = ()) -> list[Ticket]:
         """A batch for a worker with `seconds` left, while others run the groups `busy`. It may be empty."""
@@ -64,7 +64,9 @@ class Rounds:
     def seconds(self, test: Tally) -> float | None:
         """What a run is expected to take, if that is known."""
         measured = self._suite.seconds(test)
-        known = self._night.past[test.id].seconds if measured is None else measured
+        if measured is not None:
+            return measured
+        known = self._night.past[test.id].seconds
         return max(known or 0.0, test.cut_after) if test.cut_after else known
 
     def record(self, ticket: Ticket, run: Run) -> None:
@@ -90,7 +92,7 @@ class Rounds:
     def _plan(self, seconds: float, busy: Collection[str]) -> None:
         start, runs_left = now(), (self._options.budget or math.inf) - self.runs - self._out
         if self._opened:
-            seconds -= self._seconds_to_plan
+            seconds -= self.seconds_to_plan
         self._night.save()
         self._costs = self._current_costs()
         tests = [
@@ -113,7 +115,7 @@ class Rounds:
             allowed = {test.id: (test.test.group, self._costs[test.id]) for test in tests}
             tickets = _ask(study, watched, allowed, size, seconds, runs_left)
         self._queue(tickets)
-        self._opened, self._seconds_to_plan = True, now() - start
+        self._opened, self.seconds_to_plan = True, now() - start
 
     def _current_costs(self) -> dict[str, float]:
         if not self._timed:
@@ -150,7 +152,7 @@ class Rounds:
         if options.budget:
             tenth = min(tenth, options.budget / ROUNDS * once / len(tests))
         # A round is worth its planning only if it takes far longer.
-        return min(max(min(max(self._spent, once), tenth), 5 * self._seconds_to_plan * workers), capacity)
+        return min(max(min(max(self._spent, once), tenth), 5 * self.seconds_to_plan * workers), capacity)
 
     def _queue(self, tickets: list[Ticket]) -> None:
         if any(ticket.item not in self._suite for ticket in tickets):

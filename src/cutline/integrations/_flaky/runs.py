@@ -42,6 +42,7 @@ class Run:
     seconds: float = 0.0
     error: str = ""
     first: bool = False
+    after_itself: bool = False
     reports: list[pytest.TestReport] = field(default_factory=list)
     fixtures: dict[SharedFixture, FixtureUse] = field(default_factory=dict)
 
@@ -92,11 +93,13 @@ class Runner:
             return dropped
 
         yield from drop_unwanted(now())
+        previous = None
         while waiting:
             job = waiting.popleft()
             # pytest must know the next test in order to tear this one down.
             dropped = drop_unwanted(now() + job.seconds)
             run = self._run(job, self.items[waiting[0].test] if waiting else None)
+            run.after_itself, previous = job.test == previous, job.test
             skips[job.test] += (run.outcome == "skipped") - (run.outcome in ("passed", "failed"))
             yield from (run, *dropped)
 

@@ -22,6 +22,8 @@ class Tally:
     """`place` is in the order of collection. `reports` has those of one run for each outcome.
 
     Attributes:
+        first_failed: whether its very first run failed. That one is made in plain pytest's order.
+        after_itself: how those runs ended that followed one of its own, with no fixture rebuilt between.
         first_runs: how those runs ended that were the test's first in a process.
         own_seconds: the time of all its runs, less that of shared fixtures.
         cut_after: how long a run had taken when the hunt ended.
@@ -32,6 +34,8 @@ class Tally:
     passed: int = 0
     failed: int = 0
     skipped: int = 0
+    first_failed: bool = False
+    after_itself: Counter[Outcome] = field(default_factory=Counter)
     first_runs: Counter[Outcome] = field(default_factory=Counter)
     own_seconds: float = 0.0
     cut_after: float = 0.0
@@ -43,6 +47,8 @@ class Tally:
         if run.outcome in ("cut", "dropped"):
             self.cut_after = max(self.cut_after, run.seconds)
             return
+        self.first_failed |= run.outcome == "failed" and not self.runs
+        self.after_itself[run.outcome] += run.after_itself
         setattr(self, run.outcome, getattr(self, run.outcome) + 1)
         self.first_runs[run.outcome] += run.first
         self.own_seconds += max(run.seconds - sum(use.seconds for use in run.fixtures.values()), 0)
@@ -72,6 +78,12 @@ class Tally:
     def fails_when_repeated(self) -> bool:
         """Whether it has failed, and never passed but as its first run in a process."""
         return self.failed > 0 and self.passed == self.first_runs["passed"]
+
+    @property
+    def spoils_its_fixture(self) -> bool:
+        """Whether it shares a fixture, and has failed just when it had used that same one before."""
+        shares = any(fixture.scope != "session" for fixture in self.fixtures)
+        return shares and 0 < self.failed == self.after_itself["failed"] and not self.after_itself["passed"]
 
     @property
     def fails_only_at_first(self) -> bool:

@@ -11,8 +11,8 @@ from cutline.integrations._flaky.nights import Night
 from cutline.integrations._flaky.options import Options
 from cutline.integrations._flaky.tally import Tally
 
-# A test that has only failed is run this often, to tell one that is broken from one that is flaky.
-RUNS_TO_CONFIRM = 8
+# While a test's failures follow a rule, it is run up to this many, to tell it from one that is flaky.
+FAILURES_TO_CONFIRM = 7
 # The least and the most of a round that goes to looking for change, where every test has a past.
 _LEAST_SHARE, _MOST_SHARE = 0.6, 0.95
 # A chance of change that is looked into even where few tests have a past.
@@ -71,8 +71,8 @@ def watch(
 def _open_questions(options: Options, night: Night, tests: list[Tally]) -> Iterator[_Question]:
     enough = runs_to_clear(options.threshold)
     for test in tests:
-        if test.fails_when_repeated and test.runs < RUNS_TO_CONFIRM:
-            yield _Question(test, 0.5, 0.25, min(RUNS_TO_CONFIRM - test.runs, 2 * test.runs))
+        if (test.fails_when_repeated or test.spoils_its_fixture) and test.failed < FAILURES_TO_CONFIRM:
+            yield _Question(test, 0.5, 0.25, min(FAILURES_TO_CONFIRM + 1 - test.failed, 2 * test.runs))
         elif not night.counts[test.id].failed and (
             test.id in night.changed or awaits_clearing(options, night, test.id)
         ):

@@ -45,7 +45,7 @@ def test_errors_of_shared_fixtures_go_to_their_users(suite):
         def test_last(): pass
         """,
     )
-    session = suite.pytest(*HUNT, "--cutline-budget=200", "--cutline-quarantine=q.txt")
+    session = suite.pytest(*HUNT, "--cutline-budget=100", "--cutline-quarantine=q.txt")
     errors = dict.fromkeys(
         ["test_user", "test_late_user", "test_served", "test_stored", "test_member"], "error"
     )

@@ -1,8 +1,7 @@
 """A hunt's time limit, and SIGTERM."""
 
 import signal
-import subprocess
-import sys
+import os
 import time
 
 import pytest
@@ -65,9 +64,10 @@ def test_the_deadline_interrupts_a_test_that_waits():
 
 @pytest.mark.parametrize("workers", ["-n0", "-n1"])
 def test_sigterm_ends_a_hunt_as_its_limit_would(suite, workers):
+    handler = signal.getsignal(signal.SIGTERM)
     suite.write(
         test_a="""
-        import multiprocessing, time
+        import multiprocessing, os, time
 
         @pytest.fixture(scope="session")
         def database(): yield; note("close")
@@ -79,17 +79,13 @@ def test_sigterm_ends_a_hunt_as_its_limit_would(suite, workers):
             child.start(), child.terminate(), child.join()
             assert child.exitcode == -15
 
-        def test_hangs(): note("hanging"); time.sleep(600)
-        """
+        def test_hangs(): os.kill(MAIN, 15); time.sleep(600)
+        """.replace("MAIN", str(os.getpid()))
     )
-    suite.trace.write_text("")
-    command = [sys.executable, "-m", "pytest", "-pcutline", "-pxdist", workers, *HUNT, "--cutline-time=1h"]
-    with subprocess.Popen([*command, "--cutline-summary=page.md"], stdout=subprocess.PIPE, text=True) as run:
-        while run.poll() is None and "hanging" not in suite.trace.read_text():
-            time.sleep(0.02)
-        run.send_signal(signal.SIGTERM)
-        out = run.communicate(timeout=100)[0]
-    assert (run.returncode, suite.trace.read_text().split()) == (1, ["hanging", "close"]), out
+    session = suite.pytest("-pxdist", workers, *HUNT, "--cutline-time=1h", "--cutline-summary=page.md")
+    out = session.out
+    assert (session.status, session.events) == (1, ["close"]), out
+    assert signal.getsignal(signal.SIGTERM) == handler
     outcomes = {name: case["outcome"] for name, case in suite.cases().items()}
     assert outcomes == {"test_broken": "failure", "test_stops_a_child": "passed"}
     assert "Stopped early by SIGTERM" in out and "a run of test_a.py::test_hangs" in out

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -38,8 +39,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    """A slow conftest.py counts against the time limit."""
-    early_config.stash[_STARTED] = time.monotonic()
+    """A slow conftest.py counts against the time limit. So does Python's start, if pytest is the program."""
+    is_program = list(early_config.invocation_params.args) == sys.argv[1:]
+    early_config.stash[_STARTED] = time.monotonic() - (time.process_time() if is_program else 0)
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -21,8 +21,8 @@ from cutline.integrations._flaky.summary import Summary
 from cutline.integrations._flaky.tally import Suite
 from cutline.study import Ticket
 
-# Kept back from a time limit for Python to start and end, for each test's report, and as a share of it.
-_SECONDS_TO_EXIT, _SECONDS_TO_REPORT, _MARGIN = 0.6, 0.0005, 0.02
+# Kept back from a time limit for Python to end, for each test's report, and as a share of it.
+_SECONDS_TO_EXIT, _SECONDS_TO_REPORT, _MARGIN = 0.5, 0.0005, 0.02
 
 
 class Hunt:
@@ -34,6 +34,7 @@ class Hunt:
         self._night = Night(options, list(self.suite))
         self.rounds = Rounds(options, self.suite, self._night, workers)
         self._workers, self._failed_runs, self._shown = workers, 0, 0
+        self._last_run = now()
         self._errors: list[str] = []
         self._terminal = session.config.pluginmanager.get_plugin("terminalreporter")
 
@@ -52,7 +53,9 @@ class Hunt:
             + 2 * max(self._night.seconds_to_judge, self.rounds.seconds_to_plan)
             + building / self._workers
         )
-        deadline = options.started + options.seconds * (1 - _MARGIN) - min(finishing, options.seconds / 4)
+        last_time = _SECONDS_TO_EXIT + 1.25 * self._night.seconds_to_end
+        finishing = max(min(finishing, options.seconds / 4), min(last_time, options.seconds / 3))
+        deadline = options.started + options.seconds * (1 - _MARGIN) - finishing
         self._stop.at(deadline)
         return deadline - now()
 
@@ -61,6 +64,7 @@ class Hunt:
 
     def record(self, ticket: Ticket, run: Run) -> None:
         self.rounds.record(ticket, run)
+        self._last_run = now()
         options, session = self._options, self._session
         if run.outcome == "failed" and not options.is_listed(str(ticket.item)):
             self._failed_runs += 1
@@ -100,6 +104,8 @@ class Hunt:
         findings = judge(options, self.suite, night)
         summary = Summary(options, findings, [*self._events(), *self._update_quarantine(findings)])
         night.close(summary.disagreements())
+        if options.seconds:
+            session.config.add_cleanup(lambda: night.remember_ending(now() - self._last_run))
         # After -x or --maxfail, the failures that stopped the session are what the user wants to see.
         stopped = bool(session.shouldfail)
         for finding in findings:

@@ -11,6 +11,7 @@ import numpy as np
 from cutline.costs import COST
 from cutline.display.text import threshold_text
 from cutline.errors import CutlineError, brief
+from cutline.features import FEATURE
 from cutline.integrations._flaky.change import NIGHTS, ChangeModel, Count
 from cutline.integrations._flaky.names import file_of, names_for, normalised, parent_of
 from cutline.integrations._flaky.options import Options
@@ -22,8 +23,7 @@ from cutline.study import Study, Ticket, core_of, reads, writes
 from cutline.study.remarks import put_remarks
 from cutline.verdicts import Verdict
 
-_EXTRA = "pytest"
-FEATURE = "feature:"
+_TESTS, _ENDING = "pytest", "pytest ending"
 
 
 @dataclass
@@ -67,7 +67,8 @@ class Night:
         self._unsaved: list[tuple[Ticket, bool, str | None, float | None]] = []
         self.model = ChangeModel(options.threshold)
         self.changed: set[str] = set()
-        self._stored = _load(self.study)
+        self._stored: dict[str, Any] = _load(self.study, _TESTS) or {}
+        self.seconds_to_end: float = _load(self.study, _ENDING) or 0.0
         for id_ in forgotten:
             self._stored.pop(id_, None)
         self.past = {id_: Past(**self._stored.get(id_, {})) for id_ in ids}
@@ -120,23 +121,33 @@ class Night:
         with self.study as study:
             _save(study, self._stored | {id_: vars(past) for id_, past in self.past.items()}, notes)
 
+    def remember_ending(self, seconds: float) -> None:
+        """What it took from the last run to the end of pytest, so that the next hunt can allow for it."""
+        with self.study as study:
+            _save_ending(study, seconds)
+
 
 def failures(verdict: Verdict) -> int:
     return verdict.n - round((verdict.mean or 0.0) * verdict.n)
 
 
 @reads
-def _load(study: Study) -> dict[str, dict[str, Any]]:
-    return core_of(study).store.extra(_EXTRA) or {}
+def _load(study: Study, name: str) -> Any:
+    return core_of(study).store.extra(name)
 
 
 @writes
 def _save(study: Study, tests: dict[str, dict[str, Any]], notes: list[str]) -> None:
     core = core_of(study)
-    core.store.put_extra(_EXTRA, tests)
+    core.store.put_extra(_TESTS, tests)
     put_remarks(core, notes)
     if core.state.totals.has_costs:
         core.state.totals.allow(0)
+
+
+@writes
+def _save_ending(study: Study, seconds: float) -> None:
+    core_of(study).store.put_extra(_ENDING, seconds)
 
 
 @writes

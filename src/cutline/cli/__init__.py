@@ -7,9 +7,10 @@ import pkgutil
 import sys
 import warnings
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 import cutline
 from cutline.errors import CutlineError, CutlineWarning, Halted, StorageError
@@ -31,13 +32,31 @@ def _root(
     """Find which items are above the line, when each measurement is noisy and costs something."""
 
 
+def _without_flag_types(kind: Any) -> Any:
+    """A flag takes no value, but Typer's help shows its type as if it did."""
+
+    def get_params(self: Any, context: Any) -> Any:
+        parameters = kind.get_params(self, context)
+        for parameter in parameters:
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+        return parameters
+
+    return type(kind.__name__, (kind,), {"get_params": get_params})
+
+
 def build_app() -> typer.Typer:
     app = typer.Typer(
-        callback=_root, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+        cls=_without_flag_types(TyperGroup),
+        callback=_root,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
     )
+    kind = _without_flag_types(TyperCommand)
     for module in pkgutil.iter_modules(__path__):
         if not module.name.startswith("_"):
-            app.command(module.name)(import_module(f"{__name__}.{module.name}").command)
+            app.command(module.name, cls=kind)(import_module(f"{__name__}.{module.name}").command)
     return app
 
 

@@ -14,6 +14,11 @@ from cutline.errors import CutlineError, brief, whole_number
 if TYPE_CHECKING:
     from cutline.question import Floats
 
+_POLICIES = (
+    "auto, lsa, kl-lsa, fwt, apt, ucbe, optkg, augucb, evt, thompson, hdoc or uniform; with parameters, "
+    "as lsa:alpha=1; or your own, as module:function"
+)
+
 Threshold = Annotated[
     str,
     typer.Option(metavar="X", help="The line: 0.8 or 80%, or a band such as 0.2..0.8.", show_default=False),
@@ -40,11 +45,11 @@ Scale = Annotated[
 Tolerance = Annotated[str, typer.Option(metavar="X", help="This close to the line, either side is right.")]
 Policy = Annotated[
     str,
-    typer.Option(metavar="NAME", help="auto, lsa, kl-lsa, fwt, apt, ucbe, optkg or uniform; or lsa:alpha=1."),
+    typer.Option(metavar="NAME", help=f"{_POLICIES}."),
 ]
 Policies = Annotated[
     list[str] | None,
-    typer.Option("--policy", metavar="NAME", help="A policy to compare. Repeat it for more."),
+    typer.Option("--policy", metavar="NAME", help=f"{_POLICIES}. Repeat it to compare more."),
 ]
 Seed = Annotated[int, typer.Option(metavar="N", help="Fixes every random choice.")]
 Runs = Annotated[int, typer.Option(metavar="N", help="How many simulated runs to average.")]
@@ -85,7 +90,10 @@ def threshold(text: str) -> float | tuple[float, ...]:
 def count(option: str, text: str) -> int:
     """Read 2000, 10_000 or 1e4."""
     try:
-        return whole_number(option, int(text) if text.isdecimal() else float(text))
+        value = int(text) if text.isdecimal() else float(text)
+        if not (value >= 1 and value % 1 == 0):
+            raise ValueError
+        return whole_number(option, value)
     except ValueError:
         raise CutlineError(f"{option} must be a positive whole number, not {brief(text)}.") from None
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cutline.cli import _options as options
+from cutline.cli._policies import policy_from
 from cutline.cli._sharing import shared_options
 from cutline.policies.catalogue import DEFAULT_POLICY
 
@@ -47,6 +48,7 @@ def _settings(
 ) -> dict[str, Any]:
     """From the options as they were typed to the keywords of `Study`."""
     return locals() | {
+        "policy": policy_from(policy),
         "threshold": options.threshold(threshold),
         "budget": options.amount("budget", budget),
         "costs": None if costs is None else options.number("costs", costs),

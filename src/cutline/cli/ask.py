@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from cutline.cli import _options as options
+from cutline.cli._policies import policy_from
 from cutline.cli._study import StudyArgument
 from cutline.errors import CutlineError
 
@@ -34,6 +35,10 @@ def command(
         list[str] | None,
         typer.Option(metavar="HEADING", help="Leave out this column of the items. Repeat it."),
     ] = None,
+    policy: Annotated[
+        str | None,
+        typer.Option(metavar="MODULE:FUNCTION", help="The study's policy, if that is a function of yours."),
+    ] = None,
     name: options.Name = "default",
 ) -> None:
     """Write a batch of the measurements most worth making, with an empty column for their values."""
@@ -44,5 +49,5 @@ def command(
         raise CutlineError("Give either -n, for new tickets, or --open, for those that are out.")
     count = None if size is None else options.count("-n", size)
     names = [rater for text in raters or () for rater in text.split(",")]
-    with Study.open(study, name=name) as opened:
+    with Study.open(study, name=name, policy=None if policy is None else policy_from(policy)) as opened:
         typer.echo(send_batch(opened, count, output, names, hide or ()), err=not output)

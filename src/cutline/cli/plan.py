@@ -8,6 +8,7 @@ import typer
 from cutline.cli import _means as given
 from cutline.cli import _options as options
 from cutline.cli._columns import Columns, reading_a_log
+from cutline.cli._policies import policies_from
 from cutline.errors import CutlineError
 
 
@@ -82,7 +83,7 @@ def command(
     made = plan(
         population,
         question,
-        policy or ["auto", "uniform"],
+        policies_from(policy, ["auto", "uniform"]),
         count=count,
         budgets=[options.amount("budget", text) for text in budget or ()],
         pricing=pricing,

@@ -7,6 +7,7 @@ import typer
 
 from cutline.cli import _options as options
 from cutline.cli._columns import Columns, reading_a_log
+from cutline.cli._policies import policies_from
 
 
 @reading_a_log
@@ -43,7 +44,7 @@ def command(
         past,
         question,
         spend,
-        policy or ["auto", "lsa", "uniform"],
+        policies_from(policy, ["auto", "lsa", "uniform"]),
         pricing=pricing_for(past.items, past.costs, costs, samples),
         rounds=rounds,
         runs=runs,

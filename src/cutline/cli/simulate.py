@@ -38,16 +38,18 @@ def command(
     workers: options.Workers = 1,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Write the table, such as to a .csv."),
+        typer.Option("--output", "-o", metavar="FILE", help="Write the table, such as to a .csv or .tex."),
     ] = None,
     plot: options.Plot = None,
     as_json: options.Json = False,
 ) -> None:
     """Compare policies on items whose true means are known."""
-    from cutline.display.curves import check_picture_path, save_curves
+    from cutline.cli._policies import policies_from
     from cutline.files import check_writable, write_table
-    from cutline.jobs.comparison import compare, even_steps
-    from cutline.simulation.experiments import experiment_for
+    from cutline.jobs.progress import run_with_progress
+    from cutline.simulation.comparison import Comparison
+    from cutline.simulation.experiments import even_steps, experiment_for, with_policies
+    from cutline.simulation.outcome import plot_simulations
     from cutline.simulation.setups import SETUPS, THRESHOLD
 
     given.only_one(**{"--setup": setup, "--means": means, "--means-file": means_file})
@@ -58,29 +60,38 @@ def command(
         budgets, line = budgets or [SETUPS[setup].budget], THRESHOLD if line is None else line
     if line is None or not budgets:
         raise CutlineError("Give --threshold and --budget: only the paper's setups have their own.")
-    if output:
+    is_latex = output is not None and output.suffix.lower() == ".tex"
+    if output and not is_latex:
         check_writable(output)
+    elif output and not output.parent.is_dir():
+        raise CutlineError(f"Can't write {output}: its folder doesn't exist. Make it first.")
     if plot:
+        from matplotlib.figure import Figure
+
+        from cutline.display.curves import COMPARISON_SIZE, check_picture_path, save_picture
+
         check_picture_path(plot)
     if points is None:
         points = 10 if plot and len(budgets) == 1 else 1
     centres, deviations = given.read(means, means_file, sd)
-    experiments = [
-        experiment_for(
-            centres,
-            sd=deviations,
-            threshold=line,
-            budgets=sorted({*budgets, *even_steps(max(budgets), points)}),
-            policy=name,
-            seed=seed,
-            tolerance=options.number("tolerance", tolerance),
-            rounds=rounds,
-        )
-        for name in policy or ["auto", "lsa", "uniform"]
-    ]
-    found = compare(experiments, runs, workers)
+    experiment = experiment_for(
+        centres,
+        sd=deviations,
+        threshold=line,
+        budgets=sorted({*budgets, *even_steps(max(budgets), points)}),
+        policy="uniform",
+        seed=seed,
+        tolerance=options.number("tolerance", tolerance),
+        rounds=rounds,
+    )
+    experiments = with_policies(experiment, policies_from(policy, ["auto", "lsa", "uniform"]))
+    found = Comparison([run_with_progress(each, runs, workers) for each in experiments])
     options.print_json(found.as_dict()) if as_json else print(found)
-    if output:
+    if is_latex:
+        found.to_latex(output)
+    elif output:
         write_table(output, found.records())
     if plot:
-        save_curves(plot, found.simulations)
+        figure = Figure(figsize=COMPARISON_SIZE, layout="constrained")
+        plot_simulations(list(found.values()), figure)
+        save_picture(plot, figure)

@@ -4,23 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import Literal, Protocol
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator
 
 from cutline.errors import CutlineError
 from cutline.question import Floats, Ints
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 # Okabe and Ito's palette, without its yellow, which is faint on white. The three cycles have coprime
 # lengths, so that curves also differ in grey.
 COLOURS = ("#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 LINES = ("-", "--", "-.", ":")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "*", "h")
+COMPARISON_SIZE = (12.5, 3.7)
+_MOST_POINTS = 40
 
 
 class Curves(Protocol):
@@ -31,6 +31,9 @@ class Curves(Protocol):
 
     @property
     def budgets(self) -> tuple[int, ...]: ...
+
+    @property
+    def pulls(self) -> Floats: ...
 
 
 def plot_curves(
@@ -52,7 +55,9 @@ def plot_curves(
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
-def plot_curve(axes: Axes, number: int, label: str, budgets: Ints, regret: Floats, error: Floats) -> None:
+def plot_curve(
+    axes: Axes, number: int, label: str, budgets: Ints | Floats, regret: Floats, error: Floats
+) -> None:
     """In a band of two standard errors. A budget at which no run erred has no place on the log axis."""
     regret, colour = np.where(regret > 0, regret, np.nan), COLOURS[number % len(COLOURS)]
     axes.plot(
@@ -79,13 +84,76 @@ def tidy(axes: Axes) -> None:
         axes.text(0.5, 0.5, "no run made an error", transform=axes.transAxes, ha="center")
     axes.set_yscale("log")
     bottom, top = axes.get_ylim()
-    if 4 < top / bottom < 1000:
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if 4 < top / bottom < 1000 else (1,)))
     axes.yaxis.set_minor_formatter("{x:g}" if top / bottom <= 4 else "")
     axes.yaxis.set_major_formatter("{x:g}")
     axes.grid(color="0.9", linewidth=0.6)
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
+
+
+def plot_comparison(
+    on: Axes | Figure | None,
+    simulations: Sequence[Curves],
+    means: Floats,
+    edges: Sequence[float],
+    bound: tuple[Floats, Floats] | None,
+) -> Axes:
+    """Aggregate regret over its lower `bound`, on axes; on a figure, also simple regret and the pulls."""
+    if on is None:
+        from matplotlib import pyplot
+
+        on = pyplot.figure(figsize=COMPARISON_SIZE, layout="constrained")
+    axes, *others = [on] if isinstance(on, Axes) else on.subplots(1, 3)
+    plot_curves(axes, simulations)
+    if bound is not None:
+        _plot_bound(axes, *bound)
+    if isinstance(on, Axes):
+        on.legend(frameon=False, handlelength=3)
+    else:
+        plot_curves(others[0], simulations, measure="simple")
+        _plot_pulls(others[1], simulations, means, edges)
+        on.legend(handles=axes.lines, loc="outside right upper", frameon=False, handlelength=3)
+    return axes
+
+
+def _plot_bound(axes: Axes, budgets: Floats, bound: Floats) -> None:
+    """It falls far faster than any curve, so the axis reaches down only to where it starts."""
+    bottom, top = axes.get_ylim()
+    label = "lower bound, for the\nworst choice of sides"
+    if bound[0] < bottom * 1e-4:
+        label += f"\n(under {max(bound[0], 1e-300):.0e}: off the axis)"
+    else:
+        bottom = min(bottom, bound[0] / 4)
+    marker = "_" if len(budgets) == 1 else None
+    axes.plot(
+        budgets,
+        np.maximum(bound, 1e-300),
+        color="0.6",
+        linewidth=2,
+        marker=marker,
+        markersize=14,
+        label=label,
+    )
+    axes.set_ylim(bottom, top)
+    tidy(axes)
+
+
+def _plot_pulls(axes: Axes, simulations: Sequence[Curves], means: Floats, edges: Sequence[float]) -> None:
+    """Items of the same true mean, or of nearly the same where there are many, share a point."""
+    groups = np.unique(means, return_inverse=True)[1]
+    if groups.max() >= _MOST_POINTS:
+        groups = np.unique(
+            np.digitize(means, np.histogram_bin_edges(means, _MOST_POINTS)[1:-1]), return_inverse=True
+        )[1]
+    sizes, last = np.bincount(groups), int(np.argmax(simulations[0].budgets))
+    for number, simulation in enumerate(simulations):
+        centres, pulls = (np.bincount(groups, each) / sizes for each in (means, simulation.pulls[last]))
+        plot_curve(axes, number, simulation.policy, centres, pulls, np.zeros(len(sizes)))
+    tidy(axes)
+    for edge in edges:
+        axes.axvline(edge, color="0.4", linewidth=0.8, zorder=1)
+    axes.set(xlabel="true mean", ylabel=f"pulls an item, of {simulations[0].budgets[last]:,}")
 
 
 def check_picture_path(path: Path) -> None:
@@ -94,16 +162,6 @@ def check_picture_path(path: Path) -> None:
         raise CutlineError(f"Can't draw a plot as {path.name}. End its name in .png, .pdf or .svg.")
     if not path.parent.is_dir():
         raise CutlineError(f"Can't write {path}: its folder doesn't exist. Make it first.")
-
-
-def save_curves(path: Path, simulations: Sequence[Curves]) -> None:
-    """Both regrets side by side, with one legend."""
-    figure = Figure(figsize=(9.5, 3.6), layout="constrained")
-    left, right = figure.subplots(1, 2)
-    plot_curves(left, simulations)
-    plot_curves(right, simulations, measure="simple")
-    figure.legend(handles=left.lines, loc="outside right upper", frameon=False)
-    save_picture(path, figure)
 
 
 def save_picture(path: Path, figure: Figure) -> None:

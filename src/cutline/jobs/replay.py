@@ -15,13 +15,12 @@ from cutline.errors import CutlineWarning, whole_number
 from cutline.files import Log
 from cutline.jobs.matching import affordable_runs, budget_to_reach, geometric_budgets
 from cutline.jobs.progress import run_with_progress
-from cutline.policies.base import Problem
-from cutline.policies.catalogue import Policy, parse_policy, policy_name
+from cutline.policies.catalogue import Policy, PolicySpec, policy_name
 from cutline.policies.uniform import Uniform
 from cutline.question import Question
 from cutline.randomness import checked_seed
 from cutline.simulation import Simulation
-from cutline.simulation.experiments import MOST_BUDGET, MOST_ROUNDS
+from cutline.simulation.experiments import MOST_BUDGET, MOST_ROUNDS, with_policies
 from cutline.simulation.outcome import with_error
 from cutline.simulation.pricing import PLAIN, Pricing
 from cutline.simulation.runs import Experiment
@@ -93,7 +92,7 @@ def replay_log(
     log: Log,
     question: Question,
     budget: float,
-    names: Sequence[str],
+    policies: Sequence[PolicySpec],
     *,
     pricing: Pricing = PLAIN,
     rounds: int | None = None,
@@ -102,15 +101,14 @@ def replay_log(
     workers: int = 1,
 ) -> Replay:
     """Run each policy on the same draws, with replacement, from each item's logged values."""
-    source, policies = logged(log.positions, log.values, log.counts), list(map(parse_policy, names))
+    source = logged(log.positions, log.values, log.counts)
     means, steps = source.means, pricing.steps(budget)
     values = whole_number("budget", pricing.values(steps), most=MOST_BUDGET // MOST_MULTIPLE)
-    for policy in policies:
-        policy.prepared(Problem(question, len(means), values, means))
     rounds = None if rounds is None else whole_number("rounds", rounds, most=MOST_ROUNDS)
     experiment = Experiment(
         source, question, Uniform(), (steps,), checked_seed(seed), rounds, pricing=pricing
     )
+    experiments = with_policies(experiment, policies)
     runs = affordable_runs(values) if runs is None else runs
     if np.median(np.bincount(log.positions, log.counts)) < _FEW_VALUES:
         warnings.warn(
@@ -119,7 +117,7 @@ def replay_log(
             CutlineWarning,
             stacklevel=2,
         )
-    found = [run_with_progress(replace(experiment, policy=policy), runs, workers) for policy in policies]
+    found = [run_with_progress(each, runs, workers) for each in experiments]
     adaptive = [simulation for simulation in found if simulation.policy != policy_name(Uniform())]
     multiples = multiples_to_match(experiment, Uniform(), adaptive, runs, workers)
     scores = [

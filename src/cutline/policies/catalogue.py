@@ -6,19 +6,24 @@ from typing import Any, TypeAlias
 
 from cutline.errors import CutlineError, brief
 from cutline.policies.apt import APT
+from cutline.policies.augucb import AugUCB
 from cutline.policies.auto import Auto
 from cutline.policies.base import Formula, Problem, Rule
-from cutline.policies.custom import Custom, IndexFunction
+from cutline.policies.choosing import Chooser, is_chooser
+from cutline.policies.custom import ChooseFunction, Custom, CustomChooser, IndexFunction, as_policy
+from cutline.policies.evt import EVT
 from cutline.policies.fwt import FWT
+from cutline.policies.hdoc import HDoC
 from cutline.policies.kl_lsa import KLLSA
 from cutline.policies.lsa import LSA
 from cutline.policies.optkg import OptKG
+from cutline.policies.thompson import Thompson
 from cutline.policies.ucbe import UCBE
 from cutline.policies.uniform import Uniform
-from cutline.question import Units
+from cutline.question import Question, Units
 
-Policy: TypeAlias = Formula | Auto
-PolicySpec: TypeAlias = str | Policy | IndexFunction
+Policy: TypeAlias = Formula | Auto | Chooser
+PolicySpec: TypeAlias = str | Policy | IndexFunction | ChooseFunction
 
 DEFAULT_POLICY = "auto"
 BY_NAME: dict[str, Any] = {
@@ -30,22 +35,26 @@ BY_NAME: dict[str, Any] = {
     "uniform": Uniform,
     "fwt": FWT,
     "kl-lsa": KLLSA,
+    "augucb": AugUCB,
+    "evt": EVT,
+    "thompson": Thompson,
+    "hdoc": HDoC,
 }
 _NAMES = {kind: name for name, kind in BY_NAME.items()}
 CUSTOM_PREFIX = "function "
 
 
 def parse_policy(spec: PolicySpec) -> Policy:
-    """Accept a policy object, a name such as `"lsa:alpha=1"`, or a user's index function."""
+    """Accept a policy object, a name such as `"lsa:alpha=1"`, or a user's function."""
     given: Any = spec
     if isinstance(given, str):
         return _from_name(given)
     if isinstance(given, type) and given in _NAMES:
         given = given()
-    if not isinstance(given, (Custom, *_NAMES)):
+    if not isinstance(given, (Custom, CustomChooser, *_NAMES)):
         if not callable(given):
             raise CutlineError(f"policy must be a name, a policy or a function, not {brief(given)}.")
-        given = Custom(given)
+        given = as_policy(given)
     policy: Policy = given
     return policy
 
@@ -72,7 +81,7 @@ def _from_name(spec: str) -> Policy:
 
 def policy_name(policy: Policy) -> str:
     """The shortest name that `parse_policy` reads back as this policy, unless it is a user's function."""
-    if isinstance(policy, Custom):
+    if isinstance(policy, (Custom, CustomChooser)):
         return CUSTOM_PREFIX + policy.name
     given: Any = policy
     changed = [
@@ -88,9 +97,17 @@ def is_same_policy(one: str, other: str) -> bool:
     return one == other or (one.startswith(CUSTOM_PREFIX) and other.startswith(CUSTOM_PREFIX))
 
 
-def bind(formula: Formula, problem: Problem, origin: float) -> Rule:
-    """Make the rule that ranks items whose sums are taken about `origin`."""
+def bind(policy: Formula | Chooser, problem: Problem, origin: float) -> Rule:
+    """Make the rule that ranks items whose sums are taken about `origin`. A chooser's is its even start."""
     question = problem.question
+    formula: Any = Uniform() if is_chooser(policy) else policy
     units = Units() if isinstance(formula, Custom) else question.scale.units()
     lower, upper = (units.working(edge) for edge in (question.edges[0], question.edges[-1]))
     return Rule(formula.prepared(problem), origin, units, lower, upper, question.tolerance / units.span)
+
+
+def shown_units(chooser: Any, question: Question) -> Units:
+    """A user's function sees values as they are. A built-in one sees them in [0, 1], or with deviation ½."""
+    if isinstance(chooser, CustomChooser):
+        return Units()
+    return question.scale.units() if question.scale.bounded else Units(0.0, 2.0 * chooser.sigma)

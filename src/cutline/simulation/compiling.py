@@ -118,7 +118,7 @@ compile_method(Rule.rank)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _call(context: Any, address: Any, arguments: Any) -> Any:
+def call_at(context: Any, address: Any, arguments: Any) -> Any:
     """Call the C function at an address with a tuple of numbers. It returns a float."""
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
@@ -147,7 +147,7 @@ class CompiledRule(NamedTuple):
         return cls(_compiled_rank(formula.__class__).address, np.array(numbers, np.float64), rule.origin)
 
     def index_at(self, n: int, total: float, squares: float) -> float:
-        index: float = _call(self.address, (self.numbers.ctypes.data, n, total, squares))
+        index: float = call_at(self.address, (self.numbers.ctypes.data, n, total, squares))
         return index
 
 
@@ -178,7 +178,7 @@ class UserIndex(NamedTuple):
     fault: Floats
 
     def score(self, n: int, mean: float, variance: float, threshold: float) -> float:
-        index: float = _call(self.address, (n, mean, variance, threshold))
+        index: float = call_at(self.address, (n, mean, variance, threshold))
         if index != index:
             self.fault[0], self.fault[1], self.fault[2], self.fault[3] = n, mean, variance, threshold
             raise FloatingPointError

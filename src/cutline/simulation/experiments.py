@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Collection, Iterable
+import warnings
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import Executor
 from contextlib import closing
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from cutline.errors import CutlineError, brief, whole_number
+from cutline.errors import CutlineError, CutlineWarning, brief, whole_number
+from cutline.policies.base import DEFAULT_SIGMA
 from cutline.policies.catalogue import DEFAULT_POLICY, PolicySpec, parse_policy, policy_name
 from cutline.question import Question, ScaleSpec, ThresholdSpec
 from cutline.randomness import checked_seed
+from cutline.simulation.comparison import Comparison
 from cutline.simulation.items import ItemsSpec, source_for
 from cutline.simulation.outcome import Simulation
 from cutline.simulation.runs import Experiment
+from cutline.simulation.values import typical_deviation
 from cutline.simulation.workers import on_executor, on_threads
 
 MOST_BUDGET = 10**12
@@ -24,6 +30,7 @@ MOST_ROUNDS = 1_000_000
 MOST_WORKERS = 1024
 # For each array of a result: runs × budgets, and budgets × items.
 MOST_CELLS = 50_000_000
+_SIGMA_RATIO = 1.5
 
 
 def simulate(
@@ -31,7 +38,7 @@ def simulate(
     *,
     threshold: ThresholdSpec,
     budgets: Iterable[int],
-    policy: PolicySpec = DEFAULT_POLICY,
+    policy: PolicySpec | list[PolicySpec] | Mapping[str, PolicySpec] = DEFAULT_POLICY,
     runs: int = 1000,
     seed: int = 0,
     sd: float | Collection[float] | None = None,
@@ -40,15 +47,18 @@ def simulate(
     rounds: int | None = None,
     workers: int = 1,
     executor: Executor | None = None,
-) -> Simulation:
-    """RunState `policy` on items whose truth is known, and count its errors at each budget.
+) -> Any:
+    """Run `policy` on items whose truth is known, and count its errors at each budget.
+
+    It returns a `Simulation`; or for several policies a `Comparison`, which has one for each.
 
     Args:
         means: A list or mapping with an entry for each item. A number is the mean of a yes/no item or, with
             `sd`, of a normal one. A list of logged values is drawn from with replacement.
         threshold: The line, or a band `(low, high)`.
         budgets: The numbers of measurements at which to count errors. Results keep their order.
-        policy: A name, an object from `cutline.policies`, or `index(n, mean, variance, threshold)`.
+        policy: A name, an object from `cutline.policies`, `index(n, mean, variance, threshold)` or
+            `choose(state)`. A list of these, or a mapping from labels, is compared on the same values.
         runs: How many independent runs to make.
         seed: Fixes the values. Policies given the same seed see the same values.
         sd: The standard deviation of normal items: one for all, or one each.
@@ -58,20 +68,59 @@ def simulate(
         workers: How many threads to use.
         executor: A `concurrent.futures` executor to use instead. Neither it nor `workers` changes a result.
     """
+    # A policy object is a named tuple.
+    several = isinstance(policy, (list, Mapping)) or type(policy) is tuple
+    chosen: Any = policy if several else [policy]
+    policies = list(map(parse_policy, chosen.values() if isinstance(chosen, Mapping) else chosen))
+    if not policies:
+        raise CutlineError("policy is empty. Give at least one, such as ['auto', 'lsa'].")
     experiment = experiment_for(
         means,
         threshold=threshold,
         budgets=(given := checked_budgets(budgets)),
-        policy=policy,
+        policy=policies[0],
         seed=seed,
         sd=sd,
         scale=scale,
         tolerance=tolerance,
         rounds=rounds,
     )
-    found = run_experiment(experiment, runs, workers=workers, executor=executor)
-    columns = np.searchsorted(found.budgets, given)
-    return Simulation(found.policy, given, found.errors[:, columns], found.pulls[columns])
+    labels = list(map(str, chosen) if isinstance(chosen, Mapping) else map(policy_name, policies))
+    columns, simulations = np.searchsorted(experiment.budgets, given), []
+    for label, each in zip(labels, with_policies(experiment, policies), strict=True):
+        found = run_experiment(each, runs, workers=workers, executor=executor)
+        errors, pulls = found.errors[:, columns], found.pulls[columns]
+        simulations.append(replace(found, policy=label, budgets=given, errors=errors, pulls=pulls))
+    return Comparison(simulations) if several else simulations[0]
+
+
+def with_policies(experiment: Experiment, policies: Iterable[PolicySpec]) -> list[Experiment]:
+    """The experiment under each policy. Any that can't be run is refused now, before the others take time."""
+    experiments = [replace(experiment, policy=parse_policy(policy)) for policy in policies]
+    for each in experiments:
+        each.policy.prepared(each.problem(each.budgets[-1]))
+        warn_of_sigma(each)
+    return experiments
+
+
+def warn_of_sigma(experiment: Experiment) -> None:
+    """A policy that has a `sigma` takes it for the noise on scale "real", and can't learn it."""
+    if experiment.question.scale.bounded or getattr(experiment.policy, "sigma", None) != DEFAULT_SIGMA:
+        return
+    deviation, name = typical_deviation(experiment.source), policy_name(experiment.policy)
+    if deviation and not 1 / _SIGMA_RATIO < deviation / DEFAULT_SIGMA < _SIGMA_RATIO:
+        warnings.warn(
+            f"The policy {name} assumes noise of sigma={DEFAULT_SIGMA}, but these items' standard deviation "
+            f"is about {deviation:.2g}, so it may err far more than it need. Set it, as in "
+            f"'{name}{',' if ':' in name else ':'}sigma={deviation:.2g}'.",
+            CutlineWarning,
+            stacklevel=4,
+        )
+
+
+def even_steps(budget: int, points: int) -> list[int]:
+    points = whole_number("points", points, most=MOST_BUDGETS)
+    return [max(budget * point // points, 1) for point in range(1, points + 1)]
 
 
 def checked_budgets(budgets: Iterable[int]) -> tuple[int, ...]:
@@ -143,4 +192,5 @@ def run_experiment(
             pulls += block.pulls
             if progress:
                 progress(len(numbers))
-    return Simulation(policy_name(experiment.policy), experiment.budgets, errors, pulls / runs)
+    name, question, means = policy_name(experiment.policy), experiment.question, experiment.source.means
+    return Simulation(name, experiment.budgets, errors, pulls / runs, question, means)

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from cutline.policies.base import Rule
 from cutline.question import Floats, Ints, Question
 from cutline.simulation.compiling import apart, compile_method, inner
 from cutline.simulation.safe_ranges import SafeRanges, level_number, safe_range
@@ -151,7 +150,7 @@ Passage: TypeAlias = AnyValues | YesNoValues
 compile_method(AnyValues.first_passage)
 
 
-def passage_for(rule: Rule, question: Question, source: Source) -> Passage:
+def passage_for(rule: Any, question: Question, source: Source) -> Passage:
     yes_no = source.kind == BERNOULLI and rule.origin == 0.0
     ranges, early, bounds = _tables(rule, question, yes_no, threading.get_ident())
     if yes_no:

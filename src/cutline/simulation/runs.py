@@ -10,15 +10,18 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from cutline.costs import COST
+from cutline.errors import CutlineError
 from cutline.evidence import Evidence
 from cutline.guarantees.intervals import Guarantee
 from cutline.items import Items
 from cutline.policies.base import Formula, Problem, Ranker
 from cutline.policies.catalogue import Policy, bind, policy_name
-from cutline.policies.custom import Custom
+from cutline.policies.choosing import choice_keys, is_chooser
+from cutline.policies.custom import Custom, CustomChooser
 from cutline.policies.planning import Fit, Request, plan, refit, uses_belief, weighs_costs
 from cutline.question import Floats, Ints, Question
 from cutline.result import Analysis
+from cutline.simulation.choosing import compiled_choice, spend_by_choice
 from cutline.simulation.compiling import c_function, compilable_formula
 from cutline.simulation.levels import ByLevel
 from cutline.simulation.plain import RunState, advance
@@ -45,6 +48,13 @@ class Experiment:
     by_level: bool = True
     pricing: Pricing = PLAIN
 
+    def __post_init__(self) -> None:
+        if is_chooser(self.policy) and not self.pricing.is_plain:
+            raise CutlineError(
+                f"The policy {policy_name(self.policy)} can't be simulated with costs or samples, though a "
+                "live study takes them. Leave them out, or use a policy that has an index, such as auto."
+            )
+
     @property
     def origin(self) -> float:
         origin = self.question.scale.origin
@@ -53,6 +63,8 @@ class Experiment:
     @functools.cached_property
     def compiled_function(self) -> Any:
         """A user's function is compiled once for all blocks, and afresh in the next experiment."""
+        if isinstance(self.policy, CustomChooser):
+            return compiled_choice(self.policy, self.question)
         return c_function(self.policy) if isinstance(self.policy, Custom) else None
 
     @functools.cached_property
@@ -79,6 +91,8 @@ def run_block(experiment: Experiment, runs: range) -> Block:
     # An anytime policy passes through the smaller budgets on its way to the largest.
     prepared = [policy.prepared(experiment.problem(budget)) for budget in budgets]
     anytime = experiment.rounds is None and prepared.count(prepared[0]) == len(prepared)
+    # A chooser sees its budget, so it starts afresh for each.
+    anytime &= not is_chooser(policy)
     # Each run has fits, or money left, of its own, so such runs go one by one.
     at_once = 1 if uses_belief(policy) or not experiment.pricing.is_plain else max(_CELLS_AT_ONCE // items, 1)
     with compilable_formula(policy, experiment.compiled_function) as formula:
@@ -97,7 +111,7 @@ class _Studies:
     """Runs that go side by side, planned and refitted as a live study is. `formula` is for the kernels."""
 
     def __init__(self, experiment: Experiment, numbers: range, formula: Any) -> None:
-        self._experiment, self._formula = experiment, formula
+        self._experiment, self._numbers, self._formula = experiment, numbers, formula
         self.run = RunState.start(experiment.seed, numbers, len(experiment.source.means), experiment.origin)
         self._spent = 0
         self._paid = 0.0
@@ -107,17 +121,19 @@ class _Studies:
 
     def spend_up_to(self, budget: int) -> None:
         experiment, source = self._experiment, self._experiment.source
-        policy = experiment.policy
-        if experiment.by_level and not (
-            experiment.rounds or uses_belief(policy) or isinstance(policy, Custom)
-        ):
+        policy, rounds = experiment.policy, experiment.rounds
+        if is_chooser(policy):
+            problem, keys = experiment.problem(budget), choice_keys(experiment.seed, self._numbers)
+            spend_by_choice(policy, experiment.compiled_function, problem, source, self.run, keys, rounds)
+            self._spent = budget
+        elif experiment.by_level and not (rounds or uses_belief(policy) or isinstance(policy, Custom)):
             if self._by_level is None:
                 rule = bind(cast(Formula, policy), experiment.problem(budget), experiment.origin)
                 self._by_level = ByLevel(rule, experiment.question, source, self.run)
             self._by_level.advance(budget - self._spent)
             self._spent = budget
-        if experiment.rounds:
-            for batch in batch_sizes(budget, experiment.rounds):
+        elif rounds:
+            for batch in batch_sizes(budget, rounds):
                 advance(self._planned(budget, batch), source, self.run, batch, True)
                 self._spent += batch
         while self._spent < budget:

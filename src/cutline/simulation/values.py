@@ -58,6 +58,17 @@ def logged(positions: Ints, values: Floats, counts: Ints | Floats) -> Source:
     return bernoulli(means)._replace(kind=LOGGED, starts=starts, outcomes=values, cumulative=cumulative)
 
 
+def typical_deviation(source: Source) -> float:
+    """The median of the items' standard deviations."""
+    variances = source.deviations**2 if source.kind == NORMAL else source.means * (1 - source.means)
+    if source.kind == LOGGED:
+        chances = np.diff(source.cumulative, prepend=0.0)
+        chances[source.starts[:-1]] = source.cumulative[source.starts[:-1]]
+        distances = source.outcomes - np.repeat(source.means, np.diff(source.starts))
+        variances = np.add.reduceat(chances * distances**2, source.starts[:-1])
+    return math.sqrt(np.median(variances))
+
+
 @inner
 def raise_if_stopped(stop: Ints) -> None:
     if stop[0]:

@@ -103,6 +103,7 @@ class Core:
             self.store.put(records)
             self.give_back(records, "released")
             raise
+        state.fit = scheduler.policy_data()
         self.store.put(records)
         return records
 

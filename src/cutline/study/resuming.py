@@ -65,7 +65,7 @@ def policy_on_reopening(stored: str, given: PolicySpec | None) -> Policy:
     if given is None and stored.startswith(CUSTOM_PREFIX):
         raise CutlineError(
             f"The study's policy is the Python {stored}, which isn't stored. Give it again, with "
-            "Study.open(..., policy=...)."
+            "Study.open(..., policy=...) or --policy module:function."
         )
     policy = parse_policy(stored if given is None else given)
     if not is_same_policy(stored, policy_name(policy)):

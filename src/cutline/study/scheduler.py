@@ -15,10 +15,12 @@ from cutline.guarantees.settling import SettledTracker
 from cutline.items import MOST_ITEMS
 from cutline.policies.base import UNMEASURED, Problem
 from cutline.policies.catalogue import Policy
-from cutline.policies.planning import Fit, Plan, Request, plan, refit, weighs_costs
+from cutline.policies.choosing import is_chooser
+from cutline.policies.planning import Fit, Plan, Request, plan, refit, uses_belief, weighs_costs
 from cutline.question import Floats
 from cutline.randomness import tie_order
 from cutline.study.billing import expected_cost, expected_costs, given_costs
+from cutline.study.choosing import Choices
 from cutline.study.state import StudyState, ticks
 
 # From the highest bits down: the index, the tickets out, the place in ties, the position. One integer takes
@@ -61,11 +63,12 @@ class Scheduler:
         self._weighs_costs = False
         self._index: Callable[[int, float, float, int, int], float]
         self._settled: SettledTracker | None = None
+        self._choices: Choices | None = None
 
     def prepare(self, batch: int) -> dict[str, Any] | None:
         """Get ready to hand out `batch` tickets. Returns the fit to keep in the state, which may be new."""
         state, totals, question = self._state, self._state.totals, self._state.settings.question
-        if state.fit is not self._fit_data:
+        if state.fit is not self._fit_data and uses_belief(self._policy):
             self._fit = None if state.fit is None else Fit.from_data(question, state.fit)
             self._fit_data = state.fit
         budget, remaining, vary = totals.budget, totals.remaining, False
@@ -84,19 +87,41 @@ class Scheduler:
         basis = (state.items, totals.budget, totals.origin, totals.cost_ratio, fit)
         if basis != self._basis:
             self._rebuild(plan(self._policy, problem, fit, totals.origin or 0.0).for_python())
+            self._choices = Choices(state, self._policy, problem) if is_chooser(self._policy) else None
             self._basis = basis
+        if self._choices is not None:
+            self._choices.load_memory()
         if self._too_costly and totals.remaining >= self._too_costly_from:
             self._passed_over += self._too_costly
             self._too_costly = []
         while self._passed_over:
             heapq.heappush(self._heap, self._passed_over.pop())
-        return self._fit_data
+        return self.policy_data()
+
+    def policy_data(self) -> dict[str, Any] | None:
+        """What the state is to keep for the policy: its fit, or the memory that its choices have left."""
+        return self._fit_data if self._choices is None else self._choices.memory_to_store()
 
     def _relative_costs(self) -> Floats:
         return expected_costs(self._state) / self._typical_cost
 
     def first(self, barred: Container[int] | None = None) -> int | None:
         """The position of the item to measure next, if any may be. Barred ones wait until `prepare`."""
+        position = self._lowest(barred)
+        if position is None or self._choices is None or not self._choices.is_ready():
+            return position
+        return self._choices.pick(functools.partial(self._is_allowed, barred))
+
+    def _is_allowed(self, barred: Container[int] | None, position: int) -> bool:
+        totals = self._state.totals
+        return not (
+            self._current[position] is None
+            or (self._settled is not None and self._settled.is_settled(position))
+            or (totals.has_costs and self._ticks(position) > totals.remaining)
+            or (barred is not None and position in barred)
+        )
+
+    def _lowest(self, barred: Container[int] | None) -> int | None:
         if self._changed:
             self._catch_up()
         heap, current, totals = self._heap, self._current, self._state.totals
@@ -123,6 +148,8 @@ class Scheduler:
     def _catch_up(self) -> None:
         tallies, heap, current = self._state.tallies, self._heap, self._current
         due = self._changed
+        if self._choices is not None:
+            self._choices.update(due)
         if self._settled is not None:
             due = due | self._settled.update(due, tallies.n, tallies.total, tallies.squares)
         for position in due:

@@ -15,7 +15,7 @@ from cutline.errors import CutlineError, CutlineWarning, positive_number, whole_
 from cutline.jobs.matching import geometric_budgets
 from cutline.jobs.plan.curves import Curve, Forecaster
 from cutline.jobs.plan.populations import ItemModel
-from cutline.policies.catalogue import parse_policy, policy_name
+from cutline.policies.catalogue import PolicySpec, parse_policy, policy_name
 from cutline.question import Question
 from cutline.randomness import checked_seed
 from cutline.simulation.experiments import MOST_ROUNDS, MOST_WORKERS, checked_budgets
@@ -63,8 +63,9 @@ class BudgetPlan:
             ]
         if max(self.budgets[-1], self.forecasts[0].needed or 0) > self.reach:
             return [
-                f"The pilot is too thin to trust beyond a budget of {self.pricing.text(self.reach)}: the figures "
-                "marked ? depend on finer detail near the line than it shows. Measure its items "
+                f"The pilot is too thin to trust beyond a budget of {self.pricing.text(self.reach)}: "
+                "the figures marked ? depend on finer detail near the line than it shows. "
+                "Measure its items "
                 "more often."
             ]
         return []
@@ -122,7 +123,7 @@ class BudgetPlan:
 def plan(
     items: ItemModel,
     question: Question,
-    names: Sequence[str],
+    policies: Sequence[PolicySpec],
     *,
     count: int,
     budgets: Sequence[float] = (),
@@ -158,7 +159,7 @@ def plan(
     between = geometric_budgets(min(once, shown[0]), shown[-1], 2) if target or len(shown) == 1 else ()
     steps = sorted({*shown, *(step for step in between if all(abs(step / own - 1) > 0.15 for own in shown))})
     forecasts = []
-    for policy in list(map(parse_policy, names)):
+    for policy in list(map(parse_policy, policies)):
         curve = forecaster.curve(policy, steps)
         needed = (None, shown[-1]) if target is None else forecaster.budget_for(policy, target, curve)
         forecasts.append(Forecast(policy_name(policy), curve, *needed))

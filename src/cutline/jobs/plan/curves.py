@@ -14,7 +14,7 @@ from cutline.jobs.plan.populations import ItemModel
 from cutline.jobs.progress import bar
 from cutline.policies.catalogue import Policy, policy_name
 from cutline.question import Floats, Question
-from cutline.simulation.experiments import run_experiment
+from cutline.simulation.experiments import run_experiment, warn_of_sigma
 from cutline.simulation.pricing import Pricing
 from cutline.simulation.runs import Experiment
 
@@ -57,6 +57,8 @@ class Forecaster:
             source, seed = self.items.draw(chosen, random), int(random.integers(2**63))
             pricing = self.pricing.take(chosen)
             experiment = Experiment(source, self.question, policy, scaled, seed, self.rounds, pricing=pricing)
+            if number == 0:
+                warn_of_sigma(experiment)
             return run_experiment(experiment, 1).aggregate_regret * self.count / sample
 
         errors = np.empty((runs, len(budgets)))

@@ -1,0 +1,221 @@
+"""The loop for a policy that sees every item: built in, a user's compiled, or a user's in Python."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import warnings
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numba import types
+from numba.core.cgutils import alloca_once_value
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from cutline.errors import CutlineWarning
+from cutline.policies.base import Problem
+from cutline.policies.catalogue import shown_units
+from cutline.policies.choosing import Chooser, State, StateArrays, moments, seed_generator
+from cutline.policies.copies import fresh_copy, sets_closure
+from cutline.policies.custom import CustomChooser
+from cutline.question import Floats, Ints, Question, Units
+from cutline.randomness import tie_rank
+from cutline.simulation.compiling import call_at, compile_method, kernel
+from cutline.simulation.plain import RunState
+from cutline.simulation.values import Source, next_value, raise_if_stopped
+
+compile_method(Chooser.pick)
+_USER_OPTIONS = {
+    "error_model": "numpy",
+    "boundscheck": True,
+    "forceinline": True,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
+
+
+class _Shown(NamedTuple):
+    """`StateArrays` for a kernel. `progress` gets the run, the pulls made, and any bad choice."""
+
+    n: Ints
+    mean: Floats
+    variance: Floats
+    units: Units
+    seeds: NDArray[np.uint64]
+    progress: Ints
+
+
+@functools.partial(kernel, _nrt=False)
+def _choose_pulls(
+    chooser: Any,
+    source: Source,
+    runs: RunState,
+    order: Ints,
+    keys: NDArray[np.uint64],
+    shown: _Shown,
+    blank: State,
+    rounds: int,
+) -> bool:
+    """Spend the budget in each run, in `rounds` or, for 0, one at a time. False means a bad choice."""
+    items, budget = len(shown.n), blank.budget
+    for run in range(len(order)):
+        n, total, squares, words = runs.n[run], runs.total[run], runs.squares[run], runs.words[run]
+        for item in range(items):
+            shown.n[item] = 0
+            for row in range(len(blank.memory)):
+                blank.memory[row, item] = 0.0
+        start = done = item = 0
+        shown.progress[0] = run
+        while start < budget:
+            done += 1
+            end = budget * done // rounds if rounds else done
+            for spent in range(start, end):
+                raise_if_stopped(source.stop)
+                if start < items:
+                    item = order[run, spent % items]
+                else:
+                    shown.progress[1] = spent
+                    seed_generator(shown.seeds, keys[run], spent)
+                    state = State(
+                        blank.n,
+                        blank.mean,
+                        blank.variance,
+                        blank.threshold,
+                        spent,
+                        budget,
+                        blank.rng,
+                        blank.memory,
+                    )
+                    item = np.int64(chooser.pick(state, items))  # type: ignore[assignment]
+                    if not 0 <= item < items:
+                        shown.progress[2] = item
+                        return False
+                shown.n[item] += 1
+            for each in range(item, item + 1) if end == start + 1 else range(items):
+                at = np.uint64(each)
+                while n[at] < shown.n[at]:
+                    value = next_value(source, runs.keys[run, at], each, n[at], words) - runs.origin
+                    n[at], total[at], squares[at] = n[at] + 1, total[at] + value, squares[at] + value * value
+                shown.mean[at], shown.variance[at] = moments(
+                    shown.units, runs.origin, n[at], total[at], squares[at]
+                )
+            start = end
+    return True
+
+
+class _UserChoice(NamedTuple):
+    """A user's function, reached by its address so that one cached loop serves them all."""
+
+    address: int
+
+    def pick(self, state: State, items: int) -> float:
+        chosen: float = call_at(self.address, (_address_of(state),))
+        return chosen
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _address_of(context: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ptrtoint(alloca_once_value(builder, arguments[0]), context.get_value_type(types.int64))
+
+    return types.int64(value), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _state_at(context: Any, address: Any, kind: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        layout = context.get_value_type(signature.return_type)
+        state = builder.load(builder.inttoptr(arguments[0], layout.as_pointer()))
+        # The loop's caller owns the arrays and the generator. Counting references costs more than a pull.
+        for place, field in enumerate(signature.return_type):
+            if isinstance(field, (types.Array, types.NumPyRandomGeneratorType)):
+                owner = context.data_model_manager[field].get_field_position("meminfo")
+                state = builder.insert_value(
+                    state, layout.elements[place].elements[owner](None), [place, owner]
+                )
+        return state
+
+    return kind.instance_type(types.int64, kind), generate
+
+
+def compiled_choice(policy: CustomChooser, question: Question) -> Any:
+    """A user's function as one that compiled code can call, for as long as the result is kept.
+
+    It is None, with a warning, if Numba can't compile the function or would freeze state that it keeps.
+    """
+
+    def compiled(function: Any) -> Any:
+        if sets_closure(function):
+            raise TypeError
+        return numba.njit(function, **_USER_OPTIONS)
+
+    def choose(address: int) -> Any:
+        try:
+            return function(_state_at(address, kind))
+        except Exception:
+            return -1
+
+    kind = numba.typeof(StateArrays(question, Units(), 1).state)
+    try:
+        function = fresh_copy(getattr(policy.function, "py_func", policy.function), compiled)
+        function.compile((kind,))
+        if isinstance(function.nopython_signatures[0].return_type, types.Integer):
+            return numba.cfunc("float64(int64)")(choose)
+    except Exception:
+        pass
+    warnings.warn(
+        f"Numba can't compile the policy {policy.name}, so it runs in Python, far more slowly. For full "
+        "speed keep to loops, math and simple NumPy, and keep any state in state.memory.",
+        CutlineWarning,
+        stacklevel=2,
+    )
+    return None
+
+
+def spend_by_choice(
+    policy: Chooser,
+    compiled: Any,
+    problem: Problem,
+    source: Source,
+    runs: RunState,
+    keys: NDArray[np.uint64],
+    rounds: int | None,
+) -> None:
+    """Spend the problem's budget in fresh runs. `keys` are their `choice_keys`."""
+    chooser = policy.prepared(problem)
+    arrays = StateArrays(problem.question, shown_units(chooser, problem.question), problem.items)
+    shown = _Shown(arrays.n, arrays.mean, arrays.variance, arrays.units, arrays.seeds, np.zeros(3, np.int64))
+    blank, order = arrays.state._replace(budget=problem.budget), tie_rank(runs.keys).argsort(axis=1)
+    arguments = source, runs, order, keys, shown, blank, min(rounds or 0, problem.budget)
+    if not isinstance(chooser, CustomChooser):
+        _choose_pulls(chooser, *arguments)
+    elif compiled is None:
+        _in_python(chooser, blank, shown.progress, arguments)
+    elif not _choose_pulls(_UserChoice(compiled.address), *arguments):
+        # An exception can't cross compiled code, so Python repeats the call, and raises what a study would.
+        run, spent, chosen = shown.progress.tolist()
+        with np.errstate(over="ignore"):
+            seed_generator(shown.seeds, keys[run], spent)
+        chooser.pick(blank._replace(spent=spent), problem.items)
+        raise chooser.refusal(spent, chosen, problem.items)
+
+
+def _in_python(policy: CustomChooser, blank: State, progress: Ints, arguments: tuple[Any, ...]) -> None:
+    """Each run gets a copy of the function, so that no state passes from one to the next."""
+    run, copy, errors = -1, policy, list[BaseException]()
+
+    def pick(address: int) -> int:
+        nonlocal run, copy
+        try:
+            if run != progress[0]:
+                run, copy = int(progress[0]), CustomChooser(fresh_copy(policy.function))
+            return copy.pick(State(*blank[:4], int(progress[1]), *blank[5:]), len(blank.n))
+        except BaseException as error:
+            errors.append(error)
+            return -1
+
+    function = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64)(pick)
+    if not _choose_pulls(_UserChoice(ctypes.cast(function, ctypes.c_void_p).value or 0), *arguments):
+        raise errors[0]

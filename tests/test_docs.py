@@ -2,14 +2,19 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 
+from cutline import Study
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EVALS = ROOT / "docs" / "evals.md"
 BLOCK = re.compile(r"(?:^<!-- ([^\n]*) -->\n)?^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 # One process for a page, so that its Python blocks share their names.
@@ -36,8 +41,7 @@ def runs_something(page):
     return any(language in ("python", "sh") for _, language, _ in examples(page))
 
 
-@pytest.mark.parametrize("page", list(filter(runs_something, PAGES)), ids=lambda page: page.name)
-def test_the_examples_run(page, tmp_path, pytestconfig):
+def read_page(page, tmp_path, pytestconfig):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     # A reader has none of the plugins that the project's own runs turn off.
@@ -51,6 +55,34 @@ def test_the_examples_run(page, tmp_path, pytestconfig):
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if runs_something(page) and page != EVALS], ids=lambda page: page.name
+)
+def test_the_examples_run(page, tmp_path, pytestconfig):
+    read_page(page, tmp_path, pytestconfig)
+
+
+def test_the_evals_page_spends_what_the_endpoint_bills(tmp_path, pytestconfig, monkeypatch):
+    with runpy.run_path(str(ROOT / "examples" / "pretend_endpoint.py"))["Endpoint"](0) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("BASE_URL", f"http://127.0.0.1:{server.server_port}/v1")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.delenv("API_KEY", raising=False)
+        try:
+            printed = read_page(EVALS, tmp_path, pytestconfig)
+        finally:
+            server.shutdown()
+    assert server.turned_away and list(server.bills) == ["week-1", "week-2"] and "    It is " in printed
+    for model, bills in server.bills.items():
+        with Study.open(tmp_path / "evals.db", name=model) as study:
+            result = study.result()
+        assert (result.failed, sum(verdict.n for verdict in result)) == (0, 8 * len(bills))
+        assert result.spent == pytest.approx(sum(bills), abs=1e-9)
+        # Eight calls may have been in flight.
+        assert 1 - max(bills) < result.spent < 1 + 8 * max(bills)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -17,6 +17,7 @@ from inspect_ai.model import ModelOutput, ModelUsage, get_model
 from inspect_ai.scorer import Score, includes, mean, scorer
 from inspect_ai.solver import solver
 
+import cutline
 from cutline import CutlineError, CutlineWarning, Study
 from cutline.integrations.inspect_ai import AdaptiveEpochs
 
@@ -58,7 +59,10 @@ class Bench:
 
             return solve
 
-        samples = [Sample(str(item), id=item, target="yes") for item in self.rates]
+        samples = [
+            Sample(str(item), id=item, target="yes", metadata={"rate": rate})
+            for item, rate in self.rates.items()
+        ]
         return inspect_ai.Task(
             samples, solver=troubled(), scorer=scorers or includes(), epochs=epochs, early_stopping=manager
         )
@@ -307,3 +311,16 @@ def test_two_models_never_share_a_study(bench, tmp_path):
     assert run("second", name="{model}").status == "success"
     with Study.open(tmp_path / "s.db", name="mockllm/second") as study:
         assert study.spent == 6
+
+
+@pytest.mark.parametrize("features", [["rate"], {"rate": list(RATES.values())}])
+def test_features_and_an_earlier_result_reach_the_study(bench, tmp_path, features):
+    earlier = cutline.classify(lambda rate: rate > 0.5, RATES, threshold=0.5, budget=6, policy="lsa")
+    known = {"threshold": 0.5, "budget": 2, "policy": "auto", "earlier": earlier}
+    adaptive = manager(storage=tmp_path / "s.db", features=features, **known)
+    (log,) = bench.eval(bench.task(adaptive, epochs=2))
+    assert log.status == "success" and sum(verdict.predicted for verdict in adaptive.result()) == 4
+    with Study(
+        list(RATES), storage=tmp_path / "s.db", features={"rate": list(RATES.values())}, **known
+    ) as same:
+        assert same.result().records() == adaptive.result().records()

@@ -1,5 +1,6 @@
 """Studies in the places that people really keep them: caches, shares, managed servers and poolers."""
 
+import math
 import os
 import shutil
 import signal
@@ -11,6 +12,7 @@ from kills import FORK
 from postgres_server import execute, pgbouncer
 
 from cutline import CutlineError, Study
+from cutline.study.sql import database
 
 ITEMS, SETTINGS = ["a", "é", "日本"], {"threshold": 0.5, "budget": 1000, "policy": "lsa"}
 
@@ -19,6 +21,7 @@ ITEMS, SETTINGS = ["a", "é", "日本"], {"threshold": 0.5, "budget": 1000, "pol
 @pytest.mark.parametrize(("size", "finished"), [(1, 32), (10, 30)])
 def test_a_copy_of_the_file_alone_lacks_only_the_round_in_progress(tmp_path, size, finished):
     def run():
+        database.CHECKPOINT_CREDIT = math.inf if size == 1 else 0
         study = Study(ITEMS, storage=tmp_path / "s.db", **SETTINGS)
         while True:
             for ticket in study.ask(size):

@@ -82,7 +82,7 @@ class AdaptiveEpochs:
                 "For example: lambda scores: scores['match'].score.value == 'C'"
             )
         self._scorer, self._value, self._features, self._name = scorer, value, features, name
-        self._settings |= {"storage": storage} | ({} if earlier is None else {"earlier": earlier})
+        self._settings |= {"storage": storage, "earlier": earlier}
         self._evals: dict[str, _Eval] = {}
         # A task that is run on several models shares its manager, and the hooks don't say which is calling.
         self._current: ContextVar[_Eval] = ContextVar("eval")
@@ -119,8 +119,8 @@ class AdaptiveEpochs:
 
     def _study(self, task: EvalSpec, samples: list[Sample]) -> Study:
         name = str(self._name).replace("{model}", task.model).replace("{task}", task.task)
-        features = {} if self._features is None else {"features": _columns(self._features, task, samples)}
-        study = Study([sample.id or 0 for sample in samples], name=name, **features, **self._settings)
+        features = None if self._features is None else _columns(self._features, task, samples)
+        study = Study([sample.id or 0 for sample in samples], name=name, features=features, **self._settings)
         with study:
             _claim(study, name, task)
         return study

@@ -26,10 +26,15 @@ class Call(NamedTuple):
 
 
 class Schedule:
-    """Holds the calls that wait to start, and spaces all starts evenly."""
+    """Holds the calls that wait to start, and spaces all starts evenly.
+
+    Attributes:
+        is_unused: there is no rate limit, and no call has had to wait.
+        pauses: how many a server has asked for since the last value.
+    """
 
     def __init__(self, rate_limit: float | None) -> None:
-        self.pauses = 0
+        self.is_unused, self.pauses = rate_limit is None, 0
         self._interval = 0.0 if rate_limit is None else 1 / rate_limit
         self._next_start = self._paused_until = -math.inf
         self._waiting: list[tuple[float, int, Call]] = []
@@ -41,6 +46,7 @@ class Schedule:
         return len(self._waiting)
 
     def add(self, call: Call, delay: float = 0.0) -> None:
+        self.is_unused = False
         heapq.heappush(self._waiting, (time.monotonic() + delay, next(self._order), call))
 
     def retry(self, call: Call) -> None:

@@ -9,7 +9,7 @@ import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from cutline.errors import CutlineWarning, Halted, StorageError, brief
 from cutline.result import Result
@@ -19,14 +19,12 @@ from cutline.runners.calls import Call, Schedule
 from cutline.runners.leases import Leases
 from cutline.runners.options import RunOptions
 from cutline.runners.outage import OutageWatch
-from cutline.runners.outcomes import Outcome, read_batch, read_one, seconds_to_wait, stored_note
+from cutline.runners.outcomes import Outcome, read_batch, read_one, seconds_to_wait
+from cutline.runners.storing import Ended, store, store_value
 from cutline.study import Study, Ticket, core_of, expected_cost
-from cutline.study.core import writes_idempotently
-from cutline.study.tickets import Answer
 
 # Seconds between looks at a study that other runners share.
 _POLL = 0.2
-_Ended: TypeAlias = tuple[Ticket, Outcome]
 
 
 class Run:
@@ -53,8 +51,8 @@ class Run:
         self._watch = OutageWatch(len(self._study.items))
         self._spent: float = 0
         self._failed = self._leased_to_others = 0
-        self._latest_failure: _Ended | None = None
-        self._latest_error: _Ended | None = None
+        self._latest_failure: Ended | None = None
+        self._latest_error: Ended | None = None
         self._fatal: BaseException | None = None
         self._shows_progress = False
 
@@ -72,13 +70,13 @@ class Run:
         schedule, rate_limit, self.wait = self._schedule, self.options.rate_limit, None
         if self.is_stopping:
             return []
+        if schedule.is_unused and self.options.batch is None:
+            return [Call([ticket]) for ticket in self._ask(workers)]
         if delay := schedule.delay():
             self.wait = None if self._study.done else delay
             return []
         if (wanted := workers - len(schedule)) > 0:
             tickets = self._ask((wanted if rate_limit is None else 1) * (self.options.batch or 1))
-            if self.options.batch is None and rate_limit is None and not schedule:
-                return [Call([ticket]) for ticket in tickets]
             for some in self._batcher.split(tickets):
                 schedule.add(Call(some))
         ready: list[Call] = []
@@ -107,10 +105,12 @@ class Run:
         return tickets
 
     def arguments(self, call: Call) -> tuple[Any, ...]:
-        objects, tickets = self._objects, call.tickets
+        objects, tickets, options = self._objects, call.tickets, self.options
+        if options.batch is None:
+            item = tickets[0].item if objects is None else objects[tickets[0].item]
+            return (item, tickets[0]) if options.pass_ticket else (item,)
         items = [ticket.item if objects is None else objects[ticket.item] for ticket in tickets]
-        both = (items[0], tickets[0]) if self.options.batch is None else (items, tickets.copy())
-        return both if self.options.pass_ticket else both[:1]
+        return (items, tickets.copy()) if options.pass_ticket else (items,)
 
     def read(self, call: Call, returned: Any) -> list[Outcome]:
         if self.options.batch is None:
@@ -119,13 +119,22 @@ class Run:
 
     def report(self, ended: list[tuple[Call, list[Outcome]]]) -> None:
         """Schedule the retries of calls that have ended, and store the rest in one transaction."""
+        if len(ended) == 1 and self.options.batch is None and not self._billed:
+            (((ticket,), _), (outcome,)) = ended[0]
+            # The usual case, kept quick for a measure that takes microseconds.
+            if outcome.value is not None and not (outcome.fatal or outcome.note):
+                store_value(self._study, ticket, outcome)
+                self._held.discard(ticket)
+                self._schedule.pauses = 0
+                self._watch.worked(ticket)
+                return
         final = [self._without_retries(call, outcomes) for call, outcomes in ended]
         if any(final):
-            _store(self._study, final)
+            store(self._study, final)
         for results in final:
             self._count(results)
 
-    def _without_retries(self, call: Call, outcomes: list[Outcome]) -> list[_Ended]:
+    def _without_retries(self, call: Call, outcomes: list[Outcome]) -> list[Ended]:
         final, retried, turned_away = [], [], []
         for ticket, outcome in zip(call.tickets, outcomes, strict=True):
             if outcome.value is None and not outcome.fatal:
@@ -154,7 +163,7 @@ class Run:
             cost = expected_cost(self._study, ticket)
         return outcome._replace(cost=earlier + (cost or 0.0))
 
-    def _pause(self, seconds: float, cause: _Ended) -> None:
+    def _pause(self, seconds: float, cause: Ended) -> None:
         self._schedule.pause(seconds)
         if seconds > calls.LONGEST_PAUSE:
             asked = f"for {seconds:,.0f} s, which is past the limit of {calls.LONGEST_PAUSE:,.0f}"
@@ -167,7 +176,7 @@ class Run:
         halt.__cause__ = cause[1].error
         self._fatal = self._fatal or halt
 
-    def _count(self, results: list[_Ended]) -> None:
+    def _count(self, results: list[Ended]) -> None:
         """Take note of what one call has stored."""
         worked, failed = [], []
         for ticket, outcome in results:
@@ -283,24 +292,6 @@ class Run:
         if self._leased_to_others:
             return self._spent, f"waiting for {self._leased_to_others:,} leased"
         return self._spent, f"{self._failed:,} failed" if self._failed else ""
-
-
-@writes_idempotently
-def _store(study: Study, ended: list[list[_Ended]]) -> None:
-    """Tell the results of each call, which have been checked already."""
-    core, tallies = core_of(study), core_of(study).state.tallies
-    for results in ended:
-        records = core.find([ticket for ticket, _ in results])
-        # When several tickets fail together no one item is to blame, so none comes nearer being set aside.
-        blameless = len(results) > 1 and all(outcome.value is None for _, outcome in results)
-        core.answer(
-            [
-                Answer(record, outcome.value, stored_note(outcome), None, outcome.cost)
-                for record, (_, outcome) in zip(records, results, strict=True)
-            ]
-        )
-        for record in records if blameless else ():
-            core.set_paused(record.position, tallies.paused[record.position])
 
 
 def _last(ticket: Ticket, outcome: Outcome) -> str:

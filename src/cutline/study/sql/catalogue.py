@@ -54,7 +54,8 @@ def create_or_resume(storage: object, name: str, wanted: StudyState) -> SqlStore
             database.begin(True, lambda connection: _lock_and_build(connection, backend))
             # Another process may have got here first.
             row = _find(database, name) or _insert(database, name, wanted)
-            database.commit(checkpoint=True)
+            database.commit()
+            database.checkpoint()
         store = _store(database, row)
         store.begin(write=False)
         database.commit()
@@ -92,7 +93,8 @@ def _in_present_format(database: Database, name: str) -> Database:
         return database
     try:
         database.begin(True, lambda connection: _lock_and_build(connection, backend))
-        database.commit(checkpoint=True)
+        database.commit()
+        database.checkpoint()
         return database
     except ReadOnly as error:
         refusal = ReadOnly(f"{error} It has format {found}, and can only be read until its owner opens it.")

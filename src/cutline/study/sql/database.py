@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import threading
+import time
 import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -18,6 +19,8 @@ from cutline.study.sql.backends import Backend
 from cutline.study.store import Disconnected
 
 _T = TypeVar("_T")
+# Checkpoints may take this share of the time, and draw on that of the next few seconds.
+_CHECKPOINT_SHARE, CHECKPOINT_CREDIT = 0.03, 5.0
 
 
 class Database:
@@ -29,6 +32,7 @@ class Database:
         self._connection: Connection | None = None
         self._closer: Callable[[], object] = lambda: None
         self._has_connected = self._in_transaction = False
+        self._paid_off_at = 0.0
         _ALIVE.add(self)
 
     @property
@@ -95,14 +99,22 @@ class Database:
             explained = self.backend.explain(error)
             raise (Disconnected(explained) if error.connection_invalidated else explained) from None
 
-    def commit(self, *, checkpoint: bool = False) -> None:
-        """After a `checkpoint`, a copy of a SQLite file without its log has all that was committed."""
+    def commit(self) -> None:
         self.run("COMMIT")
         self._in_transaction = False
-        if checkpoint and self.backend.checkpoint is not None:
-            # The commit stands whatever becomes of this.
-            with contextlib.suppress(StorageError):
-                self.run(self.backend.checkpoint)
+
+    def checkpoint(self, *, if_cheap: bool = False) -> None:
+        """After this, a copy of a SQLite file without its log has all that was committed.
+
+        It costs more than a commit. `if_cheap` skips it once checkpoints have had their share of the time.
+        """
+        began = time.monotonic()
+        if self.backend.checkpoint is None or (if_cheap and self._paid_off_at - began > CHECKPOINT_CREDIT):
+            return
+        # The commit stands whatever becomes of this.
+        with contextlib.suppress(StorageError):
+            self.run(self.backend.checkpoint)
+        self._paid_off_at = max(self._paid_off_at, began) + (time.monotonic() - began) / _CHECKPOINT_SHARE
 
     def rollback(self) -> None:
         if self._in_transaction:

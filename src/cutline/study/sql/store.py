@@ -44,8 +44,8 @@ class SqlStore:
         self._totals: dict[str, Any] = {}
         self._fit: dict[str, Any] | None = None
         self._items = Items([])
-        # Tickets that have come back since the last checkpoint.
-        self._back = 0
+        # Tickets that have come back since the last checkpoint, and the most that were out in this round.
+        self._back = self._most_out = 0
 
     def begin(self, write: bool) -> Collection[int]:
         state, sql = self.state, self._sql.lock_study if write else self._sql.read_study
@@ -119,17 +119,18 @@ class SqlStore:
                 self._fit_revision, self._fit = revision, state.fit
             head = (json.dumps(totals), revision, self._fit_revision, self._items_revision, self._study)
             self._database.run(self._sql.put_study, head)
-        self._database.commit(checkpoint=self._ends_round(totals))
+        self._database.commit()
+        if totals != self._totals:
+            self._checkpoint_after_round(self._totals.get("pending", 0), totals["pending"])
         self._totals, self._revision = totals, revision
 
-    def _ends_round(self, totals: dict[str, Any]) -> bool:
-        """Whether no ticket is out any more. Workers always have some: then, as many have come back."""
-        back = self._totals.get("pending", 0) - totals["pending"]
-        self._back += max(back, 0)
-        if totals == self._totals or (totals["pending"] and self._back <= totals["pending"]):
-            return False
-        self._back = 0
-        return True
+    def _checkpoint_after_round(self, was_out: int, out: int) -> None:
+        """A round ends when no ticket is out. Workers always have some: then, when as many have come back."""
+        self._back += max(was_out - out, 0)
+        self._most_out = max(self._most_out, was_out)
+        if not out or self._back > out:
+            self._database.checkpoint(if_cheap=out > 0 or self._most_out == 1)
+            self._back, self._most_out = 0, self._most_out if out else 0
 
     def _tally_rows(self, positions: list[int], revision: int) -> Iterator[tuple[Any, ...]]:
         tallies = (map(values.__getitem__, positions) for values in self.state.tallies.lists())

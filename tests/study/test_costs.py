@@ -224,6 +224,12 @@ def test_equal_costs_change_no_choice():
     assert tickets_of(budget=4, costs=0.01) == tickets_of(budget=400)
 
 
+def test_a_round_gives_a_costly_item_as_many_tickets_as_it_is_worth():
+    study = Study(range(40), threshold=0.5, budget=40_000, costs=[1, 1, 1, 30] * 10)
+    counts = Counter(ticket.item % 4 for ticket in study.ask(4000))
+    assert 2 * 10 < counts[3] < counts[0]
+
+
 def test_auto_buys_less_of_what_costs_more_and_none_of_what_is_not_worth_it():
     costs = [1, 10] * 20
     costs[0] = 900

@@ -85,9 +85,7 @@ class Belief:
             "populations": [population.weights.tolist() for population in self.populations],
         }
         if self.strata is not None:
-            data["strata"] = base64.b64encode(
-                zlib.compress(self.strata.astype(np.uint8).tobytes(), 1)
-            ).decode()
+            data["strata"] = packed(self.strata)
         return data
 
     @classmethod
@@ -96,8 +94,16 @@ class Belief:
         populations = tuple(Population(question, noise, walls, np.array(row)) for row in data["populations"])
         if "strata" not in data:
             return cls(populations)
-        strata = np.frombuffer(zlib.decompress(base64.b64decode(data["strata"])), np.uint8)
-        return cls(populations, strata.astype(np.int64))
+        return cls(populations, unpacked(data["strata"]))
+
+
+def packed(numbers: Ints) -> str:
+    """Short text for a number under 256 for each item."""
+    return base64.b64encode(zlib.compress(numbers.astype(np.uint8).tobytes(), 1)).decode()
+
+
+def unpacked(text: str) -> Ints:
+    return np.frombuffer(zlib.decompress(base64.b64decode(text)), np.uint8).astype(np.int64)
 
 
 def fit_belief(

@@ -15,8 +15,8 @@ import numpy as np
 from cutline.evidence import Evidence
 from cutline.features import has_features
 from cutline.items import Items
-from cutline.model.belief import Belief, fit_belief
-from cutline.policies.auto import Auto, plan_table, price_cap, unmeasured_first
+from cutline.model.belief import Belief, fit_belief, packed, unpacked
+from cutline.policies.auto import Auto, cost_classes, plan_by_cost, plan_table, price_cap, unmeasured_first
 from cutline.policies.base import Problem, Ranker
 from cutline.policies.catalogue import BY_NAME, Policy, bind
 from cutline.policies.uniform import Uniform
@@ -28,6 +28,8 @@ _GROWTH, _FEW = 1.25, 1000
 _GROWTH_WITH_FEATURES, _FIRST_WITH_FEATURES = 1.4, 24
 # A batch that is at least this share of the budget is a round, and gets a fit of its own.
 _ROUND = 0.02
+# From this share on, it is worth planning for each class of costs.
+_LARGE_ROUND = 0.05
 
 
 class Request(NamedTuple):
@@ -43,22 +45,25 @@ class Fit:
     """The belief as learned from `results` results; the next fit comes at `due`.
 
     `cap` is the most that a measurement counts for in a batch. It is None in the last round.
+    A large round of a study with costs has the items' `cost_classes`, which scale it.
     """
 
     belief: Belief
     cap: float | None
     results: int
     due: int
+    cost_classes: Ints | None = None
 
     def as_data(self) -> dict[str, Any]:
         """What `from_data` reads back exactly. It is fit for JSON."""
-        return {**self.belief.as_data(), "cap": self.cap, "results": self.results, "due": self.due}
+        data = {**self.belief.as_data(), "cap": self.cap, "results": self.results, "due": self.due}
+        return data if self.cost_classes is None else data | {"cost_classes": packed(self.cost_classes)}
 
     @classmethod
     def from_data(cls, question: Question, data: dict[str, Any]) -> Fit:
-        return cls(
-            Belief.from_data(question, data), data.get("cap"), data.get("results", 0), data.get("due", 0)
-        )
+        belief = Belief.from_data(question, data)
+        classes = unpacked(data["cost_classes"]) if "cost_classes" in data else None
+        return cls(belief, data.get("cap"), data.get("results", 0), data.get("due", 0), classes)
 
 
 class Plan(NamedTuple):
@@ -103,17 +108,23 @@ def refit(
         return fit
     known = evidence()
     belief = fit_belief(problem.question, items, known)
+    classes = None
     if problem.one_at_a_time:
         cap: float | None = 0.0
     elif request.batch >= request.remaining and _is_round(request.batch, problem.budget):
         cap = None
     else:
-        cap = price_cap(belief, known, request.remaining, problem.samples, costs() if costs else None)
-    return Fit(belief, cap, int(known.n.sum()), _next_due(problem, items, belief, known))
+        relative = costs() if costs else None
+        cap = price_cap(belief, known, request.remaining, problem.samples, relative)
+        if relative is not None and request.batch >= max(_LARGE_ROUND * problem.budget, 2):
+            classes = cost_classes(relative)
+    return Fit(belief, cap, int(known.n.sum()), _next_due(problem, items, belief, known), classes)
 
 
 def plan(policy: Policy, problem: Problem, fit: Fit | None, origin: float) -> Plan:
     """For items whose sums are taken about `origin`."""
+    if fit is not None and fit.cap is not None and fit.cost_classes is not None:
+        return Plan(*plan_by_cost(problem, fit.belief, fit.cap, fit.cost_classes, origin))
     if fit is not None:
         return Plan(plan_table(problem, fit.belief, fit.cap, origin), fit.belief.strata_of(problem.items))
     # Until its first fit, `auto` is only asked whether any item is left.

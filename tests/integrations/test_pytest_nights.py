@@ -62,6 +62,15 @@ def test_change_is_noticed_and_the_history_stays_whole(suite):
         assert sum(row["value"] is not None for row in study.history()) == 3100 + 250
 
 
+def test_the_study_says_why_it_differs_from_the_plugin(suite):
+    suite.write(test_a=STEADY)
+    assert suite.run(8, STUDY).status == 0
+    assert stored().below and any("passed by pytest" in warning for warning in stored().warnings)
+    with Study.open("flaky.db") as study:
+        study.import_results([("test_a.py::test_steady", 1)])
+        assert not study.result().warnings
+
+
 def test_junit_files_seed_the_study_once(suite):
     suite.write(
         test_a=f"""{FLAKY}

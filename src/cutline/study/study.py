@@ -31,6 +31,7 @@ from cutline.study.core import Core, Distinct, HasCore, reads, writes, writes_id
 from cutline.study.imported import imported_values
 from cutline.study.raters import ask_raters, retract_rater
 from cutline.study.ratings import check_weighable, ratings_of
+from cutline.study.remarks import current_remarks
 from cutline.study.resuming import policy_on_reopening
 from cutline.study.settings import Settings
 from cutline.study.state import StudyState, Totals
@@ -362,7 +363,7 @@ class Study(HasCore):
             samples=state.settings.samples,
             remaining=totals.amount(totals.remaining),
             overspent=totals.amount(max(totals.committed - totals.budget, 0)),
-            warnings=billing_warnings(state),
+            warnings=[*billing_warnings(state), *current_remarks(self._core)],
             imported=imported_values(self._core),
         )
         return state.items, state.evidence(), spending, ratings_of(self._core.store)

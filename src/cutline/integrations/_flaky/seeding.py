@@ -10,11 +10,13 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from cutline.errors import CutlineError, brief
-from cutline.files.formats.junit import Case, read_cases
 from cutline.study import Study, core_of, writes
+
+if TYPE_CHECKING:
+    from cutline.files.formats.junit import Case
 
 _EXTRA = "pytest reports"
 _OF_A_HUNT = b'<property name="cutline_runs"'
@@ -36,6 +38,10 @@ class Seeds:
 
 
 def read_seeds(paths: list[Path], ids: Collection[str]) -> Seeds:
+    if not paths:
+        return Seeds()
+    from cutline.files.formats.junit import read_cases
+
     seeds, names, seconds = Seeds(), _Names(ids), defaultdict[str, list[float]](list)
     for file in _files(paths):
         cases, data = [case for case in read_cases(file) if case.outcome != "skipped"], file.read_bytes()

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
-from sqlalchemy import Dialect, Table, bindparam, delete, select, update
+from sqlalchemy import Dialect, Table, bindparam, delete, select, text, update
 from sqlalchemy.dialects import postgresql, sqlite
 
 from cutline.study.sql.schema import (
@@ -31,9 +32,13 @@ class Statements:
         def sql(statement: Any) -> str:
             return str(statement.compile(dialect=dialect))
 
-        def upsert(table: Table, *fixed: str) -> str:
+        def upsert(table: Table, *fixed: str, **literals: str) -> str:
             """Columns that are `fixed` never change, and leaving them out spares their indexes."""
             insert: Any = (sqlite if dialect.name == "sqlite" else postgresql).insert(table)
+            given = {
+                c.name: text(literals[c.name]) if c.name in literals else bindparam(c.name) for c in table.c
+            }
+            insert = insert.values(given)
             changing = [c.name for c in table.c if not c.primary_key and c.name not in fixed]
             changes = {name: insert.excluded[name] for name in changing}
             return sql(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes))
@@ -70,7 +75,8 @@ class Statements:
         self.add_piece = sql(columns.insert())
         self.drop_column = sql(delete(columns).where(*equal(columns, "study", "place")))
 
-        self.put_ticket = upsert(tickets, "position", "repeat", "asked")
+        # Its keywords are columns that hold the same SQL literal in every row, and take no parameter.
+        self.put_tickets = functools.cache(functools.partial(upsert, tickets, "position", "repeat", "asked"))
         span = tickets.c.serial.between(bindparam("first"), bindparam("last"))
         self.tickets_between = sql(rows(tickets).where(span))
         self.tickets_of_item = sql(rows(tickets).where(*equal(tickets, "position")))

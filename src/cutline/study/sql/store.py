@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 from array import array
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import groupby, islice, repeat
 from operator import attrgetter, itemgetter
 from typing import Any, TypeVar
@@ -28,6 +28,8 @@ from cutline.study.tickets import Record
 _T = TypeVar("_T")
 _ROWS_AT_A_TIME, _KEYS_AT_A_TIME = 20_000, 900
 _serial = attrgetter("serial")
+_FIELDS = schema.tickets.c.keys()[1:]
+_fields = attrgetter(*_FIELDS)
 
 
 class SqlStore:
@@ -169,16 +171,9 @@ class SqlStore:
     def _write_records(self) -> None:
         if self._unwritten:
             records, self._unwritten = sorted(self._unwritten.values(), key=_serial), {}
-            self._write(self._sql.put_ticket, map(self._row, records))
-
-    def _row(self, r: Record) -> tuple[Any, ...]:
-        note = None if r.note is None else json.dumps(r.note)
-        source = None if r.source is None else json.dumps(r.source)
-        rater = None if r.rater is None else json.dumps(r.rater)
-        outcome = (r.state, r.time, r.deadline, r.value, note, r.late, r.free, source)
-        several = None if r.several is None else json.dumps(r.several.tolist(), separators=(",", ":"))
-        rest = (r.asked, r.expected_cost, r.cost, rater, several)
-        return (self._study, r.serial, r.position, r.repeat, *outcome, *rest)
+            for some in _chunks(iter(records), _ROWS_AT_A_TIME):
+                literals, columns = _columns(some)
+                self._write(self._sql.put_tickets(**literals), zip(repeat(self._study), *columns))
 
     def _write(self, sql: str, rows: Iterator[tuple[Any, ...]]) -> None:
         for chunk in _chunks(rows, _ROWS_AT_A_TIME):
@@ -244,6 +239,23 @@ class SqlStore:
     def close(self) -> None:
         with self.lock:
             self._database.close()
+
+
+def _columns(records: list[Record]) -> tuple[dict[str, str], list[Iterable[Any]]]:
+    """Columns that are all None, True or False become literals: sqlite3 is slow to bind those."""
+    literals, columns = {}, list[Iterable[Any]]()
+    for name, column in zip(_FIELDS, zip(*map(_fields, records), strict=True), strict=True):
+        first = column[0]
+        if (first is None or type(first) is bool) and column.count(first) == len(column):
+            literals[name] = {None: "NULL", True: "TRUE", False: "FALSE"}[first]
+        elif name == "several":
+            columns.append(each and json.dumps(each.tolist(), separators=(",", ":")) for each in column)
+        elif name in ("note", "source", "rater"):
+            texts = {text: None if text is None else json.dumps(text) for text in set(column)}
+            columns.append(map(texts.__getitem__, column))
+        else:
+            columns.append(column)
+    return literals, columns
 
 
 def _record(row: Any) -> Record:

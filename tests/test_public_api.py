@@ -87,6 +87,7 @@ def json_lines(cli):
     for command in (
         f"run items.txt --study s.db {common} -- true",
         "status s.db --json",
+        "show s.db a --json",
         f"replay log.csv {common} --runs 2",
         f"plan --means 0.4 {common} --runs 2",
         f"simulate --means 0.4 {common} --runs 2",

@@ -32,7 +32,7 @@ def test_a_function_is_simulated(cli, policy):
 
 
 def test_a_stored_study_imports_nothing_until_it_is_told_to(cli, tmp_path):
-    cli(*"init s.db items.txt --threshold 0.5 --budget 9 --policy my_policy:last".split())
+    cli(*["init", "s.db", "items.txt", "--threshold", "0.5", "--budget", "9", "--policy", "my_policy:last"])
     (tmp_path / "log.csv").write_text("item,value\na,1\nb,0\n")
     (tmp_path / "imported").unlink()
     del sys.modules["my_policy"]

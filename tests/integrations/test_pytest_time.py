@@ -1,7 +1,7 @@
 """A hunt's time limit, and SIGTERM."""
 
-import signal
 import os
+import signal
 import time
 
 import pytest

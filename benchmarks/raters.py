@@ -89,15 +89,16 @@ def truths(folder, runs=10):
     print("Target: at most 13% on entailment_raters, weighed and routed.")
 
 
-def suspects(runs=40):
+def suspects(runs=20):
     """Five raters in three rounds of even sheets. One answers at random, and the rest at each item's rate."""
     names = ["r1", "r2", "r3", "r4", "r5"]
-    for items, shape in ((100, 0.3), (300, 0.3), (300, 1.0)):
+    for items, shape, scored in ((100, 0.3, False), (300, 0.3, False), (300, 1.0, False), (300, 0.3, True)):
         lowest = caught = accused = 0
         for seed in range(runs):
             random = np.random.default_rng(seed)
             rates = random.beta(shape, shape, items)
-            study = cutline.Study(range(items), threshold=0.5, budget=VOTES * items, seed=seed)
+            features = {"score": rates + random.normal(0, 0.3, items)} if scored else None
+            study = cutline.Study(range(items), threshold=0.5, budget=VOTES * items, features=features)
             for _ in range(3):
                 for ticket, rater in ask_those_who_can(study, items, {name: set() for name in names}):
                     study.tell(
@@ -108,7 +109,8 @@ def suspects(runs=40):
             caught += rows[2]["suspect"]
             accused += sum(row["suspect"] for row in rows) - rows[2]["suspect"]
         print(
-            f"{items} items, rates Beta({shape}, {shape}): lowest in skill {lowest} of {runs}, "
+            f"{items} items, rates Beta({shape}, {shape}){', with a feature' * scored}: "
+            f"lowest in skill {lowest} of {runs}, "
             f"suspect {caught} of {runs}; careful raters suspect {accused} of {4 * runs}",
             flush=True,
         )

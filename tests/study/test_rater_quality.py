@@ -6,9 +6,9 @@ from itertools import permutations
 
 import numpy as np
 import pytest
+from sheets import ask_shared
 
 from cutline import CutlineError, Study
-from cutline.study import ask_shared
 
 RATERS = ["r1", "r2", "r3", "r4", "r5"]
 

@@ -3,9 +3,9 @@
 import time
 
 import pytest
+from sheets import ask_shared
 
 from cutline import CutlineError, Study
-from cutline.study import ask_shared, rated
 
 SETTINGS = {"threshold": 0.5, "budget": 100, "policy": "uniform"}
 
@@ -31,19 +31,23 @@ def test_a_rater_gets_no_item_twice_from_any_copy_of_the_study(stored):
         assert len(one.ask(9)) == 9
 
 
+def rated(study):
+    return [(row["rater"], row["value"]) for row in study.history() if row["state"] == "told"]
+
+
 def test_an_answer_is_the_asked_raters_unless_another_is_named():
     study = Study(["a", "b", "c"], **SETTINGS)
     mine, taken, _ = study.ask(3, rater="r1")
     study.tell(mine, 1)
     study.tell(taken, 0, rater="r2")
     study.import_results([(mine.item, 0, None, None, "r2")])
-    assert [(record.rater, record.value) for record in rated(study)] == [("r1", 1), ("r2", 0), ("r2", 0)]
+    assert rated(study) == [("r1", 1), ("r2", 0), ("r2", 0)]
     assert [row["rater"] for row in study.history()] == ["r1", "r2", "r1", "r2"]
     assert len(study.ask(9, rater="r2")) == 1
     with pytest.raises(CutlineError, match="already has the rater 'r1'"):
         study.tell(mine, 1, rater="r3")
     study.retract(rater="r2")
-    assert [record.rater for record in rated(study)] == ["r1"] and study.result()[mine.item].mean == 1
+    assert rated(study) == [("r1", 1)] and study.result()[mine.item].mean == 1
     with pytest.raises(CutlineError, match="no rater 'r9'"):
         study.retract(mine, rater="r9")
     assert len(rated(study)) == 1

@@ -1,7 +1,7 @@
 """Tickets, scheduling and storage. Only `Study`, `Ticket` and `Measurement` are public."""
 
 from cutline.study.core import core_of, reads, writes
-from cutline.study.raters import ask_shared, rated, retract_rater
+from cutline.study.raters import retract_rater
 from cutline.study.study import (
     Study,
     ask_distinct,
@@ -19,12 +19,10 @@ __all__ = [
     "Ticket",
     "ask_distinct",
     "ask_for",
-    "ask_shared",
     "core_of",
     "expected_cost",
     "lease_deadlines",
     "open_without_policy",
-    "rated",
     "reads",
     "retract_rater",
     "stored_result",

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 from cutline.errors import CutlineError, brief
 from cutline.study.answers import checked_rater
-from cutline.study.core import Core, HasCore, core_of, reads, writes
+from cutline.study.core import Core, HasCore, core_of, writes
 from cutline.study.ratings import weighing_of
-from cutline.study.tickets import ANSWERED, Record, Ticket
+from cutline.study.tickets import ANSWERED, Record
 
 
 class Shares:
@@ -59,23 +59,6 @@ def ask_raters(core: Core, n: int, raters: Iterable[object], lease: float | None
     records = core.ask(n, lease, only=Shares(core, names, n))
     core.state.totals.has_raters |= bool(records)
     return records
-
-
-@writes
-def ask_shared(study: HasCore, n: int, raters: Iterable[str]) -> dict[str, list[Ticket]]:
-    """Up to `n` tickets in all, shared evenly. No rater gets more than a share because another gets less."""
-    core, names = core_of(study), list(map(checked_rater, raters))
-    tickets: dict[str, list[Ticket]] = {name: [] for name in names}
-    for record in ask_raters(core, n, names, None):
-        tickets[record.rater or ""].append(core.ticket(record))
-    return tickets
-
-
-@reads
-def rated(study: HasCore) -> list[Record]:
-    """Who answered what: the results that count, and that have a rater."""
-    core = core_of(study)
-    return [r for r in core.store.rated() if r.state in ANSWERED] if core.state.totals.has_raters else []
 
 
 @writes

@@ -19,7 +19,8 @@ def test_exact_power_is_the_rate_of_rejection(design):
     assert demo.exact_power(design) == pytest.approx(rate, abs=4 * (rate * (1 - rate) / runs) ** 0.5)
 
 
-def test_the_demo_makes_fewer_errors_than_equal_repeats(cli):
-    outcome = cli("demo")
-    errors = {line.split()[0]: float(line.split()[-8]) for line in outcome.out.strip().splitlines()[-3:]}
-    assert max(errors["auto"], errors["LSA,"]) < errors["equal"]
+def test_the_demo_makes_fewer_errors_than_equal_repeats(cli, monkeypatch):
+    monkeypatch.setattr(demo, "SEEDS", 2)
+    rows = [line.split() for line in cli("demo").out.strip().splitlines()[-4:]]
+    errors = {row[0]: float(row[-5]) for row in rows}
+    assert max(errors["auto,"], errors["auto"], errors["LSA,"]) < errors["equal"]

@@ -33,6 +33,13 @@ class Axis(NamedTuple):
         pixels = (np.geomspace if log else np.linspace)(low, high if high > low else low + 1, _PIXELS)
         return cls(name, values, pixels, log)
 
+    def scattered(self, random: np.random.Generator) -> Floats:
+        """The values, each moved by a little, so that items at one point can all be seen."""
+        levels, level_of = np.unique(self.values, return_inverse=True)
+        moved = level_of + random.uniform(-0.3, 0.3, len(level_of))
+        last = len(levels) - 1
+        return np.asarray(np.interp(last - np.abs(last - np.abs(moved)), np.arange(len(levels)), levels))
+
     @property
     def pixel_of(self) -> Ints:
         return np.interp(self.values, self.pixels, np.arange(_PIXELS)).round().astype(np.int64)
@@ -97,9 +104,12 @@ def draw_map(axes: Axes, result: Verdicts, found: FeatureMap) -> None:
     """Each item is a dot, as large as its number of values. One that was never measured is a cross."""
     across, *others = found.axes
     question = result.question
+    random, points = np.random.default_rng(0), np.array([axis.values for axis in found.axes])
+    crowded = np.unique(points, axis=1).shape[1] < 0.8 * len(found.shown)
+    along, *rest = (axis.scattered(random) if crowded else axis.values for axis in found.axes)
     if others:
         _draw_surface(axes, result, found)
-        up = others[0].values
+        up = rest[0]
         axes.set_ylabel(printable(others[0].name), parse_math=False)
         axes.set_yscale("log" if others[0].log else "linear")
     else:
@@ -112,7 +122,7 @@ def draw_map(axes: Axes, result: Verdicts, found: FeatureMap) -> None:
     axes.set_xscale("log" if across.log else "linear")
 
     step = -(-len(found.shown) // _MOST_DOTS)
-    n, x, y = result.columns["n"][found.shown][::step], across.values[::step], up[::step]
+    n, x, y = result.columns["n"][found.shown][::step], along[::step], up[::step]
     sizes = 2 + 90 * min(1.0, (1000 / len(n)) ** 0.5) * n / max(n.max(), 1)
     for side in reversed(question.sides):
         on, colour = result.on(side)[found.shown][::step], SIDE_COLOURS[side]

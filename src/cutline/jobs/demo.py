@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Iterator
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import stats
@@ -22,8 +22,14 @@ DESIGNS: dict[str, Design] = {
     for effect in range(25, 121, 5)
     for size in range(10, 101, 10)
 }
-POWER, LEVEL, BUDGET, SEEDS = 0.8, 0.05, 10_000, 5
-_POLICIES = {"auto": "auto", "lsa": "LSA, the paper's", "uniform": "equal repeats"}
+POWER, LEVEL, BUDGET, SEEDS = 0.8, 0.05, 3000, 5
+FEATURES = dict(zip(("effect", "size"), zip(*DESIGNS.values(), strict=True), strict=True))
+_WAYS: dict[str, dict[str, Any]] = {
+    "auto, with features": {"features": FEATURES},
+    "auto": {},
+    "LSA, the paper's": {"policy": "lsa"},
+    "equal repeats": {"policy": "uniform"},
+}
 
 
 @functools.cache
@@ -47,32 +53,31 @@ def exact_power(design: Design) -> float:
     return float(stats.nct.sf(_critical_t(size), freedom, [shift, -shift]).sum())
 
 
-def analyse(policy: str, seed: int) -> Result:
+def analyse(way: str, seed: int) -> Result:
     """Each design has its own stream of experiments, so that the policies are compared on the same ones."""
     streams = dict(zip(DESIGNS.values(), np.random.default_rng(seed).spawn(len(DESIGNS)), strict=True))
 
     def measure(design: Design) -> bool:
         return rejects(design, streams[design])
 
-    return classify(
-        measure, DESIGNS, threshold=POWER, budget=BUDGET, policy=policy, seed=seed, progress=False
-    )
+    return classify(measure, DESIGNS, threshold=POWER, budget=BUDGET, seed=seed, progress=False, **_WAYS[way])
 
 
 def demo() -> Iterator[str]:
     """The paragraphs to print, each as soon as it is known."""
     yield (
         f"Which of {len(DESIGNS)} two-sample t-test designs have power of at least {POWER}?\n"
-        f"Each measurement simulates one experiment, and the budget is {BUDGET:,}."
+        f"Each measurement simulates one experiment, and the budget is {BUDGET:,}.\n"
+        "cutline is given each design's effect and size as features, and learns the rest."
     )
-    first = analyse("auto", 0)
+    first = analyse(next(iter(_WAYS)), 0)
     yield str(first)
     enough = {name for name, design in DESIGNS.items() if exact_power(design) >= POWER}
-    rows = []
-    for policy, label in _POLICIES.items():
-        results = [first if (policy, seed) == ("auto", 0) else analyse(policy, seed) for seed in range(SEEDS)]
+    rows: list[tuple[str, ...]] = []
+    for way in _WAYS:
+        results = [first if not (rows or seed) else analyse(way, seed) for seed in range(SEEDS)]
         errors = [len(enough ^ set(result.above)) for result in results]
-        rows.append((label, f"{np.mean(errors):.1f} ± {stats.sem(errors):.1f}", " ".join(map(str, errors))))
+        rows.append((way, f"{np.mean(errors):.1f} ± {stats.sem(errors):.1f}", " ".join(map(str, errors))))
     yield f"Against exact power from SciPy, over {SEEDS} seeds:\n" + text_table(
         ("policy", "wrong verdicts", "by seed"), rows
     )

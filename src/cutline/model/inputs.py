@@ -17,11 +17,11 @@ Rows: TypeAlias = Ints | slice
 Matrix: TypeAlias = NDArray[np.floating[Any]]
 
 SAMPLE = 3000
-_RANK_KNOTS = 33
+_RANK_KNOTS, _STEPS_A_KNOT = 33, 256
 # With more numeric columns than this they are an embedding, and none gets a curve of its own.
 _MOST_CURVES = 24
 # A curve is a sum of cosines of the rank: their half-waves, and their usual heights.
-_WAVES = np.array([[1, 0.8], [2, 0.9], [3, 0.6], [4, 0.4]], np.float32)
+_WAVES = np.array([[1, 0.8], [2, 0.9], [3, 0.6], [4, 0.4]])
 # One text column may have any number of groups. The others share this many inputs, for their largest.
 _MOST_GROUP_INPUTS, _FEW_GROUPS = 256, 8
 
@@ -106,32 +106,32 @@ def _add_numbers(inputs: Inputs, name: str, column: Floats, curved: bool) -> Non
     knots = np.unique(seen[np.round(_levels() * (len(seen) - 1)).astype(int)])
     ranks = (np.searchsorted(seen, knots) + np.searchsorted(seen, knots, "right")) / (2 * len(seen))
 
-    def standardised(heights: Floats) -> Callable[[Rows], Matrix]:
-        spread = np.interp(seen, knots, heights)
-        heights = (heights - spread.mean()) / spread.std()
-        return lambda rows: np.where(missing[rows], 0.0, np.interp(column[rows], knots, heights))[None]
+    # Each item's place among the knots is found once. After that, any function of it is a look-up.
+    steps = np.arange(len(knots)) * _STEPS_A_KNOT
+    places = np.where(missing, steps[-1] + 1, np.interp(column, knots, steps + 0.5)).astype(np.uint16)
+    some = np.interp(seen, knots, steps + 0.5).astype(np.int64)
 
-    rank, score = standardised(ranks), standardised(ndtri(ranks))
-    inputs.terms.append(Term("slope", name, score))
-    inputs.coordinates[name] = rank
+    def table(heights: Floats) -> Floats:
+        fine = np.interp(np.arange(steps[-1] + 1), steps, heights)
+        return np.append((fine - fine[some].mean()) / (fine[some].std() or 1.0), 0.0)
+
+    def values(table: Matrix) -> Callable[[Rows], Matrix]:
+        compact = np.atleast_2d(table).astype(np.float32)
+        return lambda rows: compact.take(places[rows], axis=1)
+
+    rank, score = table(ranks), table(ndtri(ranks))
+    inputs.terms.append(Term("slope", name, values(score)))
+    inputs.coordinates[name] = values(rank)
     if curved and len(knots) > 3:
         # The mean may well be linear in the values or their logarithms, where those are far from normal.
-        others = [knots / np.abs(knots).max(), *([np.log(knots)] if knots[0] > 0 else [])]
-        for heights in others:
-            if (
-                np.corrcoef(np.interp(seen, knots, ndtri(ranks)), np.interp(seen, knots, heights))[0, 1]
-                < 0.98
-            ):
-                inputs.terms.append(Term("slope", name, standardised(heights)))
-        inputs.terms.append(Term("curve", name, lambda rows: _waves(rank(rows))))
+        for other in map(table, [knots / np.abs(knots).max(), *([np.log(knots)] if knots[0] > 0 else [])]):
+            if score[some] @ other[some] < 0.98 * len(some):
+                inputs.terms.append(Term("slope", name, values(other)))
+        angle = np.pi * (rank / np.sqrt(12) + 0.5)
+        inputs.terms.append(Term("curve", name, values(np.cos(angle * _WAVES[:, :1]) * _WAVES[:, 1:])))
 
 
 @functools.cache
 def _levels() -> Floats:
     """The shares of the items that lie under each knot. They crowd at the ends, where scores change fast."""
     return np.asarray((1 - np.cos(np.linspace(0, np.pi, _RANK_KNOTS))) / 2)
-
-
-def _waves(rank: Matrix) -> Matrix:
-    angle = (np.pi * (rank / np.sqrt(12) + 0.5)).astype(np.float32)
-    return np.asarray(np.cos(angle * _WAVES[:, :1]) * _WAVES[:, 1:])

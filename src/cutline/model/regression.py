@@ -110,10 +110,10 @@ class _Regression:
         values = [term.values(self._rows) for term in terms]
         for term, inputs in zip(terms, values, strict=True):
             bands = np.searchsorted(term.bands, np.arange(len(inputs)), "right")
-            self._block_of = np.r_[self._block_of, self._block_of.max(initial=-1) + bands]
-            self._term_of = np.r_[self._term_of, np.full(len(inputs), len(self._terms))]
+            self._block_of = np.append(self._block_of, self._block_of.max(initial=-1) + bands)
+            self._term_of = np.append(self._term_of, [len(self._terms)] * len(inputs))
             self._terms.append(term)
-        self._x = np.concatenate([self._x, *values])
+        self._x = np.concatenate([self._x, *values], dtype=np.float64)
         self._factors = np.r_[self._factors, np.ones(len(self._x) - len(self._factors))]
         for family in {term.family for term in terms} - self._families.keys():
             self._families[family] = self._typical(family)
@@ -188,11 +188,11 @@ class _Regression:
 
         fitted, leverage = self._effects[groups], doubt[groups]
         for part in _chunks(len(weight)):
-            inputs = x[:, part].astype(np.float64)
+            inputs = x[:, part]
             fitted[part] += self._beta @ inputs
             if grouped:
-                inputs -= (doubt[groups[part], None] * sums[groups[part]]).T
-            whitened = root @ inputs
+                inputs = inputs - (doubt[groups[part], None] * sums[groups[part]]).T
+            whitened = root.astype(inputs.dtype) @ inputs
             leverage[part] += np.einsum("ij,ij->j", whitened, whitened)
         from_others, surprise = np.maximum(1 - weight * leverage, 1e-6), target - weight * fitted
         self.mean = self._centre + fitted - leverage / from_others * surprise
@@ -241,10 +241,10 @@ class _Regression:
         credit: dict[str, float] = defaultdict(float)
         for number, covariance in enumerate((self._parts() @ centred).tolist()):
             term = self._terms[number]
-            if term in self._surfaces:
+            if term in self._surfaces and covariance > 1e-3 * (centred @ centred):
                 for name, share in self._surfaces[term].credit(self._beta[self._term_of == number]).items():
                     credit[name] += share * covariance
-            elif number:
+            elif term.feature:
                 credit[term.feature] += covariance
         if self._inputs.groups is not None:
             # An item's own values are in its group's effect, so the groups get what the terms leave.

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+
+from cutline import CutlineError, Study, compare
+
+COUNT = 400
+BEFORE = np.random.default_rng(0).uniform(0.05, 0.95, COUNT)
+
+
+def studied(means, seed, scale="binary", **options):
+    study = Study(range(len(means)), threshold=0.5, budget=25 * len(means), scale=scale, **options)
+    random = np.random.default_rng(seed)
+    while tickets := study.ask(9 * len(means)):
+        own = means[[ticket.item for ticket in tickets]]
+        values = random.normal(own, 0.3) if scale == "real" else random.random(len(own)) < own
+        study.tell_many(zip(tickets, values.tolist(), strict=True))
+    return study.result()
+
+
+@pytest.fixture(scope="module")
+def old():
+    return studied(BEFORE, 1)
+
+
+def test_where_nothing_changed_nothing_is_listed(old):
+    changes = compare(old, studied(BEFORE, 2, earlier=old))
+    assert not changes.worse + changes.better + changes.crossed
+    assert sum(change.p_crossed for change in changes) < 0.03 * COUNT
+
+
+@pytest.mark.parametrize("scale", ["binary", "real"])
+def test_the_chances_are_honest_though_the_new_study_was_given_the_old(scale):
+    after, old = BEFORE.copy(), studied(BEFORE, 1, scale)
+    broken = np.flatnonzero(BEFORE > 0.7)[::3]
+    after[broken] = 0.1
+    new = studied(after, 2, scale, earlier=old)
+    changes = compare(old, new)
+    found = set(changes.regressed) & set(broken.tolist())
+    assert len(found) >= len(broken) / 2 and len(found) >= 0.85 * len(changes.worse)
+    expected = sum(change.p_regressed for change in changes)
+    assert expected == pytest.approx(len(broken), abs=3 * len(broken) ** 0.5)
+    assert all(change.item in broken for change in changes if change.settled)
+    assert compare(old, new, lower_is_better=True).better == changes.worse
+    assert f"{len(changes.worse)} worse" in str(changes)
+
+
+def test_ids_may_overlap_in_part_and_differ_in_type(old):
+    new = Study(["7", "other"], threshold=0.7, budget=1)
+    new.import_results([("7", 1), ("other", 0)])
+    changes = compare(old, new.result())
+    assert ([change.item for change in changes], changes.left_out) == (["7"], ["other"])
+    assert changes["7"].old == old[7].estimate
+
+
+def test_what_cannot_be_compared_is_refused(old):
+    with pytest.raises(CutlineError, match=r"scales binary and 1\.\.5"):
+        compare(old, Study([1], threshold=3, scale=(1, 5), budget=1).result())
+    with pytest.raises(CutlineError, match="No item has a verdict in both"):
+        compare(old, Study([1], threshold=0.5, budget=1).result())
+    with pytest.raises(CutlineError, match="two results"):
+        compare(old, "new.db")

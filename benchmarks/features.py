@@ -111,9 +111,7 @@ def shown(values):
 
 
 def table(folder, part, runs, only):
-    print(
-        "| known beforehand | values an item | without | with | ratio | target | expected / real | never measured |"
-    )
+    print("| known | values an item | without | with | ratio | target | expected / real | unmeasured |")
     for name, rates, line, per_item, known, target in cases(folder, part):
         if only not in name:
             continue
@@ -121,7 +119,8 @@ def table(folder, part, runs, only):
         results = [study(rates, line, per_item, seed, **known(seed)) for seed in range(runs)]
         wrong = [errors(result, rates) for result in results]
         print(
-            f"| {name} | {per_item} | {shown(plain)} | {shown(wrong)} | {sum(wrong) / sum(plain):.2f} | {target} "
+            f"| {name} | {per_item} | {shown(plain)} | {shown(wrong)} "
+            f"| {sum(wrong) / sum(plain):.2f} | {target} "
             f"| {sum(result.expected_errors for result in results) / sum(wrong):.2f} "
             f"| {np.mean([len(result.unmeasured) for result in results]):.0f} |",
             flush=True,
@@ -152,9 +151,7 @@ def compared(folder, runs):
     """The new study is given the old one as `earlier`."""
     models = code_passes(folder)
     before = models["13b+cot"]
-    print(
-        "| change | listed as worse | truly worse | listed as crossed | truly crossed | crossed: expected, real |"
-    )
+    print("| change | listed worse | truly | listed crossed | truly | all crossed: expected, real |")
     for name in ("none", "5% of the items collapse", "13b+cot to 34b+cot"):
         sums = np.zeros(6)
         for seed in range(runs):
@@ -210,7 +207,8 @@ def times():
             found.append((fit, timed(steps) / 2000 * 1e6))
         (plain, plain_step), (fit, step) = found
         print(
-            f"K = {items:>9,}: {fit:.2f} s, {fit / plain:.1f}× none; a step {step:.0f} µs, {step / plain_step:.1f}× none"
+            f"K = {items:>9,}: {fit:.2f} s, {fit / plain:.1f}× none; "
+            f"a step {step:.0f} µs, {step / plain_step:.1f}× none"
         )
 
 

@@ -22,7 +22,7 @@ from cutline.model.strata import fit_strata
 from cutline.question import Floats, Ints, Question, Scale
 
 # Planning costs time for each stratum. A result can afford finer ones.
-STRATA_FOR_PLANS, STRATA_FOR_RESULTS = 24, 64
+STRATA_FOR_PLANS, STRATA_FOR_RESULTS = 16, 64
 _FEWEST_ITEMS = 8
 
 

@@ -27,13 +27,14 @@ _CHUNK = 4096
 
 
 class Moves(NamedTuple):
-    """Chances of shape (K,). `gain` is the log-likelihood by which change beats none."""
+    """Chances of shape (K,). Then the log-likelihoods of the later values, if items may move and if not."""
 
     lower: Floats
     higher: Floats
     lower_side: Floats
     higher_side: Floats
-    gain: float
+    fit_if_moved: float
+    fit_if_kept: float
 
 
 def moves(belief: Belief, strata: Ints, before: Evidence, afresh: Population, after: Evidence) -> Moves:
@@ -58,7 +59,7 @@ def moves(belief: Belief, strata: Ints, before: Evidence, afresh: Population, af
     old, new = both(some)
     marginals = np.maximum(np.einsum("ksc,sc->sk", old @ kernels.sum(axis=1), new), 1e-300)
     shares = mixture_shares(marginals, counts.astype(float), np.r_[_KEPT, np.full(len(kernels) - 1, _MOVED)])
-    gain = float(counts @ np.log(marginals @ shares / marginals[:, 0]))
+    fit_if_moved, fit_if_kept = (counts @ np.log([marginals @ shares, marginals[:, 0]]).T).tolist()
 
     down, kept, up = np.tensordot(shares, kernels, 1)
     sides = cells.question.side_of(means)
@@ -69,7 +70,7 @@ def moves(belief: Belief, strata: Ints, before: Evidence, afresh: Population, af
         chances[:, start : start + _CHUNK] = np.einsum("ksc,sc->ks", old @ outcomes, new)
     chances /= np.maximum(chances[0] + chances[1] + chances[4], 1e-300)
     lower, higher, lower_side, higher_side = np.minimum(chances[:4, state_of], 1.0)
-    return Moves(lower, higher, lower_side, higher_side, gain)
+    return Moves(lower, higher, lower_side, higher_side, fit_if_moved, fit_if_kept)
 
 
 _SUMS = ("n", "total", "squares")

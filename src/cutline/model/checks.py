@@ -7,6 +7,7 @@ import numpy as np
 from cutline.evidence import Evidence, lacks_repeats
 from cutline.model.belief import Belief
 from cutline.model.change import moves
+from cutline.model.population import fit_population
 from cutline.question import Question
 from cutline.verdicts import Imported
 
@@ -43,7 +44,13 @@ def cautions(question: Question, evidence: Evidence) -> list[str]:
 def disagreement(belief: Belief, items: int, sample: Imported) -> list[str]:
     """Likelihoods are compared rather than means, which adaptive stopping would set apart."""
     strata, pooled = belief.strata_of(items)[sample.positions], belief.pooled(items)
-    if moves(belief, strata, sample.imported, pooled, sample.own).gain < _LEAST_DISAGREEMENT:
+    kept = moves(belief, strata, sample.imported, pooled, sample.own).fit_if_kept
+    # A population that is fitted to both kinds of values would explain some of the disagreement away.
+    apart = Belief((fit_population(pooled.question, sample.imported),))
+    if (
+        moves(apart, 0 * strata, sample.imported, pooled, sample.own).fit_if_moved
+        < kept + _LEAST_DISAGREEMENT
+    ):
         return []
     return [
         "The imported values disagree with this study's own, so the verdicts, their chances and `settled` "

@@ -49,7 +49,7 @@ def command(
     """From a pilot, or means that you assume, see the errors that each budget would leave."""
     from cutline.cli._pricing import pricing_for
     from cutline.files import read_log
-    from cutline.files.items import read_costs
+    from cutline.files.items import read_costs, read_features
     from cutline.jobs.plan import plan, save_plan
     from cutline.jobs.plan.populations import Assumed, ItemModel, Piloted
     from cutline.question import Question
@@ -67,7 +67,10 @@ def command(
         if deviations is None and scale != "binary":
             raise CutlineError(f"Means alone describe yes/no items. For values on scale {scale}, give --sd.")
         question = Question.parse(line, "real" if deviations else "binary", margin)
-        population = Assumed(source_for(centres, deviations, question.scale))
+        if columns.features and means_file is None:
+            raise CutlineError("--feature needs a pilot or --means-file, whose column it names.")
+        features = read_features(means_file, columns) if means_file and columns.features else {}
+        population = Assumed(source_for(centres, deviations, question.scale), features)
         if columns.cost and means_file is None:
             raise CutlineError("--cost-column needs a pilot or --means-file. With --means, give --costs.")
         column = read_costs(means_file, columns.cost) if means_file and columns.cost else None

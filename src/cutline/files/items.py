@@ -153,6 +153,17 @@ def read_costs(path: FilePath, heading: str) -> Floats:
     return np.concatenate(list(map(cost_reader(table, heading).read, _limited(table))))
 
 
+def read_features(path: FilePath, columns: Columns) -> dict[str, Column]:
+    """The features in each row of a table of means."""
+    table = read_table(path, ("mean", *columns.features))
+    features, rows = feature_cells(table, columns), list[str]()
+    for chunk in _limited(table):
+        rows += (own := [str(len(rows) + k) for k in range(len(chunk.lines))])
+        for feature in features:
+            feature.add(chunk, own)
+    return {feature.name: feature.column(rows) for feature in features}
+
+
 def distinct_headings(headings: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
     """Number each heading that is already in use: a second `value` becomes `value_2`."""
     used, distinct = set(map(heading_key, taken)), []

@@ -31,6 +31,6 @@ def budget_to_reach(target: float, budgets: Sequence[int], errors: Floats) -> fl
     return float(budgets[k - 1] * (budgets[k] / budgets[k - 1]) ** share)
 
 
-def affordable_runs(budget: int) -> int:
+def affordable_runs(budget: int, *, with_features: bool = False) -> int:
     """A number of runs that `auto` gets through in some seconds. Its fits cost as much as many pulls."""
-    return min(max(round(2e7 / (budget + 200_000)), 5), 100)
+    return min(max(round(2e7 / (budget + 200_000)), 5), 8 if with_features else 100)

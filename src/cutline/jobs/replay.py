@@ -23,7 +23,7 @@ from cutline.simulation import Simulation
 from cutline.simulation.experiments import MOST_BUDGET, MOST_ROUNDS, with_policies
 from cutline.simulation.outcome import with_error
 from cutline.simulation.pricing import PLAIN, Pricing
-from cutline.simulation.runs import Experiment
+from cutline.simulation.runs import WITH_FEATURES, Experiment
 from cutline.simulation.values import logged
 from cutline.theory.limit import fewest_errors
 
@@ -78,7 +78,11 @@ class Replay:
             text_table(("policy", "wrong verdicts", "equal repeats need"), rows),
         ]
         if self.limit is not None:
-            lines += ["", f"The limit for such items, even knowing their population, is {self.limit:.3g}."]
+            unless = " Only features can get under it." * self.scores[0].policy.endswith(WITH_FEATURES)
+            lines += [
+                "",
+                f"The limit for such items, even knowing their population, is {self.limit:.3g}.{unless}",
+            ]
         return "\n".join(lines)
 
 
@@ -109,7 +113,9 @@ def replay_log(
         source, question, Uniform(), (steps,), checked_seed(seed), rounds, pricing=pricing
     )
     experiments = with_policies(experiment, policies)
-    runs = affordable_runs(values) if runs is None else runs
+    # The first policy also runs with the features.
+    experiments[:0] = [replace(experiments[0], features=log.features)] if log.features else []
+    runs = affordable_runs(values, with_features=bool(log.features)) if runs is None else runs
     if np.median(np.bincount(log.positions, log.counts)) < _FEW_VALUES:
         warnings.warn(
             f"Most items have under {_FEW_VALUES} values in the log. A replay takes their means for the "
@@ -117,7 +123,7 @@ def replay_log(
             CutlineWarning,
             stacklevel=2,
         )
-    found = [run_with_progress(each, runs, workers) for each in experiments]
+    found = [replace(run_with_progress(each, runs, workers), policy=each.name) for each in experiments]
     adaptive = [simulation for simulation in found if simulation.policy != policy_name(Uniform())]
     multiples = multiples_to_match(experiment, Uniform(), adaptive, runs, workers)
     scores = [

@@ -16,7 +16,7 @@ from cutline.features import earlier_of, features_of, given_name, has_features
 from cutline.items import Items
 from cutline.model.inputs import Inputs, inputs_from
 from cutline.model.noise import Noise
-from cutline.model.population import Population, Posterior, fit_population
+from cutline.model.population import DETAIL, Population, Posterior, fit_population
 from cutline.model.regression import predict
 from cutline.model.strata import fit_strata
 from cutline.question import Floats, Ints, Question, Scale
@@ -41,6 +41,11 @@ class Belief:
     @property
     def noise(self) -> Noise:
         return self.populations[0].noise
+
+    @property
+    def weights(self) -> Floats:
+        """Shape (strata, cells)."""
+        return np.array([population.weights for population in self.populations])
 
     def strata_of(self, items: int) -> Ints:
         """Items that were added since the fit stand in the first stratum."""
@@ -74,8 +79,7 @@ class Belief:
     def pooled(self, items: int) -> Population:
         """The population of all the items together."""
         sizes = np.bincount(self.strata_of(items), minlength=len(self.populations))
-        weights = sizes @ np.array([population.weights for population in self.populations]) / items
-        return replace(self.populations[0], weights=weights)
+        return replace(self.populations[0], weights=sizes @ self.weights / items)
 
     def as_data(self) -> dict[str, Any]:
         """What `from_data` reads back exactly. It is fit for JSON."""
@@ -107,13 +111,17 @@ def unpacked(text: str) -> Ints:
 
 
 def fit_belief(
-    question: Question, items: Items, evidence: Evidence, strata: int = STRATA_FOR_PLANS
+    question: Question,
+    items: Items,
+    evidence: Evidence,
+    strata: int = STRATA_FOR_PLANS,
+    detail: float = DETAIL,
 ) -> Belief:
     """The model: from what is known about the items, and their values so far, to a belief.
 
     Features first predict each item's mean (`regression`), and then sort the items into `strata` at most.
     """
-    pooled = fit_population(question, evidence)
+    pooled = fit_population(question, evidence, detail)
     if not has_features(items) or np.count_nonzero(evidence.n) < _FEWEST_ITEMS:
         return Belief((pooled,))
     if items not in _INPUTS:

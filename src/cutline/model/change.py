@@ -43,7 +43,7 @@ def moves(belief: Belief, strata: Ints, before: Evidence, afresh: Population, af
     `afresh` has the later noise and population. The items are in the same order in both.
     """
     cells = belief.populations[0]
-    priors = np.array([population.weights for population in belief.populations])
+    priors = belief.weights
     means = cells.noise.units.original(cells.means)
     walls = afresh.noise.working(cells.noise.units.original(cells.noise.mean_at(cells.walls)))
     later = Population(afresh.question, afresh.noise, _natural(afresh, walls), _weights_on(afresh, walls))

@@ -17,7 +17,7 @@ from cutline.question import Floats, Ints, Question
 # Cells grow by a tenth each, away from the nearest line, so that any posterior near a line spans several.
 _FINEST, _GROWTH, _MOST_CELLS = 0.01, 0.1, 90
 _LOGIT_REACH = 8.0
-_KNOT_SPACING, _MOST_KNOTS, _DETAIL = 0.3, 40, 1.2
+_KNOT_SPACING, _MOST_KNOTS, DETAIL = 0.3, 40, 1.2
 _DEFAULT_ITEMS, _FADE_FROM, _FADE_OVER = 3.0, 20, 50.0
 _CHUNK, _MOST_STATES = 4096, 3000
 # The odds against an item giving one value always, and the chance of a given value if it varies.
@@ -150,7 +150,7 @@ class Sample(NamedTuple):
         return cls(t[bins], (table[pairs] / chance)[kept], strata, likelihood[bins])
 
 
-def fit_population(question: Question, evidence: Evidence, detail: float = _DETAIL) -> Population:
+def fit_population(question: Question, evidence: Evidence, detail: float = DETAIL) -> Population:
     """Learn the population from the items themselves. With few items it stays a broad default."""
     evidence = evidence.take(np.flatnonzero(evidence.n))
     noise = fit_noise(question, evidence)
@@ -162,7 +162,7 @@ def fit_population(question: Question, evidence: Evidence, detail: float = _DETA
 
 
 def bent(
-    cells: Population, default: Floats, sample: Sample, places: Floats, detail: float = _DETAIL
+    cells: Population, default: Floats, sample: Sample, places: Floats, detail: float = DETAIL
 ) -> Floats:
     """Each stratum's `default` weights, bent toward what the values show: the more items, the further.
 

@@ -25,7 +25,7 @@ from cutline.question import Floats, Ints, Question
 # A fit lasts until the results grow by a quarter; while they are few, until they double.
 _GROWTH, _FEW = 1.25, 1000
 # With features a fit costs more. The first comes after this many tickets, or one for a tenth of the items.
-_GROWTH_WITH_FEATURES, _FIRST_WITH_FEATURES = 1.4, 24
+_GROWTH_WITH_FEATURES, _FIRST_WITH_FEATURES = 1.5, 32
 # A batch that is at least this share of the budget is a round, and gets a fit of its own.
 _ROUND = 0.02
 # From this share on, it is worth planning for each class of costs.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -12,8 +12,9 @@ import numpy as np
 from cutline.costs import COST
 from cutline.errors import CutlineError
 from cutline.evidence import Evidence
+from cutline.features import FEATURE
 from cutline.guarantees.intervals import Guarantee
-from cutline.items import Items
+from cutline.items import Column, Items
 from cutline.policies.base import Formula, Problem, Ranker
 from cutline.policies.catalogue import Policy, bind, policy_name
 from cutline.policies.choosing import choice_keys, is_chooser
@@ -28,6 +29,7 @@ from cutline.simulation.plain import RunState, advance
 from cutline.simulation.pricing import PLAIN, Pricing, buy
 from cutline.simulation.values import Source
 
+WITH_FEATURES = ", with features"
 _ANY_NUMBER = 1 << 62
 _CELLS_AT_ONCE = 1 << 14
 
@@ -47,6 +49,7 @@ class Experiment:
     rounds: int | None = None
     by_level: bool = True
     pricing: Pricing = PLAIN
+    features: dict[str, Column] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if is_chooser(self.policy) and not self.pricing.is_plain:
@@ -70,7 +73,17 @@ class Experiment:
     @functools.cached_property
     def items(self) -> Items:
         costs = self.pricing.costs
-        return Items(list(range(len(self.source.means))), {} if costs is None else {COST: costs})
+        columns = {FEATURE + name: column for name, column in self.features.items()}
+        return Items(list(range(len(self.source.means))), columns | ({} if costs is None else {COST: costs}))
+
+    @property
+    def name(self) -> str:
+        return policy_name(self.policy) + WITH_FEATURES * bool(self.features)
+
+    @property
+    def needs_belief(self) -> bool:
+        """For its choices, or only for its verdicts."""
+        return uses_belief(self.policy) or bool(self.features)
 
     def problem(self, budget: int) -> Problem:
         means, pricing = self.source.means, self.pricing
@@ -94,7 +107,9 @@ def run_block(experiment: Experiment, runs: range) -> Block:
     # A chooser sees its budget, so it starts afresh for each.
     anytime &= not is_chooser(policy)
     # Each run has fits, or money left, of its own, so such runs go one by one.
-    at_once = 1 if uses_belief(policy) or not experiment.pricing.is_plain else max(_CELLS_AT_ONCE // items, 1)
+    at_once = (
+        1 if experiment.needs_belief or not experiment.pricing.is_plain else max(_CELLS_AT_ONCE // items, 1)
+    )
     with compilable_formula(policy, experiment.compiled_function) as formula:
         for first in range(0, len(runs), at_once):
             for column, budget in enumerate(budgets):
@@ -180,7 +195,7 @@ class _Studies:
 
     def sides(self) -> Ints:
         experiment, run = self._experiment, self.run
-        if not uses_belief(experiment.policy):
+        if not experiment.needs_belief:
             return Evidence(run.n, run.total, run.squares, run.origin).side_by_mean(experiment.question)
         name = policy_name(experiment.policy)
         return Analysis(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import heapq
 import math
@@ -61,6 +62,7 @@ class Scheduler:
         self._too_costly_from = 0
         self._typical_cost = 1.0
         self._weighs_costs = False
+        self._is_serial = True
         self._index: Callable[[int, float, float, int, int], float]
         self._settled: SettledTracker | None = None
         self._choices: Choices | None = None
@@ -84,8 +86,11 @@ class Scheduler:
         fit = refit(self._policy, problem, self._fit, request, state.items, state.evidence, costs)
         if fit is not None and fit is not self._fit:
             self._fit, self._fit_data = fit, fit.as_data()
-        basis = (state.items, totals.budget, totals.origin, totals.cost_ratio, fit)
+        # Until an item has to be ranked with a ticket out, a much smaller plan gives the same choices.
+        self._is_serial &= batch <= 1 and not totals.pending and not (fit and fit.cap is None)
+        basis = (state.items, totals.budget, totals.origin, totals.cost_ratio, fit, self._is_serial)
         if basis != self._basis:
+            problem = dataclasses.replace(problem, one_at_a_time=self._is_serial)
             self._rebuild(plan(self._policy, problem, fit, totals.origin or 0.0).for_python())
             self._choices = Choices(state, self._policy, problem) if is_chooser(self._policy) else None
             self._basis = basis

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from cutline.question import Question
 from cutline.randomness import checked_seed
 from cutline.simulation.experiments import MOST_ROUNDS, MOST_WORKERS, checked_budgets
 from cutline.simulation.pricing import PLAIN, Pricing
+from cutline.simulation.runs import WITH_FEATURES
 
 MOST_PLANNED_ITEMS, MOST_PER_ITEM, MOST_RUNS = 10**9, 1_000_000, 100_000
 _USUAL_PER_ITEM = (1, 2, 5, 10, 20, 50, 100)
@@ -159,10 +160,13 @@ def plan(
     between = geometric_budgets(min(once, shown[0]), shown[-1], 2) if target or len(shown) == 1 else ()
     steps = sorted({*shown, *(step for step in between if all(abs(step / own - 1) > 0.15 for own in shown))})
     forecasts = []
-    for policy in list(map(parse_policy, policies)):
-        curve = forecaster.curve(policy, steps)
-        needed = (None, shown[-1]) if target is None else forecaster.budget_for(policy, target, curve)
-        forecasts.append(Forecast(policy_name(policy), curve, *needed))
+    ways = [(parse_policy(policy), forecaster) for policy in policies]
+    # The first policy also runs with the features.
+    ways[:0] = [(ways[0][0], replace(forecaster, with_features=True))] if items.features else []
+    for policy, way in ways:
+        curve = way.curve(policy, steps)
+        needed = (None, shown[-1]) if target is None else way.budget_for(policy, target, curve)
+        forecasts.append(Forecast(policy_name(policy) + WITH_FEATURES * way.with_features, curve, *needed))
     reach = items.reach * count * pricing.average / pricing.samples
     made = BudgetPlan(question, count, shown, target, forecasts, reach, pricing)
     for warning in made.warnings:

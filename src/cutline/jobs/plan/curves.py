@@ -42,13 +42,15 @@ class Forecaster:
     seed: int
     workers: int
     pricing: Pricing
+    with_features: bool = False
 
     def curve(self, policy: Policy, budgets: Sequence[int]) -> Curve:
         """The budgets ascend, and are in the steps of `pricing`."""
         affordable = max(_PULLS_A_RUN * self.count // self.pricing.values(budgets[-1]), _FEWEST_SIMULATED)
         sample = min(self.count, _MOST_SIMULATED, affordable)
         scaled = tuple(max(round(budget * sample / self.count), 1) for budget in budgets)
-        runs = self.runs or affordable_runs(self.pricing.values(sum(scaled) if self.rounds else scaled[-1]))
+        values = self.pricing.values(sum(scaled) if self.rounds else scaled[-1])
+        runs = self.runs or affordable_runs(values, with_features=self.with_features)
 
         def errors_of(number: int) -> Floats:
             random = np.random.default_rng([self.seed, number])
@@ -56,7 +58,10 @@ class Forecaster:
             chosen = np.resize(random.permutation(self.items.size), sample)
             source, seed = self.items.draw(chosen, random), int(random.integers(2**63))
             pricing = self.pricing.take(chosen)
-            experiment = Experiment(source, self.question, policy, scaled, seed, self.rounds, pricing=pricing)
+            features = self.items.features_of(chosen) if self.with_features else {}
+            experiment = Experiment(
+                source, self.question, policy, scaled, seed, self.rounds, pricing=pricing, features=features
+            )
             if number == 0:
                 warn_of_sigma(experiment)
             return run_experiment(experiment, 1).aggregate_regret * self.count / sample

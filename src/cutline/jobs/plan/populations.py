@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
+from cutline.errors import CutlineError
 from cutline.evidence import Evidence
+from cutline.features import FEATURE
 from cutline.files import Log
+from cutline.items import Column, Items
+from cutline.model.belief import STRATA_FOR_RESULTS, Belief, fit_belief
 from cutline.model.noise import Noise
-from cutline.model.population import Population, fit_population
 from cutline.question import Floats, Ints, Question
 from cutline.simulation.values import Source, bernoulli, logged, normal
 
@@ -34,10 +37,18 @@ class ItemModel(Protocol):
     def draw(self, chosen: Ints, random: np.random.Generator) -> Source:
         """Items like those at these positions."""
 
+    @property
+    def features(self) -> dict[str, Column]:
+        """Of the items that were given."""
+
+    def features_of(self, chosen: Ints) -> dict[str, Column]:
+        """Of items like those at these positions, which may repeat."""
+
 
 @dataclass(frozen=True)
 class Assumed:
     source: Source
+    features: dict[str, Column] = field(default_factory=dict)
     reach: float = math.inf
 
     @property
@@ -50,13 +61,22 @@ class Assumed:
             return normal(source.means[chosen], source.deviations[chosen])
         return bernoulli(source.means[chosen])
 
+    def features_of(self, chosen: Ints) -> dict[str, Column]:
+        if len(chosen) > self.size:
+            raise CutlineError(
+                "With features, --items can't be more than the means that are given: copies of an item "
+                "would give each other away. List every item, or plan from a pilot."
+            )
+        return {name: column[chosen] for name, column in self.features.items()}
+
 
 @dataclass(frozen=True)
 class Piloted:
     """A pilot's means are too spread out, being noisy. So each true mean is drawn from its posterior."""
 
-    population: Population
+    belief: Belief
     evidence: Evidence
+    features: dict[str, Column]
 
     @classmethod
     def fit(cls, log: Log, question: Question) -> Piloted:
@@ -66,7 +86,10 @@ class Piloted:
         )
         evidence = Evidence(n.astype(np.int64), total, squares, origin)
         # A forecast leans on the density at the line alone, so it needs a smoother fit than a study does.
-        return cls(fit_population(question, evidence, detail=2.4), evidence)
+        items = Items(list(log.items), {FEATURE + name: column for name, column in log.features.items()})
+        return cls(
+            fit_belief(question, items, evidence, STRATA_FOR_RESULTS, detail=2.4), evidence, log.features
+        )
 
     @property
     def size(self) -> int:
@@ -81,14 +104,21 @@ class Piloted:
         return float(n.mean()) * (_REACH if self.size >= _FEW_ITEMS else _REACH_OF_FEW)
 
     def draw(self, chosen: Ints, random: np.random.Generator) -> Source:
-        population, noise, count = self.population, self.population.noise, len(chosen)
-        t, m = noise.information(self.evidence.take(chosen))
-        below = np.cumsum(population.likelihood(population.resolvable(t, m), m) * population.weights, axis=1)
+        population, noise, count = self.belief.populations[0], self.belief.noise, len(chosen)
+        weights = self.belief.weights[self.belief.strata_of(self.size)[chosen]]
+        below = np.cumsum(population.likelihood_of(self.evidence.take(chosen)) * weights, axis=1)
         cells = (below < random.random((count, 1)) * below[:, -1:]).sum(axis=1)
         means = noise.mean_at(random.uniform(population.walls[cells], population.walls[cells + 1]))
         if not noise.bounded:
             return normal(noise.units.original(means), np.full(count, noise.units.span))
         return bernoulli(means) if population.question.scale.kind == "binary" else _ratings(means, noise)
+
+    def features_of(self, chosen: Ints) -> dict[str, Column]:
+        if len(chosen) <= self.size:
+            return {name: column[chosen] for name, column in self.features.items()}
+        # Copies of an item would give each other away, so they keep only what the pilot made of its features.
+        predictions = self.belief.weights @ self.belief.populations[0].means
+        return {"prediction": predictions[self.belief.strata_of(self.size)[chosen]]}
 
 
 def _ratings(means: Floats, noise: Noise) -> Source:

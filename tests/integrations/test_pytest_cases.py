@@ -42,18 +42,22 @@ def test_errors_of_shared_fixtures_go_to_their_users(suite):
             def tearDownClass(cls): raise OSError("cannot clean the class")
             def test_member(self): pass
 
+        @pytest.fixture(scope="module", params=["bad", "good"])
+        def backend(request): yield; assert request.param == "good"
+        def test_on(backend): pass
+
         def test_last(): pass
         """,
     )
     session = suite.pytest(*HUNT, "--cutline-budget=100", "--cutline-quarantine=q.txt")
     errors = dict.fromkeys(
-        ["test_user", "test_late_user", "test_served", "test_stored", "test_member"], "error"
+        ["test_user", "test_late_user", "test_served", "test_stored", "test_member", "test_on[bad]"], "error"
     )
     assert (session.status, outcomes(suite)) == (
         1,
-        errors | {"test_bystander": "passed", "test_last": "passed"},
+        errors | {"test_bystander": "passed", "test_last": "passed", "test_on[good]": "passed"},
     )
-    assert suite.cases()["test_bystander"]["failures"] == suite.cases()["test_last"]["failures"] == "0"
+    assert {case["failures"] for case in suite.cases().values() if case["outcome"] == "passed"} == {"0"}
     assert all(text in session.out for text in ("drop the table", "close the database", "clean the class"))
     assert (suite.folder / "q.txt").read_text() == "test_b.py::test_served\n"
 
@@ -112,7 +116,7 @@ def test_beside_the_plugins_that_teams_use(suite):
     suite.write(
         shop="def total():\n    return 3\ndef unused():\n    return 4",
         test_a="""
-        import asyncio, random, time, pytest_asyncio, shop
+        import asyncio, random, time, hypothesis, pytest_asyncio, shop
 
         def test_random(): assert random.random() > 0.4
 
@@ -127,6 +131,12 @@ def test_beside_the_plugins_that_teams_use(suite):
 
         @pytest.mark.asyncio(loop_scope="module")
         async def test_loop(loop): assert loop is asyncio.get_running_loop() and shop.total()
+
+        class TestProperty:
+            @hypothesis.settings(max_examples=1, database=None, deadline=None, phases=["explicit"])
+            @hypothesis.example(1)
+            @hypothesis.given(hypothesis.strategies.integers())
+            def test_any(self, k): pass
 
         class TestAsync:
             @pytest.mark.asyncio

@@ -23,7 +23,7 @@ def test_workers_share_one_study_and_a_crash_is_a_failed_run(suite):
 
         def test_crashes():
             note("crash")
-            if pathlib.Path("trace.log").read_text().count("crash") == 3: os._exit(1)
+            if pathlib.Path("trace.log").read_text().count("crash") == 3: os.kill(os.getpid(), 15)
 
         @pytest.fixture(scope="session")
         def database():

@@ -47,7 +47,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     given = {name: value for name in _OPTIONS if (value := _given(config, name)) is not None}
     for_a_hunt = [name for name in (*_OPTIONS, *_REPEATABLE) if name != "quarantine"]
-    typed = any(config.getoption(f"cutline_{name}") is not None for name in for_a_hunt)
+    typed = any(config.getoption(f"cutline_{name}") for name in for_a_hunt)
     if typed or given.keys() & {"budget", "time"}:
         from cutline.integrations._flaky.options import Options
 

@@ -137,6 +137,8 @@ class Dispatcher:
         crashed, batch = not hasattr(node, "workeroutput"), self._batches.pop(node, None)
         if crashed and batch is None and not self._stop.reason:
             raise self._session.Interrupted(f"worker {node.gateway.id} crashed before it could run a test")
+        if crashed and self.hunt and self.tests_finished and not self._stop.reason:
+            self.hunt.record_teardown({}, "A worker crashed while tearing down the session's fixtures.")
         if batch and self.hunt:
             if crashed and not self._stop.reason:
                 self._record_crash(self.hunt, batch.popleft(), now() - self._heard_from[node])

@@ -73,16 +73,13 @@ class FixtureWatch:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, object, object]:
-        names = self._names_in_use()
+        # Only the request knows of fixtures that were asked for as the test ran.
+        names = getattr(getattr(item, "_request", None), "fixturenames", ())
         for fixture in self._standing.values():
             if fixture.name in names:
                 self._uses[fixture].runs = 1
                 self._users[item].add(fixture)
         return (yield)
-
-    def _names_in_use(self) -> list[str]:
-        # Only the request knows of fixtures that were asked for as the test ran.
-        return list(getattr(getattr(self._item, "_request", None), "fixturenames", ()))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(
@@ -118,7 +115,7 @@ class FixtureWatch:
             self._errors[fixture] += not use.failed_teardowns
             use.failed_teardowns = 1
             use.error = str(pytest.ExceptionInfo.from_exception(error).getrepr(style="short"))
-            if not self._repeating or fixture.name in self._names_in_use():
+            if use.runs or not self._repeating:
                 raise
         finally:
             use.seconds += perf_counter() - start

@@ -34,7 +34,7 @@ class Hunt:
         self._night = Night(options, list(self.suite))
         self.rounds = Rounds(options, self.suite, self._night, workers)
         self._workers, self._failed_runs, self._shown = workers, 0, 0
-        self._last_run = now()
+        self._ready = self._last_run = now()
         self._errors: list[str] = []
         self._terminal = session.config.pluginmanager.get_plugin("terminalreporter")
 
@@ -55,7 +55,9 @@ class Hunt:
         )
         last_time = _SECONDS_TO_EXIT + 1.25 * self._night.seconds_to_end
         finishing = max(min(finishing, options.seconds / 4), min(last_time, options.seconds / 3))
-        deadline = options.started + options.seconds * (1 - _MARGIN) - finishing
+        end = options.started + options.seconds * (1 - _MARGIN)
+        # If collection took most of the time, the tests still get a part of the rest.
+        deadline = end - min(finishing, (end - self._ready) / 2)
         self._stop.at(deadline)
         return deadline - now()
 
@@ -81,9 +83,9 @@ class Hunt:
     def _progress(self) -> str:
         options, runs = self._options, self.rounds.runs
         text = f"{runs:,} of {options.budget:,} runs" if options.budget else f"{runs:,} runs"
-        return text + (
-            f" in {now() - options.started:,.0f} of {options.seconds:,g} s" if options.seconds else ""
-        )
+        if options.seconds:
+            text += f" in {now() - options.started:,.0f} of {options.seconds:,g} s"
+        return text
 
     def record_teardown(self, uses: dict[SharedFixture, FixtureUse], error: str) -> None:
         """What `Runner.finish` gave."""

@@ -23,6 +23,8 @@ class QuietProtocol:
         self._item: pytest.Item
         self._reports: list[pytest.TestReport] = []
         self._warned: set[tuple[object, ...]] = set()
+        for item in session.items:
+            _allow_new_instances(item)
 
     def run(self, item: pytest.Item, nextitem: pytest.Item, *, traceback: bool) -> list[pytest.TestReport]:
         self._item, self._reports = item, []
@@ -78,6 +80,17 @@ class _Hooks:
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         return getattr(self._real, name)  # type: ignore[no-any-return]
+
+
+def _allow_new_instances(item: pytest.Item) -> None:
+    """Hypothesis fails a method that is called on a second instance. Its plugin lifts that in this way."""
+    function = getattr(item, "function", None) if getattr(item, "cls", None) else None
+    if old := getattr(function, "_hypothesis_internal_use_settings", None):
+        hypothesis = sys.modules["hypothesis"]
+        checks = {*old.suppress_health_check, hypothesis.HealthCheck.differing_executors}
+        vars(function)["_hypothesis_internal_use_settings"] = hypothesis.settings(
+            old, suppress_health_check=checks
+        )
 
 
 def _one_line(excinfo: pytest.ExceptionInfo[BaseException], style: object = None) -> str:

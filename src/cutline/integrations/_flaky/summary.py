@@ -58,7 +58,8 @@ class Summary:
 
     def _verdict(self) -> str:
         judged = self._judged()
-        errors = sum(1 - each.chance_below if each.is_below else each.chance_below for each in judged)
+        by_rate = [each for each in judged if not each.fixture]
+        errors = sum(1 - each.chance_below if each.is_below else each.chance_below for each in by_rate)
         return (
             f"Below {self._line}: {sum(each.is_below for each in judged):,} of {len(judged):,} tests. "
             f"Expected wrong verdicts: {amount(errors)}."

@@ -7,6 +7,9 @@ place, on the same channel. Messages to the controller travel as the index of a 
 from __future__ import annotations
 
 import dataclasses
+import os
+import signal
+import threading
 from queue import SimpleQueue
 from typing import Any
 
@@ -16,13 +19,16 @@ from cutline.integrations._flaky.fixtures import FixtureUse, SharedFixture
 from cutline.integrations._flaky.names import collected
 from cutline.integrations._flaky.options import Options
 from cutline.integrations._flaky.runs import Job, Run, Runner
-from cutline.integrations._flaky.stopping import Stop
+from cutline.integrations._flaky.stopping import TERMINATED, Stop
+
+_SECONDS_TO_HEAR = 2.0
 
 
 class WorkerLoop:
     def __init__(self, config: pytest.Config, options: Options) -> None:
         self._options, self._stop = options, Stop()
         self._batches: SimpleQueue[dict[str, Any] | None] = SimpleQueue()
+        self._told_to_stop = threading.Event()
         config.add_cleanup(self._stop.close)
 
     @pytest.hookimpl(tryfirst=True)
@@ -44,6 +50,9 @@ class WorkerLoop:
         try:
             while batch := self._batches.get():
                 for run in runner.batch([Job(*job) for job in batch["jobs"]], batch["seconds"]):
+                    # SIGTERM for this worker alone is a crash, as it would be in plain pytest.
+                    if self._stop.reason == TERMINATED and not self._told_to_stop.wait(_SECONDS_TO_HEAR):
+                        os._exit(128 + signal.SIGTERM)
                     if reason := self._stop.reason or session.shouldfail or session.shouldstop:
                         self._stop.request(str(reason))
                         send("stopped", str(reason))
@@ -60,6 +69,7 @@ class WorkerLoop:
         if name == "cutline_batch":
             self._batches.put(arguments)
         elif name == "cutline_stop":
+            self._told_to_stop.set()
             self._stop.request(arguments["reason"])
         elif name == "shutdown":
             self._stop.request(name)

@@ -61,13 +61,14 @@ class Core:
 
     def ticket(self, record: Record) -> Ticket:
         state = self.state
-        return Ticket(f"{state.token}-{record.serial}", state.items.ids[record.position], record.repeat)
+        fields = f"{state.token}-{record.serial}", state.items.ids[record.position], record.repeat
+        # A named tuple's own constructor takes twice as long.
+        return tuple.__new__(Ticket, fields)
 
     def find(self, tickets: Iterable[object]) -> list[Record]:
         """The records of tickets, or of their ids."""
-        serials = [self.serial_of(ticket) for ticket in tickets]
-        found = self.store.get(serials)
-        return [found[serial] for serial in serials]
+        serials = list(map(self.serial_of, tickets))
+        return list(map(self.store.get(serials).__getitem__, serials))
 
     def serial_of(self, ticket: object) -> int:
         state = self.state
@@ -88,11 +89,13 @@ class Core:
         state, scheduler, now = self.state, self.scheduler, time.time()
         if state.totals.pending:
             self.expire()
-        n = min(n, state.totals.remaining)
+        if n > (remaining := state.totals.remaining):
+            n = remaining
         if n == 0:
             return []
         state.fit = scheduler.prepare(1 if isinstance(only, Distinct) else n)
-        deadline, records = None if lease is None else now + lease, list[Record]()
+        deadline = None if lease is None else now + lease
+        records: list[Record] = []
         try:
             while len(records) < n and (position := scheduler.first(only)) is not None:
                 records.append(self._issue(position, now, deadline))
@@ -139,6 +142,10 @@ class Core:
 
         One that was known may still bring the cost or the rater that its ticket lacks.
         """
+        if len(answers) == 1 and answers[0].record.state == "open":
+            self._accept(answers[0], time.time())
+            self.store.put([answers[0].record])
+            return 1
         news: dict[int, Answer] = {}
         additions: dict[int, Answer] = {}
         for answer in answers:
@@ -187,7 +194,8 @@ class Core:
 
     def _accept(self, answer: Answer, now: float) -> None:
         state, totals, tallies = self.state, self.state.totals, self.state.tallies
-        record, position, value = answer.record, answer.record.position, answer.value
+        record, value, note, source, cost, rater = answer
+        position = record.position
         if record.state == "open":
             self._close(record)
             self._charge(record)
@@ -196,13 +204,13 @@ class Core:
             self._charge(record)
         else:
             self._keep_old_result(record, answer)
-        if answer.cost is not None or answer.rater is not None:
+        if cost is not None or rater is not None:
             self._attribute(answer)
         if totals.has_costs and value is not None and not record.free:
             is_free = record.cost == 0
             totals.free_calls = totals.free_calls + 1 if is_free else 0
             totals.free_ticks = totals.free_ticks + ticks(record.expected_cost or 1.0) if is_free else 0
-        record.time, record.note, record.source = now, answer.note, answer.source
+        record.time, record.note, record.source = now, note, source
         record.state, record.several = "told", None
         if value is None:
             record.state, value = "failed", state.settings.failure_value

@@ -79,7 +79,8 @@ class Totals:
 
     @property
     def remaining(self) -> int:
-        return max(self.budget - self.committed, 0)
+        left = self.budget - self.spent - (self.held if self.has_costs else self.pending)
+        return left if left > 0 else 0
 
     @property
     def is_never_billed(self) -> bool:

@@ -26,6 +26,8 @@ _SURPRISES = 0.2
 _MEMBERS = 16
 # The log-likelihood by which the strata must beat one population, or the features are left unused.
 _LEAST_GAIN = 2.0
+# Items of one group err together, so they bear out less detail than as many that are independent.
+_DETAIL = 3.0
 
 
 def fit_strata(
@@ -41,7 +43,7 @@ def fit_strata(
     )
     if sample.counts @ np.log(marginals @ shares / marginals[:, 0]) < _LEAST_GAIN:
         return None
-    weights = bent(pooled, np.tensordot(shares, parts, 1), sample, places)
+    weights = bent(pooled, np.tensordot(shares, parts, 1), sample, places, _DETAIL)
     return tuple(dataclasses.replace(pooled, weights=row) for row in weights), strata
 
 

@@ -45,11 +45,13 @@ def by_hand(batch, number):
     """Store the tickets and write them out; then read the answers and store those."""
     began = time.process_time()
     with sqlite3.connect(f"plain{number}.db") as database:
-        database.execute("create table tickets (ticket text primary key, item text, value real)")
-        database.executemany("insert into tickets values (?, ?, null)", (row[:2] for row in batch))
+        database.execute("create table tickets (ticket integer primary key, item text, value real)")
+        database.executemany(
+            "insert into tickets values (?, ?, null)", ((int(ticket[10:]), item) for ticket, item, _ in batch)
+        )
         database.commit()
         write("plain.csv", batch)
-        answers = ((float(value), ticket) for ticket, _, value in read("answers.csv"))
+        answers = ((float(value), int(ticket[10:])) for ticket, _, value in read("answers.csv"))
         database.executemany("update tickets set value = ? where ticket = ?", answers)
     return time.process_time() - began
 
@@ -63,7 +65,7 @@ def rounds(tickets=300_000):
         write("answers.csv", ((*row[:2], int(value)) for row, value in zip(batch, values, strict=True)))
         telling, _ = cutline("tell s.db answers.csv")
         # In order of issue, which is the quickest for it.
-        plain = by_hand(sorted(batch), number)
+        plain = by_hand(sorted(batch, key=lambda row: int(row[0][10:])), number)
         print(
             f"round {number}: ask {asking:.1f} s, tell {telling:.1f} s; csv and sqlite3 {plain:.1f} s; "
             f"ratio {(asking + telling) / plain:.1f} (target: at most 7)"

@@ -278,3 +278,8 @@ def test_a_cell_that_names_an_encoding_is_no_declaration(saved):
 def test_a_log_with_repeats_by_one_rater(saved):
     with pytest.warns(CutlineWarning, match="item and rater of an earlier row: 1"):
         rows(saved("item,value,who\na,1,r1\na,2,r2\na,1,r1\nb,1,r1\n"), rater="who")
+
+
+def test_a_row_of_totals_is_pointed_out(saved):
+    with pytest.warns(CutlineWarning, match="last item .* is 'Total'"):
+        read_items(saved("item,cost\na,1\nb,2\nTotal,3\n"))

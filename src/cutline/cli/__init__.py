@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import pkgutil
 import sys
@@ -69,6 +70,8 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A pipe on Windows can't take every id, and a result that was paid for must still be shown.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # A large round makes millions of records, none in a cycle. Looking for cycles among them is slow.
+    gc.set_threshold(50_000)
     with warnings.catch_warnings():
         warnings.simplefilter("default", CutlineWarning)
         warnings.showwarning = _show_warning

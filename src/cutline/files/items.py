@@ -83,6 +83,9 @@ def read_items(
             _refuse_repeat(table, id_reader)
         cells = _one_row_each(table, np.concatenate(rows), {k: cells[k] for k in cells if k not in values})
     ids = list(positions)
+    if len(ids) > 1 and len(table.header) > 1 and heading_key(ids[-1]) in ("total", "grand total"):
+        message = f"The last item of {table.name} is {brief(ids[-1])}. If that row is a sum, remove it."
+        warnings.warn(message, CutlineWarning, stacklevel=2)
     return ItemsFile(
         ids,
         dict(zip(distinct_headings(table.header[k] for k in cells), cells.values(), strict=True)),

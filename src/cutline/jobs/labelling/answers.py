@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any, TypeVar
 
 import numpy as np
@@ -104,6 +105,9 @@ def gather_answers(
 class _Converter:
     def __init__(self, core: Core) -> None:
         self._core, self._finder = core, ItemFinder(core.state.items)
+        items = core.state.items
+        # With integer ids, a text may match both itself and a number.
+        self._by_text = {} if int in set(map(type, items.ids)) else items.positions
         self._prefix = f"{core.state.token}-"
         self._tickets = re.compile(rf"(?:{self._prefix}[1-9][0-9]{{0,17}},)*+")
 
@@ -124,8 +128,7 @@ class _Converter:
                 ]
             )
         if some.items:
-            known = {item: self._only_match(item) for item in set(some.items)}
-            positions = np.fromiter(map(known.__getitem__, some.items), np.int64, size)
+            positions = self._positions(some.items)
             for row in np.flatnonzero((positions < 0) & (serials == 0))[:1]:
                 checked(self._finder.position, some.items, row)
         found = {"serial": serials, "position": positions, "value": some.values}
@@ -137,9 +140,13 @@ class _Converter:
             found["rater"] = np.array(list(map(names.get, some.raters)), object)
         return found if some.costs is None else found | {"cost": some.costs}
 
-    def _only_match(self, item: str) -> int:
-        matches = self._finder.matches(item)
-        return matches[0] if len(matches) == 1 else -1
+    def _positions(self, texts: list[str]) -> Ints:
+        """-1 for a text that matches no item, or several."""
+        found = np.fromiter(map(self._by_text.get, texts, repeat(-1)), np.int64, len(texts))
+        for row in np.flatnonzero(found < 0).tolist():
+            if len(matches := self._finder.matches(texts[row])) == 1:
+                found[row] = matches[0]
+        return found
 
     def _plain_serials(self, tickets: list[str]) -> Ints:
         """All at once, if each is a ticket as it was written. Otherwise none."""

@@ -28,7 +28,7 @@ from cutline.simulation.values import Source
 # A run's first level is this quantile of the levels at which earlier runs ended.
 _FIRST_AIM = 0.15
 # Each later level aims at this share of the pulls that are left.
-_AIM = 0.4
+_AIM = 0.3
 # After a level overspends, the step shrinks by this factor.
 _SHRINK = 3.0
 # An infinite index counts as this, so that there is a level over it.

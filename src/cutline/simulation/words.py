@@ -58,24 +58,30 @@ def draw_words(context: Any, key: Any, first: Any, digits: Any, out: Any) -> Any
         key, first, digits, out = arguments
         numbers = _Words(builder, first) + _Words(builder, _vector(_WORD, range(8)))
         streams = branch(_Words(builder, key), numbers)
+        none = _vector(_WORD, [0] * 8)
+
+        def compare(first: _Words, count: int, yes: _Words, undecided: _Words) -> tuple[_Words, _Words]:
+            for place in (first + step for step in range(count)):
+                digit = _Words(builder, builder.ashr(builder.shl(digits, place.value), _WORD(63)))
+                yes, undecided = compare_digit(branch(streams, place), digit, yes, undecided)
+            return yes, undecided
+
+        yes = _Words(builder, none)
+        yes, undecided = compare(_Words(builder, _WORD(0)), _USUAL_DIGITS - 2, yes, ~yes)
         entry, loop, done = builder.block, builder.append_basic_block(), builder.append_basic_block()
         builder.branch(loop)
         builder.position_at_end(loop)
-        starts = _WORD(0), _vector(_WORD, [0] * 8), _vector(_WORD, [-1] * 8)
+        starts = _WORD(_USUAL_DIGITS - 2), yes.value, undecided.value
         carried = [builder.phi(start.type) for start in starts]
         place, yes, undecided = (_Words(builder, value) for value in carried)
-        for _ in range(2):
-            digit = _Words(builder, builder.ashr(builder.shl(digits, place.value), _WORD(63)))
-            yes, undecided = compare_digit(branch(streams, place), digit, yes, undecided)
-            place += 1
+        yes, undecided = compare(place, 2, yes, undecided)
+        place += 2
         for phi, start, later in zip(carried, starts, (place, yes, undecided), strict=True):
             phi.add_incoming(start, entry)
             phi.add_incoming(later.value, loop)
-        still_open = builder.bitcast(builder.icmp_unsigned("!=", undecided.value, starts[1]), _BYTE)
-        limit = builder.select(
-            builder.icmp_unsigned("!=", still_open, _BYTE(0)), _WORD(64), _WORD(_USUAL_DIGITS)
-        )
-        builder.cbranch(builder.icmp_unsigned("<", place.value, limit), loop, done)
+        still_open = builder.bitcast(builder.icmp_unsigned("!=", undecided.value, none), _BYTE)
+        more = builder.icmp_unsigned("!=", still_open, _BYTE(0))
+        builder.cbranch(builder.and_(more, builder.icmp_unsigned("<", place.value, _WORD(64))), loop, done)
         builder.position_at_end(done)
         builder.store(yes.value, _address(context, builder, signature.args[3], out, yes.value.type), align=8)
 
@@ -166,11 +172,10 @@ def _outside(builder: Any, lowest: tuple[Any, Any], highest: tuple[Any, Any], li
     singles = (builder.fptrunc(number, _SINGLE) for number in lines)
     low, low_slope, high, high_slope = (_spread(builder, number, _SINGLE, 1) for number in singles)
 
-    def line(intercept: Any, slope: Any, places: Any) -> Any:
-        return builder.fadd(intercept, builder.fmul(slope, places, flags=["contract"]), flags=["contract"])
-
-    under = builder.fcmp_ordered("<", lowest[1], line(low, low_slope, lowest[0]))
-    over = builder.fcmp_ordered(">", highest[1], line(high, high_slope, highest[0]))
+    lanes = low.type
+    line = get_or_insert_function(builder.module, ir.FunctionType(lanes, [lanes] * 3), "llvm.fmuladd.v64f32")
+    under = builder.fcmp_ordered("<", lowest[1], builder.call(line, [low_slope, lowest[0], low]))
+    over = builder.fcmp_ordered(">", highest[1], builder.call(line, [high_slope, highest[0], high]))
     return builder.bitcast(builder.or_(under, over), _WORD)
 
 

@@ -6,9 +6,11 @@ from scipy import stats
 
 import cutline
 from cutline.evidence import Evidence
-from cutline.jobs.plan.populations import Piloted
+from cutline.jobs.plan import plan
+from cutline.jobs.plan.populations import Assumed, Piloted
 from cutline.model.population import fit_population
 from cutline.question import Question
+from cutline.simulation.values import bernoulli
 
 
 def pilot(tmp_path, values):
@@ -90,3 +92,11 @@ def test_a_target_out_of_reach_is_said_to_be(cli, tmp_path):
 def test_bad_input(cli, options, cause):
     outcome = cli("plan", "--threshold", 0.5, *options.split())
     assert outcome.status == 2 and cause in outcome.err
+
+
+def test_runs_that_share_fits_forecast_as_independent_ones_do():
+    means, question = np.random.default_rng(0).beta(2, 2, 600), Question.parse(0.8)
+    made = plan(Assumed(bernoulli(means)), question, ["auto"], count=600, budgets=[3000], runs=24)
+    errors, error = made.forecasts[0].at(3000)
+    apart = cutline.simulate(means, threshold=0.8, budgets=[3000], runs=12)
+    assert abs(errors - apart.aggregate_regret[0]) < 3 * np.hypot(error, apart.aggregate_regret_se[0])

@@ -24,6 +24,7 @@ FORMULAS = [
     "uniform",
     "fwt",
     "kl-lsa",
+    "evt",
 ]
 YES_NO = {"means": [0.1, 0.42, 0.5, 0.55, 0.55, 0.9, 1.0], "threshold": 0.5}
 RATINGS = {"means": [[1, 2, 5], [3, 4], [2, 3, 3, 4, 5], [5], [1, 4]], "scale": (1, 5), "threshold": 3.3}
@@ -88,6 +89,11 @@ def test_by_level_on_other_values_and_questions(policy, items):
     assert_paths_agree(experiment_for(**items, budgets=[3, 70, 5000], policy=policy), range(12))
 
 
+def test_by_level_where_every_index_is_infinite_or_an_item_is_left_unmeasured():
+    experiment = experiment_for(**NORMAL, budgets=[2, 5, 90], policy="lsa:sigma=1e-200")
+    assert_paths_agree(experiment, range(5))
+
+
 def live_counts(experiment, items, policy, batches):
     budget = sum(batches)
     values = first_values(
@@ -114,6 +120,9 @@ MANY = {"means": np.linspace(0.3, 0.99, 80).tolist(), "threshold": 0.8}
 CASES = [
     *((policy, YES_NO) for policy in [*FORMULAS, "auto", widest_first]),
     *((policy, items) for policy in ["lsa", "auto", widest_first] for items in (RATINGS, NORMAL)),
+    ("thompson", YES_NO),
+    ("augucb", RATINGS),
+    ("hdoc", NORMAL),
     ("auto", MANY),
     ("auto", {**MANY, "threshold": (0.5, 0.8)}),
 ]

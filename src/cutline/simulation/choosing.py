@@ -37,7 +37,9 @@ _USER_OPTIONS = {
 
 
 class _Shown(NamedTuple):
-    """`StateArrays` for a kernel. `progress` gets the run, the pulls made, and any bad choice."""
+    """`StateArrays` for a kernel. `progress` gets the run, the pulls made, any bad choice, and where
+    the state lies in memory.
+    """
 
     n: Ints
     mean: Floats
@@ -60,6 +62,7 @@ def _choose_pulls(
 ) -> bool:
     """Spend the budget in each run, in `rounds` or, for 0, one at a time. False means a bad choice."""
     items, budget = len(shown.n), blank.budget
+    shown.progress[3] = _address_of(blank)
     for run in range(len(order)):
         n, total, squares, words = runs.n[run], runs.total[run], runs.squares[run], runs.words[run]
         for item in range(items):
@@ -92,15 +95,17 @@ def _choose_pulls(
                     if not 0 <= item < items:
                         shown.progress[2] = item
                         return False
-                shown.n[item] += 1
-            for each in range(item, item + 1) if end == start + 1 else range(items):
-                at = np.uint64(each)
-                while n[at] < shown.n[at]:
-                    value = next_value(source, runs.keys[run, at], each, n[at], words) - runs.origin
-                    n[at], total[at], squares[at] = n[at] + 1, total[at] + value, squares[at] + value * value
-                shown.mean[at], shown.variance[at] = moments(
-                    shown.units, runs.origin, n[at], total[at], squares[at]
-                )
+                shown.n[np.uint64(item)] += 1
+            # A single pull needs no search for the items that have tickets out.
+            at, stop = (item, item + 1) if end == start + 1 else (0, items)
+            while at < stop:
+                k = np.uint64(at)
+                if n[k] < shown.n[k]:
+                    value = next_value(source, runs.keys[np.uint64(run), k], at, n[k], words) - runs.origin
+                    sums = n[k] + 1, total[k] + value, squares[k] + value * value
+                    n[k], total[k], squares[k] = sums
+                    shown.mean[k], shown.variance[k] = moments(shown.units, runs.origin, *sums)
+                at += n[k] == shown.n[k]
             start = end
     return True
 
@@ -109,9 +114,10 @@ class _UserChoice(NamedTuple):
     """A user's function, reached by its address so that one cached loop serves them all."""
 
     address: int
+    progress: Ints
 
     def pick(self, state: State, items: int) -> float:
-        chosen: float = call_at(self.address, (_address_of(state),))
+        chosen: float = call_at(self.address, (self.progress[3], state.spent))
         return chosen
 
 
@@ -124,7 +130,7 @@ def _address_of(context: Any, value: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _state_at(context: Any, address: Any, kind: Any) -> Any:
+def _state_at(context: Any, address: Any, spent: Any, kind: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         layout = context.get_value_type(signature.return_type)
         state = builder.load(builder.inttoptr(arguments[0], layout.as_pointer()))
@@ -135,9 +141,9 @@ def _state_at(context: Any, address: Any, kind: Any) -> Any:
                 state = builder.insert_value(
                     state, layout.elements[place].elements[owner](None), [place, owner]
                 )
-        return state
+        return builder.insert_value(state, arguments[1], State._fields.index("spent"))
 
-    return kind.instance_type(types.int64, kind), generate
+    return kind.instance_type(types.int64, types.int64, kind), generate
 
 
 def compiled_choice(policy: CustomChooser, question: Question) -> Any:
@@ -151,9 +157,9 @@ def compiled_choice(policy: CustomChooser, question: Question) -> Any:
             raise TypeError
         return numba.njit(function, **_USER_OPTIONS)
 
-    def choose(address: int) -> Any:
+    def choose(address: int, spent: int) -> Any:
         try:
-            return function(_state_at(address, kind))
+            return function(_state_at(address, spent, kind))
         except Exception:
             return -1
 
@@ -162,7 +168,7 @@ def compiled_choice(policy: CustomChooser, question: Question) -> Any:
         function = fresh_copy(getattr(policy.function, "py_func", policy.function), compiled)
         function.compile((kind,))
         if isinstance(function.nopython_signatures[0].return_type, types.Integer):
-            return numba.cfunc("float64(int64)")(choose)
+            return numba.cfunc("float64(int64, int64)")(choose)
     except Exception:
         pass
     warnings.warn(
@@ -186,16 +192,16 @@ def spend_by_choice(
     """Spend the problem's budget in fresh runs. `keys` are their `choice_keys`."""
     chooser = policy.prepared(problem)
     arrays = StateArrays(problem.question, shown_units(chooser, problem.question), problem.items)
-    shown = _Shown(arrays.n, arrays.mean, arrays.variance, arrays.units, arrays.seeds, np.zeros(3, np.int64))
+    shown = _Shown(arrays.n, arrays.mean, arrays.variance, arrays.units, arrays.seeds, np.zeros(4, np.int64))
     blank, order = arrays.state._replace(budget=problem.budget), tie_rank(runs.keys).argsort(axis=1)
     arguments = source, runs, order, keys, shown, blank, min(rounds or 0, problem.budget)
     if not isinstance(chooser, CustomChooser):
         _choose_pulls(chooser, *arguments)
     elif compiled is None:
         _in_python(chooser, blank, shown.progress, arguments)
-    elif not _choose_pulls(_UserChoice(compiled.address), *arguments):
+    elif not _choose_pulls(_UserChoice(compiled.address, shown.progress), *arguments):
         # An exception can't cross compiled code, so Python repeats the call, and raises what a study would.
-        run, spent, chosen = shown.progress.tolist()
+        run, spent, chosen, _ = shown.progress.tolist()
         with np.errstate(over="ignore"):
             seed_generator(shown.seeds, keys[run], spent)
         chooser.pick(blank._replace(spent=spent), problem.items)
@@ -206,16 +212,18 @@ def _in_python(policy: CustomChooser, blank: State, progress: Ints, arguments: t
     """Each run gets a copy of the function, so that no state passes from one to the next."""
     run, copy, errors = -1, policy, list[BaseException]()
 
-    def pick(address: int) -> int:
+    def pick(address: int, spent: int) -> int:
         nonlocal run, copy
         try:
             if run != progress[0]:
                 run, copy = int(progress[0]), CustomChooser(fresh_copy(policy.function))
-            return copy.pick(State(*blank[:4], int(progress[1]), *blank[5:]), len(blank.n))
+            return copy.pick(State(*blank[:4], spent, *blank[5:]), len(blank.n))
         except BaseException as error:
             errors.append(error)
             return -1
 
-    function = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64)(pick)
-    if not _choose_pulls(_UserChoice(ctypes.cast(function, ctypes.c_void_p).value or 0), *arguments):
+    function = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64, ctypes.c_int64)(pick)
+    if not _choose_pulls(
+        _UserChoice(ctypes.cast(function, ctypes.c_void_p).value or 0, progress), *arguments
+    ):
         raise errors[0]

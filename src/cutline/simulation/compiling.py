@@ -7,6 +7,7 @@ import functools
 import hashlib
 import inspect
 import os
+import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
@@ -33,6 +34,8 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy"}
 # Counting references to the arrays in a tuple, and passing them field by field, costs far more than a pull.
 _INNER_OPTIONS = {**_OPTIONS, "_nrt": False, "forceinline": True}
+# An infinite index counts as this, so that there is a level over it.
+_HIGHEST = sys.float_info.max
 
 
 @functools.cache
@@ -161,7 +164,8 @@ def _compiled_rank(policy: Any) -> Any:
 
     def rank(x: Any, n: int, total: float, squares: float) -> float:
         formula = kind(*(x[6], x[7], x[8], x[9])[:count])
-        return Rule(formula, x[0], Units(x[1], x[2]), x[3], x[4], x[5]).rank(n, total, squares, 0, 0)
+        index = Rule(formula, x[0], Units(x[1], x[2]), x[3], x[4], x[5]).rank(n, total, squares, 0, 0)
+        return index if index < _HIGHEST else _HIGHEST
 
     signature = types.float64(types.CPointer(types.float64), types.int64, types.float64, types.float64)
     with _cached() as cache:

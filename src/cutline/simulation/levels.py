@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import functools
 import math
-import sys
 from typing import Any
 
 import numpy as np
@@ -31,8 +30,6 @@ _FIRST_AIM = 0.15
 _AIM = 0.3
 # After a level overspends, the step shrinks by this factor.
 _SHRINK = 3.0
-# An infinite index counts as this, so that there is a level over it.
-_HIGHEST = sys.float_info.max
 # What an item was before a level moved it.
 _SAVED = np.dtype([("slot", "u8"), ("n", "i8"), ("total", "f8"), ("squares", "f8"), ("index", "f8")])
 
@@ -70,11 +67,10 @@ def _try_level(
         old = saved[moved]
         item = items[old.slot]
         old.n, old.total, old.squares, old.index = item.n, item.total, item.squares, index[old.slot]
-        passed = passage.first_passage(item, level, rounded, item.n + most - used)
-        index[old.slot] = passed if passed < _HIGHEST else _HIGHEST
+        index[old.slot] = passage.first_passage(item, level, rounded, item.n + most - used)
         used += item.n - old.n
         moved += np.uint64(1)
-    lowest = _HIGHEST
+    lowest = math.inf
     for slot in range(np.uint64(len(index))):
         lowest = index[slot] if index[slot] < lowest else lowest
     if lowest >= level or final:
@@ -103,13 +99,12 @@ def advance_by_level(
     """Make `pulls` more measurements in each run. `items`, `index` and `saved` are working space."""
     aim, spread = -math.inf, 0.0
     for run in range(len(n)):
-        reached = _HIGHEST
+        reached = math.inf
         for slot in range(len(items)):
             item, at = items[slot], (run, order[run, slot])
             item.position, item.key, item.chance, item.block = at[1], keys[at], means[at[1]], -1
             item.n, item.total, item.squares = n[at], total[at], squares[at]
-            first = passage.ranges.rule.index_at(item.n, item.total, item.squares)
-            index[slot] = first if first < _HIGHEST else _HIGHEST
+            first = index[slot] = passage.ranges.rule.index_at(item.n, item.total, item.squares)
             reached = first if first < reached else reached
 
         left, step, overspent = pulls, spread, False

@@ -11,16 +11,18 @@ import numpy as np
 
 from cutline.costs import COST
 from cutline.errors import CutlineError
-from cutline.evidence import Evidence
+from cutline.evidence import Evidence, distinct
 from cutline.features import FEATURE
 from cutline.guarantees.intervals import Guarantee
 from cutline.items import Column, Items
+from cutline.model.belief import Belief
+from cutline.model.guesses import likeliest_side
 from cutline.policies.base import Formula, Problem, Ranker
 from cutline.policies.catalogue import Policy, bind, policy_name
 from cutline.policies.choosing import choice_keys, is_chooser
 from cutline.policies.custom import Custom, CustomChooser
 from cutline.policies.planning import Fit, Request, plan, refit, uses_belief, weighs_costs
-from cutline.question import Floats, Ints, Question
+from cutline.question import NO_SIDE, Floats, Ints, Question
 from cutline.result import Analysis
 from cutline.simulation.choosing import compiled_choice, spend_by_choice
 from cutline.simulation.compiling import c_function, compilable_formula
@@ -35,10 +37,19 @@ _CELLS_AT_ONCE = 1 << 14
 
 
 @dataclass(frozen=True)
+class SharedFits:
+    """By budget and values spent: each fit with its ranker. By budget: the belief behind the verdicts."""
+
+    plans: dict[tuple[int, int], tuple[Fit | None, Any]] = field(default_factory=dict)
+    beliefs: dict[int, Belief] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Experiment:
     """`budgets` ascend, in the steps of `pricing`. With `rounds`, each is spent in that many equal batches.
 
-    Turning `by_level` off changes only the speed.
+    Turning `by_level` off changes only the speed. Experiments that differ only in their draws of items and
+    values may have the same `shared`: the first to run leaves its fits there, and the others use them.
     """
 
     source: Source
@@ -50,6 +61,7 @@ class Experiment:
     by_level: bool = True
     pricing: Pricing = PLAIN
     features: dict[str, Column] = field(default_factory=dict)
+    shared: SharedFits | None = None
 
     def __post_init__(self) -> None:
         if is_chooser(self.policy) and not self.pricing.is_plain:
@@ -180,6 +192,10 @@ class _Studies:
         self, budget: int, batch: int, remaining: int | None = None, costs: Callable[[], Floats] | None = None
     ) -> Ranker:
         experiment = self._experiment
+        plans = experiment.shared.plans if experiment.shared else {}
+        if (budget, self._spent) in plans:
+            self._fit, self._ranker = plans[budget, self._spent]
+            return cast(Ranker, self._ranker)
         policy, problem = experiment.policy, experiment.problem(budget)
         request = Request(self._spent, batch, budget - self._spent if remaining is None else remaining)
         fit = refit(policy, problem, self._fit, request, experiment.items, self._first_run, costs)
@@ -188,6 +204,7 @@ class _Studies:
             if self._formula is not policy:
                 self._ranker = self._ranker._replace(formula=self._formula)
             self._fit = fit
+        plans[budget, self._spent] = self._fit, self._ranker
         return cast(Ranker, self._ranker)
 
     def _first_run(self) -> Evidence:
@@ -197,10 +214,19 @@ class _Studies:
         experiment, run = self._experiment, self.run
         if not experiment.needs_belief:
             return Evidence(run.n, run.total, run.squares, run.origin).side_by_mean(experiment.question)
+        question, evidence = experiment.question, self._first_run()
+        beliefs = experiment.shared.beliefs if experiment.shared else {}
+        if self._spent in beliefs:
+            firsts, state_of = distinct(evidence.n, evidence.total, evidence.squares)
+            states = evidence.take(firsts)
+            sides = likeliest_side(
+                question, states, beliefs[self._spent].posterior(states, run.strata[firsts])
+            )
+            return np.where(evidence.n > 0, sides[state_of], NO_SIDE)
         name = policy_name(experiment.policy)
-        return Analysis(
-            experiment.items, experiment.question, self._first_run(), run.out, Guarantee(), name
-        ).side
+        analysis = Analysis(experiment.items, question, evidence, run.out, Guarantee(), name)
+        beliefs[self._spent] = analysis.belief
+        return analysis.side
 
 
 def batch_sizes(budget: int, rounds: int) -> list[int]:

@@ -1,12 +1,11 @@
 """What knowing the costs saves, and what several values a ticket do, on real logs.
 
-Usage: python benchmarks/costs.py FOLDER [--part costs|guess|samples|speed] [--runs 20] [--set NAME]
+Usage: python benchmarks/costs.py FOLDER [--part costs|guess|samples] [--runs 20] [--set NAME]
 """
 
 import argparse
 import csv
 import math
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -131,21 +130,10 @@ def compare(run, names, headings, folder, runs):
     print(text_table(["set", *headings], rows))
 
 
-def values_a_second(samples, calls=20_000):
-    rng, rates = np.random.default_rng(0), np.linspace(0.05, 0.95, 200)
-
-    def measure(item):
-        return rng.random(samples if samples > 1 else None) < rates[item]
-
-    start = time.process_time()
-    cutline.classify(measure, range(200), threshold=0.5, budget=calls, samples=samples, progress=False)
-    return calls * samples / (time.process_time() - start)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
-    parser.add_argument("--part", choices=("costs", "guess", "samples", "speed"))
+    parser.add_argument("--part", choices=("costs", "guess", "samples"))
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--set", action="append", choices=COSTLY)
     given = parser.parse_args()
@@ -158,10 +146,6 @@ def main():
     if given.part in (None, "samples"):
         headings = ["1 told, 7 imported", "samples=8", "equal repeats", "samples/imported (target 1)"]
         compare(on_samples, given.set or SAMPLED, headings, given.folder, given.runs)
-    if given.part in (None, "speed"):
-        one, hundred = np.max([(values_a_second(1), values_a_second(100)) for _ in range(3)], axis=0)
-        print(f"Values a second: {one:,.0f} singly, and {hundred:,.0f} at 100 a ticket")
-        print(f"  {hundred / one:.0f} times as many (target 30)")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from cutline.study.settings import Settings
 from cutline.study.tickets import LONGEST_NOTE, Measurement, Ticket, Value
 
 LONGEST_RATER = 200
-_NUMBERS = frozenset((float, int, bool, np.float64, np.bool_))
+NUMBERS = frozenset((float, int, bool, np.float64, np.bool_))
 
 # A ticket or an item, a value that is yet to be read, a note, a cost and a rater.
 Row: TypeAlias = tuple[Any, Any, str | None, float | None, str | None]
@@ -67,7 +67,7 @@ def read_value(settings: Settings, value: Any, item: object) -> Value:
     Missing ones among several are left out, unless the study has a `failure_value` to count them as.
     """
     scale = settings.question.scale
-    if type(value) in _NUMBERS or not _is_several(value):
+    if type(value) in NUMBERS or not _is_several(value):
         number = scale.read(value, item)
         return number if number is None or settings.samples == 1 else array("d", [number])
     if len(value) > settings.samples:

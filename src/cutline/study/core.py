@@ -142,10 +142,6 @@ class Core:
 
         One that was known may still bring the cost or the rater that its ticket lacks.
         """
-        if len(answers) == 1 and answers[0].record.state == "open":
-            self._accept(answers[0], time.time())
-            self.store.put([answers[0].record])
-            return 1
         news: dict[int, Answer] = {}
         additions: dict[int, Answer] = {}
         for answer in answers:
@@ -174,6 +170,26 @@ class Core:
             self._accept(answer, now)
         self.store.put([answer.record for answer in (*additions.values(), *news.values())])
         return len(news)
+
+    def answer_plainly(self, ticket: object, value: float) -> bool:
+        """The usual step, without the lists of `answer`: a valid number for an open ticket, and no costs.
+
+        Returns False, having changed nothing, in any other case.
+        """
+        state, serial = self.state, self.serial_of(ticket)
+        record, totals, settings = self.store.get((serial,))[serial], state.totals, state.settings
+        if record.state != "open" or totals.has_costs or settings.samples > 1:
+            return False
+        if not settings.question.scale.holds(value):
+            return False
+        self._close(record)
+        totals.spent += not record.free
+        record.state, record.time, record.value = "told", time.time(), float(value)
+        state.tallies.streak[record.position] = 0
+        state.count_in(record.position, record.value)
+        self._changed(record.position)
+        self.store.put((record,))
+        return True
 
     def _merged(self, first: Answer, second: Answer) -> Answer:
         """Two answers for one ticket, which must agree in all that both say."""

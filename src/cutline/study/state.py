@@ -16,7 +16,7 @@ from typing import Any, get_args, get_type_hints
 import numpy as np
 
 from cutline.costs import checked_amount
-from cutline.errors import whole_number
+from cutline.errors import CutlineError, whole_number
 from cutline.evidence import Evidence
 from cutline.items import Items
 from cutline.study.settings import Settings
@@ -93,7 +93,14 @@ class Totals:
 
     def counted(self, name: str, amount: object) -> int:
         """A user's amount, checked, as these totals count it."""
-        return ticks(checked_amount(name, amount)) if self.has_costs else whole_number(name, amount)
+        if self.has_costs:
+            return ticks(checked_amount(name, amount))
+        if isinstance(amount, float) and amount > 0 and amount % 1 > 0:
+            raise CutlineError(
+                f"{name} must be a positive whole number, not {amount}. It counts tickets, unless the study "
+                "is given costs."
+            )
+        return whole_number(name, amount)
 
     def allow(self, amount: float) -> None:
         """Set the budget so that this much remains."""

@@ -54,7 +54,9 @@ def _kept(result: Result, ids: list[ItemId], question: Question) -> Earlier:
         )
     if not same_range(old.question, question):
         return Earlier(estimate, None)
-    belief, quantiles = belief_for(old, question), np.full((len(SCORES), len(ids)), np.nan)
+    # A study with no threshold has no line yet.
+    belief = old.belief if question.goal.ranks else belief_for(old, question)
+    quantiles = np.full((len(SCORES), len(ids)), np.nan)
     strata = belief.strata_of(len(old.items))[rows[known]]
     quantiles[:, known] = belief.quantiles(old.evidence.take(rows[known]), strata, ndtr(SCORES))
     return Earlier(estimate, quantiles)

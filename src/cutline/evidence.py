@@ -39,7 +39,7 @@ class Evidence:
     @property
     def is_tied(self) -> Bools:
         """Which items have several values, all equal."""
-        return np.logical_and(self.n > 1, self.scatter == 0)
+        return np.asarray((self.n > 1) & (self.scatter == 0))
 
     @property
     def is_whole(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from cutline.errors import CutlineError, brief, finite_number
+from cutline.errors import CutlineError, brief, finite_number, whole_number
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
@@ -22,6 +23,7 @@ ThresholdSpec: TypeAlias = float | Sequence[float]
 NO_SIDE = -1
 # Sums of squares must stay finite.
 LARGEST_VALUE = 1e100
+DEFAULT_PRECISION = 0.95
 
 
 class Units(NamedTuple):
@@ -127,26 +129,97 @@ def checked_precision(precision: object) -> float:
     return share
 
 
+class Goal(NamedTuple):
+    """What is wanted, if not every item's side of a line: the `top` or `bottom` few, or to `find` some."""
+
+    top: int | None = None
+    bottom: int | None = None
+    find: int | None = None
+    precision: float = DEFAULT_PRECISION
+
+    @classmethod
+    def parse(cls, top: object, bottom: object, find: object, precision: object) -> Goal:
+        given = {"top": top, "bottom": bottom, "find": find}
+        counts = {name: whole_number(name, count) for name, count in given.items() if count is not None}
+        if len(counts) > 1:
+            raise CutlineError(f"{' and '.join(counts)} ask different questions. Give one of them.")
+        if precision is None:
+            return cls(**counts)
+        if find is None:
+            raise CutlineError(
+                "precision belongs to find. To choose items at the end, use result.select(precision=...) or "
+                "`cutline status --select`."
+            )
+        return cls(**counts, precision=checked_precision(precision))
+
+    @property
+    def ranks(self) -> bool:
+        """Whether the line is to be learned, from how many items are wanted on one side of it."""
+        return bool(self.top or self.bottom)
+
+    @property
+    def name(self) -> str:
+        return "top" if self.top else "bottom" if self.bottom else "find"
+
+    @property
+    def size(self) -> int:
+        return self.top or self.bottom or self.find or 0
+
+    def above(self, items: int) -> int:
+        """How many of these items belong above the learned line."""
+        return items - self.bottom if self.bottom else self.size
+
+    def check(self, items: int) -> None:
+        if self.size > items - self.ranks:
+            most = "fewer than" if self.ranks else "at most"
+            raise CutlineError(
+                f"{self.name} must be {most} the number of items, {items:,}, not {self.size:,}."
+            )
+
+
 @dataclass(frozen=True)
 class Question:
     """A scale and the edges that cut it into sides, which are numbered from the lowest.
 
-    Within `tolerance` of an edge, the sides on both hands of it are right.
+    Within `tolerance` of an edge, the sides on both hands of it are right. If the `goal` ranks, the edge is
+    only a start: a belief's own question has the line that was learned.
     """
 
     scale: Scale
     edges: tuple[float, ...]
     tolerance: float = 0.0
+    goal: Goal = Goal()  # noqa: RUF009
 
     @classmethod
-    def parse(cls, threshold: ThresholdSpec, scale: ScaleSpec = "binary", tolerance: float = 0.0) -> Question:
+    def parse(
+        cls,
+        threshold: ThresholdSpec | None,
+        scale: ScaleSpec = "binary",
+        tolerance: float = 0.0,
+        goal: Goal | None = None,
+    ) -> Question:
+        goal = Goal() if goal is None else goal
+        if goal.ranks:
+            if threshold is not None or finite_number("tolerance", tolerance):
+                extra = "tolerance" if threshold is None else "threshold"
+                raise CutlineError(
+                    f"{goal.name} and {extra} don't go together: the line is learned. Leave one out."
+                )
+            parsed = Scale.parse(scale)
+            return cls(parsed, ((parsed.low + parsed.high) / 2,), 0.0, goal)
+        if threshold is None:
+            raise CutlineError(
+                "find needs a threshold: the line or band that the items must meet."
+                if goal.find
+                else "Give a threshold; or in its place top or bottom, with a number of items."
+            )
         given = list(threshold) if isinstance(threshold, (tuple, list, np.ndarray)) else [threshold]
         edges = tuple(finite_number("threshold", edge) for edge in given)
         if len(edges) not in (1, 2) or (len(edges) == 2 and edges[0] >= edges[1]):
             raise CutlineError(
                 f"threshold must be a number or a band (low, high) with low < high, not {brief(threshold)}."
             )
-        question = cls(Scale.parse(scale), edges, finite_number("tolerance", tolerance))
+        question = cls(Scale.parse(scale), edges, finite_number("tolerance", tolerance), goal)
         question._check()
         return question
 
@@ -168,6 +241,9 @@ class Question:
         if self.is_band and 2 * self.tolerance >= self.edges[1] - self.edges[0]:
             raise CutlineError(f"tolerance {self.tolerance:g} must be under half the width of the band.")
 
+    def at(self, line: float) -> Question:
+        return dataclasses.replace(self, edges=(line,))
+
     @property
     def is_band(self) -> bool:
         return len(self.edges) == 2
@@ -178,13 +254,17 @@ class Question:
         return self.edges if self.is_band else self.edges[0]
 
     @property
+    def given_threshold(self) -> float | tuple[float, ...] | None:
+        return None if self.goal.ranks else self.threshold
+
+    @property
     def sides(self) -> tuple[Side, ...]:
         return ("below", "within", "above") if self.is_band else ("below", "above")
 
     def number_of(self, side: Side | None) -> int:
-        """With no side named, the one that is sought: above a line, or within a band."""
+        """With no side named, the one that is sought: above a line, within a band, or at the bottom."""
         if side is None:
-            return 1
+            return 0 if self.goal.bottom else 1
         if side not in self.sides:
             raise CutlineError(f"side must be {' or '.join(map(repr, self.sides))}, not {brief(side)}.")
         return self.sides.index(side)

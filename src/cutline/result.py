@@ -11,17 +11,19 @@ import numpy as np
 
 from cutline.costs import COST, amount_text
 from cutline.display.raters import raters_text, repeats_warning, suspects_warning
-from cutline.display.text import result_html, result_text
+from cutline.display.text import result_html, result_text, shortfall_lines
 from cutline.errors import CutlineError, brief, whole_number
 from cutline.evidence import Evidence, distinct
 from cutline.features import coordinates_of, has_features
 from cutline.guarantees.intervals import Bounds, Guarantee
+from cutline.guarantees.ranks import proved_sides
 from cutline.items import ItemId, Items
 from cutline.model.belief import STRATA_FOR_RESULTS, fit_belief, helped
 from cutline.model.checks import cautions, disagreement
 from cutline.model.guesses import likeliest_side, surest, without_tolerance
 from cutline.model.overall import whole_set
 from cutline.model.raters import Ratings, rater_rows
+from cutline.model.top import chances_of_top, fit_with_line, top_sides
 from cutline.model.weights import weigh
 from cutline.policies.planning import uses_belief
 from cutline.question import NO_SIDE, Floats, Ints, Question, Side, checked_precision
@@ -49,8 +51,11 @@ class Analysis:
         failing: Sequence[ItemId] = (),
         ratings: Ratings | None = None,
     ) -> None:
+        self.belief = fit_with_line(
+            question, evidence, lambda asked: fit_belief(asked, items, evidence, STRATA_FOR_RESULTS)
+        )
+        question = self.belief.populations[0].question
         self.items, self.question, self.evidence, self.guarantee = items, question, evidence, guarantee
-        self.belief = fit_belief(question, items, evidence, STRATA_FOR_RESULTS)
         strata = self.belief.strata_of(len(items))
         keys: list[Floats | Ints] = [evidence.n, evidence.total, evidence.squares, out, strata]
         independent = evidence
@@ -65,9 +70,11 @@ class Analysis:
         if p_yes is not None:
             self._posterior = self._posterior._replace(right=np.column_stack([1 - p_yes, p_yes])[firsts])
         self._whole: Whole | None = None
-        self._exact = self._posterior
+        exact = self._posterior
         if question.tolerance:
-            self._exact = without_tolerance(self.belief).posterior(states, strata[firsts])
+            exact = without_tolerance(self.belief).posterior(states, strata[firsts])
+        self._right, self._above = self._posterior.right[self._state_of], exact.right[self._state_of, -1]
+        self._settled = guarantee.settled(question, self._bounds.proof.log_e[self._state_of])
         predicts = has_features(items) or (COST in items.columns and np.ptp(items.columns[COST]) > 0)
         by_belief = uses_belief(policy) or has_features(items)
         guess = self._by_belief(states) if by_belief else states.side_by_mean(question)
@@ -78,6 +85,19 @@ class Analysis:
         judged = np.full(len(items), predicts and evidence.n.any())
         judged[items.positions_of(failing)] = False
         self.side[~judged & (evidence.n == 0)] = NO_SIDE
+        if question.goal.ranks:
+            self._rank(independent, out, by_belief)
+
+    def _rank(self, independent: Evidence, out: Ints, by_belief: bool) -> None:
+        """With no threshold, "above" means among the top, which depends on all the other items too."""
+        self._above = chances_of_top(self.belief, self.evidence)
+        self._right = np.column_stack([1 - self._above, self._above])
+        proved = proved_sides(self.question, self.guarantee, independent, out)
+        self._settled = proved != NO_SIDE
+        merits = [self._above, self._posterior.mean[self._state_of]]
+        merits = merits if by_belief else [self.evidence.mean, *merits]
+        shown = np.where(self._settled, proved, 0.5)
+        self.side = top_sides(self.question.goal, [shown, *merits], self.side != NO_SIDE)
 
     def _by_belief(self, states: Evidence) -> Ints:
         question = self.question
@@ -91,13 +111,7 @@ class Analysis:
 
     def chance_of(self, side: int) -> Floats:
         """For each item, the chance that this side is a right answer. NaN for one that has no verdict."""
-        return np.where(self.side != NO_SIDE, self._posterior.right[self._state_of, side], np.nan)
-
-    def selected(self, side: int, precision: float) -> Ints:
-        """An item whose interval rules the side out is left out, whatever the belief."""
-        (low, high), (start, stop) = self._bounds.interval, self.question.right_for[side]
-        possible = ((low < stop) & (high >= start))[self._state_of]
-        return surest(np.where(possible, self.chance_of(side), np.nan), precision)
+        return np.where(self.side != NO_SIDE, self._right[:, side], np.nan)
 
     def whole(self) -> Whole:
         self._whole = self._whole or whole_set(self.belief, self.evidence, self.guarantee.confidence)
@@ -110,18 +124,22 @@ class Analysis:
             "n": evidence.n,
             "mean": evidence.mean,
             "side": self.side,
-            "p_correct": np.where(guessed, self._posterior.right[state, self.side], np.nan),
+            "p_correct": np.where(guessed, self._right[np.arange(len(state)), self.side], np.nan),
             "estimate": np.where(guessed, np.clip(self._posterior.mean[state], low, high), np.nan),
-            "settled": self.guarantee.settled(self.question, self._bounds.proof.log_e[state]),
+            "settled": self._settled,
             "low": low,
             "high": high,
             "variance": np.where(evidence.n > 1, evidence.scatter, np.nan) / np.maximum(evidence.n - 1, 1),
             "failed": spending.failed,
-            "p_above": np.where(guessed, self._exact.right[state, -1], np.nan),
+            "p_above": np.where(guessed, self._above, np.nan),
             "predicted": guessed & (evidence.n == 0),
         }
+        goal = self.question.goal
+        found = len(surest(self.chance_of(1), goal.precision)) if goal.find else 0
         confidence, shares = self.guarantee.confidence, helped(self.belief, self.items)
-        return Verdicts(self.question, confidence, self.items.ids, columns, spending, self.whole, shares)
+        return Verdicts(
+            self.question, confidence, self.items.ids, columns, spending, self.whole, shares, found
+        )
 
 
 class UnknownItem(CutlineError, KeyError):
@@ -157,7 +175,7 @@ class Result:
         )
         self.raters = rater_rows(question, ratings) if ratings and ratings.names else []
         self._verdicts = self._analysis.verdicts(spending)
-        self.policy, self.threshold = policy, question.threshold
+        self.policy, self.threshold = policy, question.given_threshold
         self.budget, self.spent, self.set_aside = spending.budget, spending.spent, spending.set_aside
         self.pending, self.failed = int(spending.out.sum()), int(spending.failed.sum())
         self.expected_errors, self.helped = self._verdicts.expected_errors, dict(self._verdicts.helped)
@@ -193,14 +211,15 @@ class Result:
         """How many items are truly on a side: by default above, or for a band within."""
         return self._analysis.whole().counts[self._verdicts.question.number_of(side)]
 
-    def select(self, precision: float = 0.95, *, side: Side | None = None) -> list[ItemId]:
+    def select(self, precision: float | None = None, *, side: Side | None = None) -> list[ItemId]:
         """The most ids, surest first, of which a share `precision` is likely on the side.
 
-        By default the side is above, or for a band within.
+        The default precision is that of `find`, or 0.95. The default side is above; for a band, within; and
+        with `bottom`, below.
         """
-        chosen = self._analysis.selected(
-            self._verdicts.question.number_of(side), checked_precision(precision)
-        )
+        question = self._verdicts.question
+        share = question.goal.precision if precision is None else checked_precision(precision)
+        chosen = surest(self._analysis.chance_of(question.number_of(side)), share)
         return [self._verdicts.ids[position] for position in chosen.tolist()]
 
     def closest(self, count: int = 10) -> list[Verdict]:
@@ -211,6 +230,7 @@ class Result:
     def warnings(self) -> list[str]:
         """What a user should know before trusting the verdicts."""
         found = cautions(self._analysis.question, self._analysis.evidence)
+        found += shortfall_lines(self._verdicts)
         if self.set_aside:
             names = ", ".join(map(brief, self.set_aside[:5])) + (", …" if len(self.set_aside) > 5 else "")
             found.append(f"Set aside after failing again and again ({len(self.set_aside):,}): {names}.")
@@ -240,6 +260,10 @@ class Result:
         names = ("above", "within", "below", "unmeasured", "settled")
         return {
             "threshold": list(self.threshold) if isinstance(self.threshold, tuple) else self.threshold,
+            **{name: getattr(question.goal, name) for name in ("top", "bottom", "find")},
+            "precision": question.goal.precision if question.goal.find else None,
+            "line": question.edges[0] if question.goal.ranks and self._verdicts.judged else None,
+            "found": self.select() if question.goal.find else None,
             "scale": str(question.scale),
             "tolerance": question.tolerance,
             "confidence": self._verdicts.confidence,

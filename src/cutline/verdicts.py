@@ -98,7 +98,8 @@ class Verdicts:
     """`columns` has an array for each field but `item`. Sides are numbered, and NaN stands for None.
 
     `whole` is worked out when it is first called. `helped` has, for each feature and earlier study, the
-    share of the variance between the items that it accounts for.
+    share of the variance between the items that it accounts for. `found` is how many a study with `find` can
+    select.
     """
 
     question: Question
@@ -108,6 +109,7 @@ class Verdicts:
     spending: Spending
     whole: Callable[[], Whole]
     helped: dict[str, float]
+    found: int = 0
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -1,10 +1,13 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 from cli_files import rows_of
+from scipy import stats
 
 from cutline import Study
 from cutline.files import read_table
+from cutline.jobs.gate import chance_of_at_most
 
 
 def told(desk, text):
@@ -70,3 +73,73 @@ def test_a_mistyped_study_is_not_created(empty_desk, cli):
     assert outcome.status > 1
     assert "s.db" in outcome.err
     assert not Path("s.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("log", "flags", "status", "said"),
+    [
+        ("a,1,9 b,1,9 c,1,9 d,0,9", "--allow 1", 0, ""),
+        ("a,1,9 b,1,9 c,0,9 d,0,9", "--allow 1", 1, "2 of 4 items, where 1 may be: 'c', 'd'"),
+        ("a,1,9 b,1,9 c,1,9 d,1,9", "--certainty 95%", 0, ""),
+        ("a,1,9 b,1,9 c,1,9 d,0,9", "--certainty 95%", 1, "with 95% certainty: 1 of 4 items: 'd'"),
+        ("a,1,9 b,1,9 c,1,9 d,0,3 d,1,2", "--certainty 95%", 5, "Most in doubt: 'd'"),
+        ("a,1,9 b,1,9 c,1,9 d,0,3 d,1,2", "--certainty 95% --allow 1", 0, ""),
+        ("a,1,9 b,1,9 c,1,9", "--certainty 95%", 5, "Unmeasured"),
+        ("a,1,1 b,1,1 c,1,1 d,1,1", "--certainty 51%", 5, "One value an item"),
+        ("a,1,1", "--certainty 95", 2, "--certainty must be"),
+        ("a,1,1", "--allow -1", 2, "--allow must be"),
+        ("a,1,1", "--lower-is-better", 2, "belongs to --no-regression"),
+    ],
+)
+def test_a_gate_with_an_allowance_and_a_certainty(desk, log, flags, status, said):
+    told(desk, log)
+    assert said in desk("status", "--require", "above", *flags.split(), status=status)
+
+
+@pytest.mark.parametrize(
+    ("log", "flags", "status"),
+    [
+        ("a,1,30 b,1,30 c,0,30 d,0,30", "", 0),
+        ("a,1,30 b,0,30 c,0,30 d,0,30", "", 1),
+        ("a,1,30 b,0,30 c,0,30 d,0,30", "--lower-is-better", 0),
+        ("a,1,30 b,0,14 b,1,14 c,0,30 d,0,30", "", 0),
+        ("a,1,30 b,0,14 b,1,14 c,0,30 d,0,30", "--certainty 90%", 5),
+        ("a,1,30 c,0,30 d,0,30", "", 5),
+    ],
+)
+def test_a_gate_on_regressions_lets_old_failures_and_new_items_be(desk, log, flags, status):
+    with Study(["a", "b", "c"], threshold=0.5, budget=1, storage="old.db") as old:
+        old.import_results([(item, item != "c") for item in "abc" * 30])
+    told(desk, log)
+    said = desk("status", "--no-regression", "old.db", "--json", *flags.split(), status=status)
+    outcome = {0: "passed", 1: "failed", 5: "unsure"}[status]
+    assert f'"outcome": "{outcome}"' in said
+
+
+def test_the_chance_of_at_most_so_many_is_the_poisson_binomial():
+    chances = np.random.default_rng(0).random(37) / 5
+    for count in (0, 3, 40):
+        assert chance_of_at_most(count, chances) == pytest.approx(stats.poisson_binom.cdf(count, chances))
+
+
+def test_select_lists_ids_or_writes_their_rows(desk, cli):
+    told(desk, "a,1,5 b,0,9 c,1,9 d,1,1 d,0,1")
+    assert cli("status", "s.db", "--select", "95%").out == "c\na\n"
+    desk("status", "--select", "95%", "--side", "below", "-o", "v.csv")
+    assert [(row["item"], row["text"]) for row in rows_of("v.csv")] == [("b", "About b")]
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ("--top 1", "1 above, 3 below (the top 1)"),
+        ("--bottom 1", "3 above, 1 below (the bottom 1)"),
+        ("--threshold 0.5 --find 2 --precision 90%", "Found 2 above, of 2 sought, at a precision of 90%"),
+    ],
+)
+def test_goals_from_the_shell(empty_desk, flags, said):
+    empty_desk("init", "items.csv", "--budget", 50, *flags.split())
+    told(empty_desk, "a,1,9 b,1,7 b,0,1 c,0,5 c,1,1 d,0,9")
+    assert said in empty_desk("status")
+    empty_desk("report", "-o", "r.html")
+    assert "find" in flags or f"in the {flags[2:]}</h1>" in Path("r.html").read_text(encoding="utf-8")

@@ -21,7 +21,9 @@ StudyArgument = Annotated[str, typer.Argument(metavar="STUDY", help="A SQLite fi
 
 def _settings(
     *,
-    threshold: options.Threshold,
+    threshold: Annotated[
+        str | None, typer.Option(metavar="X", help="The line: 0.8 or 80%, or a band such as 0.2..0.8.")
+    ] = None,
     budget: options.Spend,
     scale: options.Scale = "binary",
     policy: options.Policy = DEFAULT_POLICY,
@@ -35,6 +37,15 @@ def _settings(
     failure_value: options.FailureValue = None,
     costs: options.Costs = None,
     samples: options.Samples = 1,
+    top: Annotated[int | None, typer.Option(metavar="K", help="No threshold: seek the K highest.")] = None,
+    bottom: Annotated[int | None, typer.Option(metavar="K", help="No threshold: seek the K lowest.")] = None,
+    find: Annotated[
+        int | None, typer.Option(metavar="N", help="End once N items above, or within, can be selected.")
+    ] = None,
+    precision: Annotated[
+        str | None,
+        typer.Option(metavar="X", help="The share of those that must be right.", show_default="95%"),
+    ] = None,
     earlier: Annotated[
         list[str] | None,
         typer.Option(
@@ -49,7 +60,8 @@ def _settings(
     """From the options as they were typed to the keywords of `Study`."""
     return locals() | {
         "policy": policy_from(policy),
-        "threshold": options.threshold(threshold),
+        "threshold": None if threshold is None else options.threshold(threshold),
+        "precision": None if precision is None else options.number("precision", precision),
         "budget": options.amount("budget", budget),
         "costs": None if costs is None else options.number("costs", costs),
         "earlier": earlier_results(earlier),

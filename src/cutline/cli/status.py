@@ -11,7 +11,7 @@ import typer
 
 from cutline.cli import GATE_FAILED, GATE_UNSURE
 from cutline.cli import _options as options
-from cutline.cli._study import StudyArgument
+from cutline.cli._study import StudyArgument, named_study
 from cutline.errors import CutlineError, CutlineWarning
 
 
@@ -34,6 +34,17 @@ def command(
         str | None,
         typer.Option(metavar="X", help="Pass or fail only when this sure, such as 90%. Otherwise exit 5."),
     ] = None,
+    no_regression: Annotated[
+        str | None,
+        typer.Option(
+            "--no-regression",
+            metavar="STUDY[#NAME]",
+            help="Exit 1 if an item has surely crossed the line for the worse since this earlier study.",
+        ),
+    ] = None,
+    lower_is_better: Annotated[
+        bool, typer.Option("--lower-is-better", help="As for failure rates: a rise is for the worse.")
+    ] = False,
     select: Annotated[
         str | None,
         typer.Option(
@@ -49,11 +60,13 @@ def command(
 ) -> None:
     """Show the verdicts so far, write them to a file, or gate on them."""
     from cutline.display.text import printable
-    from cutline.jobs.gate import Gate
+    from cutline.jobs.gate import Gate, outcome_of
     from cutline.jobs.labelling.status import check_outputs, write_history, write_verdicts
-    from cutline.study import open_without_policy
+    from cutline.study import open_without_policy, stored_result
 
-    gate = Gate(require or (), allow, None if certainty is None else options.number("certainty", certainty))
+    least = None if certainty is None else options.number("certainty", certainty)
+    earlier = None if no_regression is None else stored_result(*named_study(no_regression, name))
+    gate = Gate(require or (), allow, least, earlier, lower_is_better)
     if side is not None and select is None:
         raise CutlineError("--side belongs to --select. Add that, such as --select 95%.")
     check_outputs(output, history)
@@ -66,8 +79,12 @@ def command(
             write_verdicts(opened, result, output, selected)
         if history is not None:
             write_history(opened, history)
+    outcome = outcome_of(findings)
     if json:
-        options.print_json(result.as_dict() | ({} if selected is None else {"selected": selected}))
+        document = result.as_dict() | ({} if selected is None else {"selected": selected})
+        if require or earlier is not None:
+            document["gate"] = {"outcome": outcome, "reasons": [finding.reason for finding in findings]}
+        options.print_json(document)
     elif selected is None or output is not None:
         print(result)
     else:
@@ -78,4 +95,4 @@ def command(
         warnings.warn(warning, CutlineWarning, stacklevel=1)
     if findings:
         typer.echo("\n".join(finding.reason for finding in findings), err=True)
-        raise typer.Exit(GATE_FAILED if any(each.outcome == "failed" for each in findings) else GATE_UNSURE)
+        raise typer.Exit(GATE_FAILED if outcome == "failed" else GATE_UNSURE)

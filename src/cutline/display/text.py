@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from rich.cells import cell_len
@@ -49,6 +50,8 @@ def threshold_text(threshold: float | tuple[float, ...]) -> str:
 
 
 def line_text(question: Question) -> str:
+    if question.goal.ranks:
+        return f"the {question.goal.name} {question.goal.size:,}"
     tolerance = f" ± {question.tolerance:.12g}" if question.tolerance else ""
     return f"{'band' if question.is_band else 'threshold'} {threshold_text(question.threshold)}{tolerance}"
 
@@ -78,7 +81,9 @@ def summary_lines(result: Verdicts) -> list[str]:
     unanswered = ((spending.failed.sum(), "failed"), (spending.out.sum(), "out"))
     extras = [f"{count:,} {what}" for count, what in unanswered if count]
     rough = " (rough: one value an item can't tell)" if lacks_repeats(result.columns["n"]) else ""
+    goal = result.question.goal
     return [
+        *[f"{_found_text(result)}."] * bool(goal.find),
         f"{', '.join(counts)} ({line_text(result.question)})."
         + (f" Predicted, not measured: {predicted:,}." if predicted else ""),
         f"Expected wrong verdicts: {amount(result.expected_errors)}{rough}. "
@@ -87,6 +92,26 @@ def summary_lines(result: Verdicts) -> list[str]:
         *whole_lines(result),
         *helped_lines(result),
     ]
+
+
+def _found_text(result: Verdicts) -> str:
+    goal, side = result.question.goal, result.question.sides[1]
+    return (
+        f"Found {result.found:,} {side}, of {goal.size:,} sought, at a precision of {100 * goal.precision:g}%"
+    )
+
+
+def shortfall_lines(result: Verdicts) -> list[str]:
+    """A warning if there are fewer ids than were asked for."""
+    goal, spending = result.question.goal, result.spending
+    if goal.ranks and 0 < result.judged < goal.size:
+        return [f"Only {result.judged:,} items have a value, so the {goal.name} {goal.size:,} is not full."]
+    if goal.find and result.found < goal.size and spending.spent:
+        why = (
+            "Measure more" if spending.remaining or spending.out.any() else "The budget has ended. Add to it"
+        )
+        return [f"{_found_text(result)}: too few. {why}, or select at a lower precision."]
+    return []
 
 
 def helped_lines(result: Verdicts) -> list[str]:
@@ -116,6 +141,9 @@ def whole_lines(result: Verdicts) -> list[str]:
         return []
     estimate, low, high = _numbers(mean)
     interval = "unbounded" if math.isinf(mean.low) else f"{low} to {high}"
+    if result.question.goal.ranks:
+        line = _numbers(replace(mean, estimate=result.question.edges[0]))[0]
+        return [f"Overall mean: {estimate} ({interval}). The line falls near {line}."]
     count = counts[1]
     span = f"{count.low:,}" if count.low == count.high else f"{count.low:,} to {count.high:,}"
     return [f"Overall mean: {estimate} ({interval}). Truly {result.question.sides[1]}: likely {span}."]

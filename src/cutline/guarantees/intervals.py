@@ -78,6 +78,11 @@ def largest_rank(surplus: Ints) -> int:
     return int(enough[-1]) if len(enough) else -1
 
 
+def side_penalties(question: Question) -> Floats:
+    """What comes off each side's log e-value. A mean within a band has two ways to be called wrongly."""
+    return np.log([2.0, 1.0, 2.0] if question.is_band else [1.0, 1.0])
+
+
 class Proof(NamedTuple):
     """The side that an item's interval supports, or `NO_SIDE`, and its log e-value for e-BH."""
 
@@ -110,6 +115,11 @@ class Bounds:
             self._samples[mirrored], np.asarray(self._question.scale.units(mirrored).working(line))
         )
 
+    @property
+    def log_e(self) -> Floats:
+        """For the best supported side, however little it shows."""
+        return np.asarray((self._log_e.min(axis=1) - side_penalties(self._question)[:, None]).max(axis=0))
+
     @functools.cached_property
     def proof(self) -> Proof:
         log_e = self._log_e.min(axis=1)
@@ -119,9 +129,7 @@ class Bounds:
         side = np.where(log_e[by_mean, columns] >= self._level, by_mean, log_e.argmax(axis=0))
         best = log_e[side, columns]
         shown = best >= self._level
-        if self._question.is_band:
-            # A mean within the band has two ways to be called wrongly.
-            best = best - math.log(2) * (side != 1)
+        best = best - side_penalties(self._question)[side]
         return Proof(np.where(shown, side, NO_SIDE), np.where(shown, best, -np.inf))
 
     @functools.cached_property

@@ -4,16 +4,43 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
 from cutline.evidence import Evidence, scatter_of
 from cutline.guarantees.evalues import log_e_ceiling
-from cutline.guarantees.intervals import Bounds, Guarantee, largest_rank, surplus
+from cutline.guarantees.intervals import Bounds, Guarantee, largest_rank, side_penalties, surplus
 from cutline.question import Ints, Question
 
 _ROUNDING = 0.01
+
+
+def quick_log_e(
+    question: Question, origin: float, *, penalised: bool
+) -> Callable[[int, float, float], float]:
+    """From one item's sums to a ceiling on its log e-value, which is close once that is large."""
+    kind, units = question.scale.kind, [question.scale.units(mirrored) for mirrored in (False, True)]
+    # For each side, the lines that an item must be shown beyond, and whether they are mirrored.
+    sides = [
+        [(units[mirrored].working(end), mirrored) for mirrored, end in enumerate(ends) if math.isfinite(end)]
+        for ends in question.right_for
+    ]
+    penalties = (side_penalties(question) * penalised).tolist()
+
+    def log_e(n: int, total: float, squares: float) -> float:
+        means = [each.working((origin * n + total) / n) for each in units]
+        scatter = scatter_of(n, total, squares) / units[0].span ** 2
+        count = 1 if kind == "real" and not scatter else n
+        return float(
+            max(
+                min(log_e_ceiling(kind, count, means[mirrored], scatter, line) for line, mirrored in lines)
+                - penalty
+                for lines, penalty in zip(sides, penalties, strict=True)
+            )
+        )
+
+    return log_e
 
 
 class SettledTracker:
@@ -29,36 +56,18 @@ class SettledTracker:
         together = 1 if guarantee.strict else self._items
         least = guarantee.log_e_alone(question, self._items) - math.log(together)
         self._hopeless_under = max(least, guarantee.log_level) - _ROUNDING
-        self._units = [question.scale.units(mirrored) for mirrored in (False, True)]
-        # For each side, the lines that an item must be shown beyond, and whether they are mirrored.
-        self._lines = [
-            [
-                (self._units[mirrored].working(end), mirrored)
-                for end, mirrored in zip(ends, (False, True), strict=True)
-                if math.isfinite(end)
-            ]
-            for ends in question.right_for
-        ]
+        self._ceiling = quick_log_e(question, evidence.origin, penalised=False)
 
     def _ranks(self, evidence: Evidence) -> Ints:
         log_e = Bounds(self._question, self._guarantee, evidence, 0).proof.log_e
         return self._guarantee.ranks_needed(self._question, log_e, self._items)
 
     def _rank(self, n: int, total: float, squares: float) -> int:
+        # Most results leave their item far from settled, which this shows without the cost of arrays.
         if n == 0 or self._ceiling(n, total, squares) < self._hopeless_under:
             return self._items + 1
         evidence = Evidence(np.array([n]), np.array([total]), np.array([squares]), self._origin)
         return int(self._ranks(evidence)[0])
-
-    def _ceiling(self, n: int, total: float, squares: float) -> float:
-        """Most results leave their item far from settled, which this shows without the cost of arrays."""
-        scale, mean = self._question.scale, (self._origin * n + total) / n
-        means = [units.working(mean) for units in self._units]
-        scatter = scatter_of(n, total, squares) / self._units[0].span ** 2
-        return max(
-            min(log_e_ceiling(scale.kind, n, means[mirrored], scatter, line) for line, mirrored in lines)
-            for lines in self._lines
-        )
 
     def is_settled(self, position: int) -> bool:
         return bool(self._needed[position] <= self._cutoff)

@@ -8,14 +8,17 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from cutline.display.text import percent
+from cutline.changes import compare
+from cutline.display.text import amount, percent
+from cutline.earlier import matching_positions
 from cutline.errors import CutlineError, brief, whole_number
 from cutline.evidence import lacks_repeats
-from cutline.question import Bools, Floats, Ints, Side
+from cutline.question import NO_SIDE, Bools, Floats, Ints, Side
 from cutline.result import Result, analysis_of, verdicts_of
 
 _SIDES: tuple[Side, ...] = ("above", "within", "below")
 _NAMED = 10
+_CERTAINTY_OF_REGRESSION = 0.9
 
 
 class Finding(NamedTuple):
@@ -31,11 +34,14 @@ class Gate:
 
     With no `certainty`, the best guesses decide. With one, the gate passes only if it is that likely that
     no more than `allow` miss, and fails only if it can name more than `allow` that are each that likely to.
+    An item regresses if it has crossed the line for the worse since the `earlier` study.
     """
 
     required: Collection[str] = ()
     allow: int = 0
     certainty: float | None = None
+    earlier: Result | None = None
+    lower_is_better: bool = False
 
     def __post_init__(self) -> None:
         if unknown := set(self.required) - {*_SIDES, "settled"}:
@@ -43,28 +49,47 @@ class Gate:
         whole_number("--allow", self.allow, least=0)
         if self.certainty is not None and not 0.5 < self.certainty < 1:
             raise CutlineError(f"--certainty must be over 50% and under 100%, not {self.certainty:g}.")
-        if not self.required and (self.allow or self.certainty):
+        if (self.allow or self.certainty) and not self.required and self.earlier is None:
             raise CutlineError("--allow and --certainty belong to a gate. Add one, such as --require above.")
+        if self.lower_is_better and self.earlier is None:
+            raise CutlineError("--lower-is-better belongs to --no-regression. Add that, or leave it out.")
 
     def findings(self, result: Result) -> list[Finding]:
-        verdicts, found = verdicts_of(result), []
-        if "within" in self.required and not verdicts.question.is_band:
+        found = self._of_sides(result)
+        if "settled" in self.required:
+            unsettled = self._by_count(result, "Not settled", ~verdicts_of(result).columns["settled"])
+            found += [_unsure(each.reason) if self.certainty else each for each in unsettled]
+        if self.earlier is not None:
+            found += self._of_regressions(self.earlier, result)
+        return list(dict.fromkeys(found))
+
+    def _of_sides(self, result: Result) -> list[Finding]:
+        verdicts, sides = verdicts_of(result), [side for side in _SIDES if side in self.required]
+        if not sides:
+            return []
+        if "within" in sides and not verdicts.question.is_band:
             raise CutlineError(
                 "--require within needs a band, and this study has one line. Use above or below."
             )
-        if sides := [side for side in _SIDES if side in self.required]:
-            what = "Not " + " or ".join(sides)
-            if self.certainty is None:
-                found += self._by_count(result, what, ~np.any([verdicts.on(side) for side in sides], axis=0))
-            else:
-                right = sum(
-                    analysis_of(result).chance_of(verdicts.question.number_of(side)) for side in sides
-                )
-                found += self._by_chance(result, what, np.maximum(1 - np.asarray(right), 0.0), self.certainty)
-        if "settled" in self.required:
-            unsettled = self._by_count(result, "Not settled", ~verdicts.columns["settled"])
-            found += [_unsure(each.reason) if self.certainty else each for each in unsettled]
-        return found
+        what = "Not " + " or ".join(sides)
+        if self.certainty is None:
+            return self._by_count(result, what, ~np.any([verdicts.on(side) for side in sides], axis=0))
+        right = np.sum(
+            [analysis_of(result).chance_of(verdicts.question.number_of(side)) for side in sides], 0
+        )
+        return self._by_chance(result, what, np.maximum(1 - right, 0.0), self.certainty)
+
+    def _of_regressions(self, earlier: Result, result: Result) -> list[Finding]:
+        changes = compare(earlier, result, lower_is_better=self.lower_is_better)
+        chances = np.zeros(len(result))
+        for position, item in enumerate(verdicts_of(result).ids):
+            if item in changes:
+                chances[position] = changes[item].p_regressed
+        was = matching_positions(analysis_of(earlier).items, verdicts_of(result).ids)
+        # An item that is new can't have regressed, but one that wasn't measured again may have.
+        is_old = (was >= 0) & (analysis_of(earlier).side[was] != NO_SIDE)
+        chances[is_old & (analysis_of(result).side == NO_SIDE)] = np.nan
+        return self._by_chance(result, "Regressed", chances, self.certainty or _CERTAINTY_OF_REGRESSION)
 
     def _by_count(self, result: Result, what: str, missing: Bools) -> list[Finding]:
         if missing.sum() <= self.allow:
@@ -81,20 +106,25 @@ class Gate:
             result, f"{what}, with {100 * certainty:g}% certainty", misses >= certainty
         ):
             return failed
-        unknown = np.isnan(misses)
+        if (unknown := np.isnan(misses)).sum() > self.allow:
+            return [
+                _unsure(f"Unmeasured: {unknown.sum():,} items: {_names(result, np.flatnonzero(unknown))}")
+            ]
         misses = np.where(unknown, 1.0, misses)
-        if (chance := chance_of_at_most(self.allow, misses)) >= certainty:
+        if self.certainty is None or (chance := chance_of_at_most(self.allow, misses)) >= certainty:
             return []
         doubtful = np.argsort(-misses, kind="stable")[: np.count_nonzero(misses > misses.max() / 10)]
-        most = f"at most {self.allow:,} may be" if self.allow else "none may be"
-        met = (
-            f"{unknown.sum():,} are unmeasured"
-            if unknown.sum() > self.allow
-            else f"that is {percent(chance)} likely"
+        reason = (
+            f"{what}: about {amount(misses.sum())} items, and the chance of {self.allow:,} at most is "
+            f"{percent(chance)}. Measure more. Most in doubt: {_names(result, doubtful)}"
         )
-        return [
-            _unsure(f"{what}: {most}, and {met}. Measure more. Most in doubt: {_names(result, doubtful)}")
-        ]
+        return [_unsure(reason)]
+
+
+def outcome_of(findings: list[Finding]) -> str:
+    return (
+        "failed" if any(each.outcome == "failed" for each in findings) else "unsure" if findings else "passed"
+    )
 
 
 def chance_of_at_most(count: int, chances: Floats) -> float:

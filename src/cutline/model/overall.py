@@ -12,6 +12,7 @@ with no values keeps the whole of its prior doubt, so predictions count for no m
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ import numpy as np
 from cutline.evidence import Evidence
 from cutline.model.belief import Belief
 from cutline.model.guesses import without_tolerance
-from cutline.model.population import Population, binned
+from cutline.model.population import Population, Sample, binned
 from cutline.question import Floats
 from cutline.verdicts import Estimate, Whole
 
@@ -30,6 +31,7 @@ _BUMP_SPACING, _MOST_BUMPS = 0.5, 24
 # The share of a tilt's variance that is a stratum's own.
 _OWN = 0.3
 _PRIOR_ITEMS = 1.0
+_MOST_PIECES, _EM_STEPS = 8, 3
 
 
 class _Sums(NamedTuple):
@@ -52,7 +54,7 @@ def whole_set(belief: Belief, evidence: Evidence, confidence: float) -> Whole:
     if not measured:
         ends = (scale.low, scale.high) if scale.bounded else (-math.inf, math.inf)
         return Whole(Estimate(None, *ends), [Estimate(None, 0, items) for _ in question.sides])
-    strata = belief.strata_of(items)
+    belief, strata = _finer(belief, evidence), belief.strata_of(items)
     posterior = belief.posterior(evidence, strata)
     shift, variance = _doubt([_sums(each, evidence.take(at)) for each, at in belief.members(strata)])
     variance[0] = max(variance[0], _least_variance(belief, evidence))
@@ -74,21 +76,52 @@ def whole_set(belief: Belief, evidence: Evidence, confidence: float) -> Whole:
             posterior.right.sum(axis=0), shift[1:], ndtri(level) * np.sqrt(variance[1:]), strict=True
         )
     ]
+    if question.goal.ranks:
+        above = question.goal.above(items)
+        counts = [Estimate(float(count), count, count) for count in (items - above, above)]
     return Whole(Estimate(mean, low, high), counts)
+
+
+def _finer(belief: Belief, evidence: Evidence) -> Belief:
+    """Far from the lines cells are wide, and would round the means of all their items the same way.
+
+    So cut those that are wider than a standard error, and share out their weights by some steps of EM.
+    """
+    first, noise, measured = belief.populations[0], belief.noise, evidence.take(np.flatnonzero(evidence.n))
+    t, m = noise.information(measured)
+    cells, walls = np.searchsorted(noise.mean_at(first.walls[1:-1]), m), first.walls
+    counts, information = (np.bincount(cells, each, len(first.weights)) for each in (None, t))
+    errors = np.diff(walls) * np.sqrt(information / np.maximum(counts, 1) * noise.variance(first.means))
+    pieces = np.ceil(np.maximum.reduce([np.roll(errors, way) for way in (-1, 0, 1)])).clip(1, _MOST_PIECES)
+    if pieces.max() == 1:
+        return belief
+    parent = np.repeat(np.arange(len(pieces)), pieces.astype(np.int64))
+    walls = np.interp(np.r_[0, np.cumsum(1 / pieces[parent])], np.arange(len(walls)), walls)
+    is_cut, populations = pieces[parent] > 1, []
+    for population, members in belief.members(belief.strata_of(len(evidence))):
+        finer = dataclasses.replace(population, walls=walls, weights=(population.weights / pieces)[parent])
+        sample, weights = Sample.of(finer, evidence.take(members)), finer.weights.copy()
+        for _ in range(_EM_STEPS):
+            learned = sample.counts @ _normalised(weights * sample.likelihood) + _PRIOR_ITEMS * finer.weights
+            weights[is_cut] = _normalised(learned[is_cut]) * finer.weights[is_cut].sum()
+        populations.append(dataclasses.replace(finer, weights=weights))
+    return dataclasses.replace(belief, populations=tuple(populations))
 
 
 def _doubt(strata: list[_Sums]) -> tuple[Floats, Floats]:
     """How far the likeliest tilt moves each sum, and the sum's variance."""
-    from scipy.linalg import block_diag
-
-    between = _OWN * np.eye(len(strata)) + (1 - _OWN)
-    prior = np.kron(np.linalg.inv(between), np.eye(len(strata[0].score)))
-    gradient = np.concatenate([each.gradient for each in strata])
-    moved = np.linalg.solve(block_diag(*(each.information for each in strata)) + prior, gradient)
-    variance = np.sum([each.variance for each in strata], axis=0) + (moved * gradient).sum(axis=0)
-    shift = np.sum([each.shift for each in strata], axis=0)
+    shift, variance, gradient, score, information = map(np.array, zip(*strata, strict=True))
+    # θ is a shared part and a stratum's own. The own parts are solved for first, one stratum at a time.
+    unit = np.eye(score.shape[1])
+    own = np.linalg.inv(information + unit / _OWN)
+    left = unit - information @ own
+    shared = np.linalg.solve(
+        (left @ information).sum(axis=0) + unit / (1 - _OWN), (left @ gradient).sum(axis=0)
+    )
+    moved = shared + own @ (gradient - information @ shared)
     # The scores understate the curvature while they are far from 0, so a whole step would overshoot.
-    return shift + np.concatenate([each.score for each in strata]) @ moved / 2, np.maximum(variance, 0.0)
+    shift = shift.sum(axis=0) + np.einsum("sk,skh->h", score, moved) / 2
+    return shift, np.maximum(variance.sum(axis=0) + (moved * gradient).sum(axis=(0, 1)), 0.0)
 
 
 def _sums(population: Population, evidence: Evidence) -> _Sums:

@@ -13,6 +13,7 @@ from typing import NamedTuple, Protocol, Self, TypeVar
 
 from cutline.errors import CutlineError, positive_number
 from cutline.evidence import scatter_of
+from cutline.guarantees.intervals import Guarantee
 from cutline.question import Floats, Question, Units
 
 # Below every index that a formula gives, so that unmeasured items go first.
@@ -51,6 +52,7 @@ class Problem:
     """What a policy may know before the first measurement.
 
     `budget` is in tickets of a typical cost, each of which brings `samples` values.
+    `proof` is the guarantee to settle verdicts by, if the study goes on until they are.
     Only a simulation has `true_means`, and can promise to go `one_at_a_time`, with no ticket ever out.
     """
 
@@ -61,6 +63,8 @@ class Problem:
     one_at_a_time: bool = False
     samples: int = 1
     costs_vary: bool = False
+    proof: Guarantee | None = None
+    max_per_item: int | None = None
 
 
 class Formula(Protocol):

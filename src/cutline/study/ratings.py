@@ -59,6 +59,7 @@ def check_weighable(settings: Settings, items: Items) -> None:
         )
     clashes = {
         "a tolerance": settings.tolerance,
+        "find": settings.find,
         "samples": settings.samples > 1,
         "until='settled'": settings.until == "settled",
         "costs, features or earlier studies": items.columns,

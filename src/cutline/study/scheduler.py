@@ -17,7 +17,7 @@ from cutline.items import MOST_ITEMS
 from cutline.policies.base import UNMEASURED, Problem
 from cutline.policies.catalogue import Policy
 from cutline.policies.choosing import is_chooser
-from cutline.policies.planning import Fit, Plan, Request, plan, refit, uses_belief, weighs_costs
+from cutline.policies.planning import Fit, Plan, Request, plan, refit, weighs_costs
 from cutline.question import Floats
 from cutline.randomness import tie_order
 from cutline.study.billing import expected_cost, expected_costs, given_costs
@@ -70,7 +70,7 @@ class Scheduler:
     def prepare(self, batch: int) -> dict[str, Any] | None:
         """Get ready to hand out `batch` tickets. Returns the fit to keep in the state, which may be new."""
         state, totals, question = self._state, self._state.totals, self._state.settings.question
-        if state.fit is not self._fit_data and uses_belief(self._policy):
+        if state.fit is not self._fit_data and not is_chooser(self._policy):
             self._fit = None if state.fit is None else Fit.from_data(question, state.fit)
             self._fit_data = state.fit
         budget, remaining, vary = totals.budget, totals.remaining, False
@@ -80,7 +80,16 @@ class Scheduler:
             budget, remaining = (
                 max(each // (ticks(self._typical_cost) or 1), 1) for each in (budget, remaining)
             )
-        problem = Problem(question, len(state.items), budget, samples=state.settings.samples, costs_vary=vary)
+        settings = state.settings
+        problem = Problem(
+            question,
+            len(state.items),
+            budget,
+            samples=settings.samples,
+            costs_vary=vary,
+            proof=settings.guarantee if settings.until == "settled" else None,
+            max_per_item=settings.max_per_item,
+        )
         request = Request(totals.values, batch, remaining)
         costs = self._relative_costs if totals.has_costs else None
         fit = refit(self._policy, problem, self._fit, request, state.items, state.evidence, costs)
@@ -131,6 +140,8 @@ class Scheduler:
             self._catch_up()
         heap, current, totals = self._heap, self._current, self._state.totals
         if totals.has_costs and (totals.is_never_billed or not totals.remaining):
+            return None
+        if self._fit is not None and self._fit.found_in is not None:
             return None
         while heap:
             position = heap[0] & _POSITION

@@ -12,7 +12,7 @@ from cutline.costs import MOST_SAMPLES
 from cutline.errors import CutlineError, brief, finite_number, whole_number
 from cutline.guarantees.intervals import Guarantee
 from cutline.policies.catalogue import DEFAULT_POLICY
-from cutline.question import Question, ScaleSpec, ThresholdSpec
+from cutline.question import Goal, Question, ScaleSpec, ThresholdSpec
 from cutline.randomness import checked_seed
 
 
@@ -41,7 +41,7 @@ class Settings:
     A stored study that lacks a field gets its default.
     """
 
-    threshold: ThresholdSpec
+    threshold: ThresholdSpec | None = None
     scale: ScaleSpec = "binary"
     tolerance: float = 0.0
     policy: str = DEFAULT_POLICY
@@ -53,6 +53,10 @@ class Settings:
     failure_value: float | None = _setting(None, finite_number)
     samples: int = _setting(1, functools.partial(whole_number, most=MOST_SAMPLES))
     weigh_raters: bool = _setting(False, _flag)
+    top: int | None = _setting(None, whole_number)
+    bottom: int | None = _setting(None, whole_number)
+    find: int | None = _setting(None, whole_number)
+    precision: float | None = None
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> Settings:
@@ -72,15 +76,23 @@ class Settings:
                 f"max_per_item counts values, and {self.max_per_item:,} is less than the {self.samples:,} "
                 "that one ticket brings. Raise it, or lower samples."
             )
+        if self.until == "settled" and question.goal.size:
+            raise CutlineError(
+                f"until='settled' and {question.goal.name} don't go together: "
+                + ("each says when to stop." if self.find else "proof is sought against a given threshold.")
+                + " Leave one out."
+            )
         # One spelling of each, so that equal settings compare equal.
-        self.threshold = list(question.edges) if question.is_band else question.edges[0]
+        self.threshold = list(question.edges) if question.is_band else question.given_threshold
+        self.precision = question.goal.precision if self.find else None
         self.scale = [scale.low, scale.high] if scale.kind == "range" else scale.kind
         self.tolerance = question.tolerance
         self.confidence, self.strict = self.guarantee.confidence, self.guarantee.strict
 
     @functools.cached_property
     def question(self) -> Question:
-        return Question.parse(self.threshold, self.scale, self.tolerance)
+        goal = Goal.parse(self.top, self.bottom, self.find, self.precision)
+        return Question.parse(self.threshold, self.scale, self.tolerance, goal)
 
     @functools.cached_property
     def guarantee(self) -> Guarantee:

@@ -22,6 +22,7 @@ from cutline.items import ItemId, Items, checked_ids
 from cutline.model.raters import Ratings
 from cutline.policies.base import Problem
 from cutline.policies.catalogue import PolicySpec, parse_policy, policy_name
+from cutline.policies.planning import check_aim
 from cutline.policies.uniform import Uniform
 from cutline.question import Question, ScaleSpec, ThresholdSpec
 from cutline.result import Result
@@ -63,6 +64,8 @@ class Study(HasCore):
         failure_value: count a failed measurement as this value.
         costs: what one ticket is expected to cost: in the order of the items, by id, or one guess for all.
         samples: how many values one ticket brings.
+        top, bottom: in place of a threshold, how many of the highest or lowest items are wanted.
+        find, precision: end once `select` has this many items, of which that share (0.95) is right.
         features: what is known about the items: a mapping of columns, or a frame, with rows in their order.
         earlier: the result of a study of such items, or a list of them, oldest first. Ids are matched.
         weigh_raters: judge what is true, weighing each answer by how reliable its rater proves to be.
@@ -74,7 +77,7 @@ class Study(HasCore):
         self,
         items: Iterable[ItemId],
         *,
-        threshold: ThresholdSpec,
+        threshold: ThresholdSpec | None = None,
         budget: float,
         scale: ScaleSpec = Settings.scale,
         policy: PolicySpec = Settings.policy,
@@ -89,6 +92,10 @@ class Study(HasCore):
         failure_value: float | None = Settings.failure_value,
         costs: CostsSpec | None = None,
         samples: int = Settings.samples,
+        top: int | None = None,
+        bottom: int | None = None,
+        find: int | None = None,
+        precision: float | None = None,
         features: Any = None,
         earlier: EarlierSpec | None = None,
         weigh_raters: bool = Settings.weigh_raters,
@@ -103,6 +110,8 @@ class Study(HasCore):
             0, settings.question.scale.origin, given_items=len(table), has_costs=costs is not None
         )
         totals.budget = totals.given_budget = totals.counted("budget", budget)
+        settings.question.goal.check(len(table))
+        check_aim(chosen, settings.question, settings.until)
         chosen.prepared(Problem(settings.question, len(table), totals.budget))
         state = StudyState(settings, "t" + secrets.token_hex(4), totals)
         state.add_items(table)
@@ -274,9 +283,9 @@ class Study(HasCore):
         return list(self._core.state.items.ids)
 
     @property
-    def threshold(self) -> float | tuple[float, ...]:
-        """The line, or a band `(low, high)`."""
-        return self._core.state.settings.question.threshold
+    def threshold(self) -> float | tuple[float, ...] | None:
+        """The line, or a band `(low, high)`. None with `top` or `bottom`."""
+        return self._core.state.settings.question.given_threshold
 
     @property
     def scale(self) -> ScaleSpec:

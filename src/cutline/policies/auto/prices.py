@@ -18,7 +18,7 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -26,10 +26,12 @@ from cutline.evidence import Evidence, distinct
 from cutline.model.belief import Belief
 from cutline.model.population import Population, lines_of
 from cutline.policies.auto.lattice import Lattice, lattice_for
-from cutline.question import Floats, Ints
+from cutline.question import Bools, Floats, Ints
 
 # The prices c of a measurement. G/N hardly changes with c near its maximum, so few will do.
 PRICES = np.geomspace(0.2, 1e-12, 24)
+# An aim is also planned from what the policies at these prices would spend, so they lie closer together.
+CLOSER_PRICES = np.geomspace(0.2, 3e-6, 28)
 
 
 class Solution(NamedTuple):
@@ -53,41 +55,70 @@ class Solution(NamedTuple):
         return np.asarray((self.saved / self.spent).max(axis=2))
 
 
-@functools.lru_cache(maxsize=1)
-def solutions(belief: Belief, samples: int) -> list[Solution]:
-    """One for each stratum. They share a lattice."""
-    return [solve(population, samples) for population in belief.populations]
+class Stakes(NamedTuple):
+    """What the recurrence starts from. The fields are those of `Solution`."""
+
+    chance: Floats
+    wrong: Floats
+    saved_by_step: Floats
 
 
-def solve(population: Population, samples: int = 1) -> Solution:
-    lattice = lattice_for(population, samples)
-    costs = PRICES / lattice.t[1]
-    columns = np.column_stack([population.is_right, np.ones(len(population.weights))])
+class Aim(Protocol):
+    """A loss W other than a wrong verdict."""
+
+    def __hash__(self) -> int: ...
+
+    def stakes(self, population: Population, lattice: Lattice) -> Stakes: ...
+
+
+def stakes_of_choosing(
+    population: Population, lattice: Lattice, payoffs: Floats, may_guess_unmeasured: bool = True
+) -> Stakes:
+    """For an item that stops with the best of some choices. `payoffs` has shape (cells, choices), up to 1."""
+    columns = np.column_stack([payoffs, np.ones(len(population.weights))])
     masses = lattice.likelihood @ (population.weights[:, None] * columns)
     right, chance = masses[..., :-1], np.maximum(masses[..., -1], 1e-100)
+    if not may_guess_unmeasured:
+        right[0, :, 1:] = 0.0
     # Summing what a changed guess gains, rather than subtracting two errors, leaves no rounding to mislead.
     regret = lattice.came_from @ (right.max(axis=2, keepdims=True) - right)[1:]
     saved_by_step = np.zeros_like(chance)
     saved_by_step[:-1] = np.take_along_axis(regret, right[:-1].argmax(axis=2)[..., None], axis=2)[..., 0]
+    return Stakes(chance, np.maximum(chance - right.max(axis=2), 0.0), saved_by_step)
 
+
+@functools.lru_cache(maxsize=2)
+def solutions(belief: Belief, samples: int, aim: Aim | None) -> list[Solution]:
+    """One for each stratum. They share a lattice."""
+    return [solve(population, samples, aim) for population in belief.populations]
+
+
+def solve(population: Population, samples: int = 1, aim: Aim | None = None) -> Solution:
+    lattice = lattice_for(population, samples)
+    costs = (PRICES if aim is None else CLOSER_PRICES) / lattice.t[1]
+    chance, wrong, saved_by_step = (
+        stakes_of_choosing(population, lattice, population.is_right)
+        if aim is None
+        else aim.stakes(population, lattice)
+    )
     totals = np.empty((len(chance), 2, chance.shape[1], len(costs)))
     totals[:, 0], totals[:, 1] = saved_by_step[..., None], (chance * lattice.steps[:, None])[..., None]
     for row in range(len(totals) - 1, 0, -1):
         later = totals[row]
         totals[row - 1] += lattice.came_from[row - 1] @ (later * (later[0] > costs * later[1]))
-    wrong = np.maximum(chance - right.max(axis=2), 0.0)
     return Solution(lattice, costs, chance, wrong, totals[:, 0], totals[:, 1], saved_by_step)
 
 
-def prices_ahead(solution: Solution, cap: float) -> Floats:
+def prices_ahead(solution: Solution, cap: float, *, may_rise: bool = False) -> Floats:
     """The price to expect once the open tickets are in. No outcome counts for more than `cap`.
 
     The shape is (rows, nodes, depth), where depth is how many rows the open tickets move the item on.
+    If it `may_rise` with depth, a batch goes deep into a few of some equal items, and not into all.
     """
     price = solution.price
-    expected = _expected(solution, np.minimum(price, cap) * solution.chance)
+    expected = _expected(solution, np.clip(price, 0.0, cap) * solution.chance)
     expected[..., 0] = price
-    return np.minimum.accumulate(expected, axis=2)
+    return expected if may_rise else np.minimum.accumulate(expected, axis=2)
 
 
 def last_round_prices(solution: Solution) -> Floats:
@@ -121,7 +152,7 @@ def _best_ratio(solution: Solution, rates: Floats) -> Floats:
 
 
 class Outlook(NamedTuple):
-    """For each of `PRICES`: the measurements that would be worth making, and the errors left after them."""
+    """For each of the prices: the measurements that would be worth making, and the errors left after them."""
 
     demand: Floats
     errors: Floats
@@ -131,13 +162,21 @@ class Outlook(NamedTuple):
         return math.exp(np.interp(math.log(measurements + 0.5), np.log(self.demand + 0.5), np.log(PRICES)))
 
 
-def outlook(belief: Belief, evidence: Evidence, samples: int = 1, costs: Floats | None = None) -> Outlook:
+def outlook(
+    belief: Belief,
+    evidence: Evidence,
+    samples: int = 1,
+    costs: Floats | None = None,
+    aim: Aim | None = None,
+    among: Bools | None = None,
+) -> Outlook:
     """With `costs`, each a multiple of the typical one, demand is in measurements of the typical cost."""
     costs = np.ones(len(evidence)) if costs is None else costs
-    members = belief.members(belief.strata_of(len(evidence)))
+    strata = belief.strata_of(len(evidence))
+    members = belief.members(strata if among is None else np.where(among, strata, -1))
     parts = [
         _stratum_outlook(population, solution, evidence.take(positions), costs[positions])
-        for (population, positions), solution in zip(members, solutions(belief, samples), strict=True)
+        for (population, positions), solution in zip(members, solutions(belief, samples, aim), strict=True)
     ]
     return Outlook(*np.sum(parts, axis=0))
 
@@ -145,17 +184,20 @@ def outlook(belief: Belief, evidence: Evidence, samples: int = 1, costs: Floats 
 def _stratum_outlook(
     population: Population, solution: Solution, evidence: Evidence, costs: Floats
 ) -> Outlook:
-    nodes, stretch = _places(solution.lattice, population, evidence)
+    nodes, stretch = places(solution.lattice, population, evidence)
     # A trial costs more for a costlier item, and for a noisier one, which needs more measurements for it.
     stretch = stretch * costs
-    shift = np.round(np.log(stretch * solution.lattice.t[1]) / math.log(PRICES[0] / PRICES[1]))
+    step = math.log(solution.costs[0] / solution.costs[1])
+    shift = np.round(np.log(stretch * solution.lattice.t[1]) / step)
     firsts, groups = distinct(nodes, shift)
     rows, nodes = np.unravel_index(nodes[firsts, None], solution.chance.shape)
-    shifted = np.arange(len(PRICES)) - shift[firsts, None].astype(np.int64)
-    columns = np.clip(shifted, 0, len(PRICES) - 1)
+    shifted = np.arange(len(solution.costs)) - shift[firsts, None].astype(np.int64)
+    columns = np.clip(shifted, 0, len(solution.costs) - 1)
     saved, spent = solution.saved[rows, nodes, columns], solution.spent[rows, nodes, columns]
-    # Two steps past the highest price, a ticket costs more than a whole error.
-    goes_on = ((saved > solution.costs[columns] * spent) & (shifted > -2)) / solution.chance[rows, nodes]
+    # That far past the highest price, a ticket costs more than a whole error.
+    goes_on = ((saved > solution.costs[columns] * spent) & (shifted * step > -2)) / solution.chance[
+        rows, nodes
+    ]
     left = np.maximum(solution.wrong[rows, nodes] / solution.chance[rows, nodes] - saved * goes_on, 0.0)
     return Outlook(
         np.maximum.accumulate(np.bincount(groups, stretch) @ (spent * goes_on)),
@@ -163,7 +205,7 @@ def _stratum_outlook(
     )
 
 
-def _places(lattice: Lattice, population: Population, evidence: Evidence) -> tuple[Ints, Floats]:
+def places(lattice: Lattice, population: Population, evidence: Evidence) -> tuple[Ints, Floats]:
     """Each item's nearest node, and the measurements that a trial from there stands for."""
     noise, measured = population.noise, np.flatnonzero(evidence.n)
     t, m = noise.information(evidence.take(measured))

@@ -105,6 +105,9 @@ def test_the_public_interface_is_as_pinned(cli, tmp_path, monkeypatch):
     )
     # These take every keyword of `Study`, which is pinned there.
     found |= pinned & {f"cutline.{a}classify({name}): keyword" for a in ("", "a") for name in keywords()[1]}
+    # What was required may become optional.
+    found |= pinned & {f"{line} (required)" for line in found}
+    found |= pinned & {line.replace(" = None)", ")") for line in found}
     (tmp_path / "found.txt").write_text("".join(f"{line}\n" for line in sorted(found)))
     assert not pinned - found, "This breaks programs that were written against a release."
     assert not found - pinned, f"To promise these for good, copy {tmp_path / 'found.txt'} to {PINNED}."

@@ -9,7 +9,7 @@ from cutline.items import Items
 from cutline.model.belief import Belief
 from cutline.model.population import fit_population
 from cutline.policies import Auto
-from cutline.policies.auto import plan_table
+from cutline.policies.auto import plan_ranker
 from cutline.policies.base import Problem
 from cutline.policies.planning import Fit, Request, plan, refit
 from cutline.question import Question
@@ -18,8 +18,8 @@ NOTHING = Evidence(np.zeros(5, np.int64), np.zeros(5), np.zeros(5))
 
 
 def one_at_a_time(population, origin):
-    return plan_table(
-        Problem(population.question, 5, 100, one_at_a_time=True), Belief((population,)), 0.0, origin
+    return plan_ranker(
+        Problem(population.question, 5, 100, one_at_a_time=True), Belief((population,)), 0.0, None, origin
     )
 
 

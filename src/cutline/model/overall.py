@@ -96,7 +96,7 @@ def _finer(belief: Belief, evidence: Evidence) -> Belief:
     if pieces.max() == 1:
         return belief
     parent = np.repeat(np.arange(len(pieces)), pieces.astype(np.int64))
-    walls = np.interp(np.r_[0, np.cumsum(1 / pieces[parent])], np.arange(len(walls)), walls)
+    walls = np.asarray(np.interp(np.r_[0, np.cumsum(1 / pieces[parent])], np.arange(len(walls)), walls))
     is_cut, populations = pieces[parent] > 1, []
     for population, members in belief.members(belief.strata_of(len(evidence))):
         finer = dataclasses.replace(population, walls=walls, weights=(population.weights / pieces)[parent])

@@ -183,7 +183,9 @@ def _checked_items(study: Study, options: Options) -> list[str]:
             "--cutline-study names a study whose items are not tests with pytest's ids. Give another file. "
             "To start one from JUnit reports, add --cutline-junit."
         )
-    if (threshold := study.threshold) != options.threshold:
+    if (threshold := study.threshold) is None:
+        raise CutlineError("--cutline-study names a study that has no threshold. Give another file.")
+    if threshold != options.threshold:
         raise CutlineError(
             f"The study's threshold is {threshold_text(threshold)}, not {threshold_text(options.threshold)}. "
             "Give that as --cutline-threshold, or start another --cutline-study."

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from cutline import Study
+from cutline.cli import main
 
 STUDY = "--cutline-study=flaky.db"
 STEADY = "def test_steady(): note('steady')\n"
@@ -90,6 +91,25 @@ class TestShop:
     with Study.open("flaky.db") as study:
         seeds = sorted((row["item"], row["value"]) for row in study.history() if row["free"])
     assert seeds == [("test_a.py::TestShop::test_pay[a.b::c/d]", 0)] * 2 + [(FLAKY_ID, 1)] * 2
+
+
+def test_the_command_line_can_seed_the_study_too(suite):
+    def cutline(*arguments):
+        with pytest.raises(SystemExit) as exit_:
+            main(list(arguments))
+        assert not exit_.value.code
+
+    suite.write(test_a=f"class TestShop:\n def test_pay(self): assert False\n{STEADY}")
+    suite.pytest("--junitxml=1.xml")
+    cutline("init", "flaky.db", "1.xml", "--threshold=98%", "--budget=1")
+    cutline("tell", "flaky.db", "1.xml", "--free")
+    suite.run(2, STUDY)
+    counts = {verdict.item: (verdict.n, verdict.mean) for verdict in stored() if verdict.n}
+    assert counts == {"test_a.py::TestShop::test_pay": (2, 0), "test_a.py::test_steady": (2, 1)}
+
+    Study(counts, threshold=0.98, budget=1, storage="hunts.db").close()
+    cutline("tell", "hunts.db", "1.xml", "--free")
+    assert [(verdict.n, verdict.mean) for verdict in stored("hunts.db")] == [(1, 0), (1, 1)]
 
 
 def test_a_few_clean_runs_do_not_clear_a_test_but_forgetting_does(suite):

@@ -8,6 +8,7 @@ from __future__ import annotations
 import hashlib
 import math
 import os
+import re
 import warnings
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -28,6 +29,8 @@ _RETRIES: dict[str, Outcome] = {
     **dict.fromkeys(("flakyFailure", "rerunFailure"), "failed"),
     **dict.fromkeys(("flakyError", "rerunError"), "error"),
 }
+# What pytest writes as #xNN in a name, since XML can't hold it.
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 _VALUES = {"passed": 1, "failed": 0, "error": 0, "skipped": None}
 _LAYOUT = Layout(details=("classname", "name", "file"))
 
@@ -47,6 +50,15 @@ class Case(NamedTuple):
         """Jest gives a test's name as its class too."""
         group = self.file if self.classname in ("", self.name) else self.classname
         return f"{group}::{self.name}" if group else self.name
+
+
+def case_id(node_id: str) -> str:
+    """The id that a report gives pytest's `tests/test_a.py::Shop::test_it`: `tests.test_a.Shop::test_it`."""
+    file, _, rest = node_id.partition("::")
+    path, bracket, parameters = rest.partition("[")
+    *classes, function = path.split("::")
+    name = _NOT_XML.sub(lambda match: f"#x{ord(match[0]):02X}", function + bracket + parameters)
+    return ".".join([file.removesuffix(".py").replace("/", "."), *classes]) + f"::{name.strip()}"
 
 
 def read_cases(path: str | os.PathLike[str]) -> Iterator[Case]:

@@ -16,7 +16,7 @@ from cutline.integrations._flaky.change import NIGHTS, ChangeModel, Count
 from cutline.integrations._flaky.names import file_of, names_for, normalised, parent_of
 from cutline.integrations._flaky.options import Options
 from cutline.integrations._flaky.runs import Run
-from cutline.integrations._flaky.seeding import Seeds, import_seeds, read_seeds
+from cutline.integrations._flaky.seeding import Seeds, adopt_cases, import_seeds, read_seeds
 from cutline.integrations._flaky.stopping import now
 from cutline.items import Items
 from cutline.study import Study, Ticket, core_of, reads, writes
@@ -170,6 +170,7 @@ def _study_for(options: Options, ids: list[str]) -> tuple[Study, list[str], Seed
     # A hunt that was killed left its round open.
     study.release(*study.open_tickets())
     _add_tests(study, ids)
+    adopt_cases(study, ids)
     study.forget(forgotten)
     study.pause(set(known).difference(ids))
     study.resume(ids)

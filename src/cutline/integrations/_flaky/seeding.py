@@ -4,24 +4,18 @@ from __future__ import annotations
 
 import glob
 import hashlib
-import re
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from cutline.errors import CutlineError, brief
 from cutline.study import Study, core_of, writes
 
-if TYPE_CHECKING:
-    from cutline.files.formats.junit import Case
-
 _EXTRA = "pytest reports"
 _OF_A_HUNT = b'<property name="cutline_runs"'
-# What pytest writes as #xNN in a name, since XML can't hold it.
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
 # The dotted parts that a report's class names have before those of the ids, and the parts that they lack.
 _Shift: TypeAlias = tuple[tuple[str, ...], tuple[str, ...]]
@@ -50,7 +44,8 @@ def read_seeds(paths: list[Path], ids: Collection[str]) -> Seeds:
             seeds.of_hunts += 1
             continue
         runs = seeds.runs[hashlib.sha256(data).hexdigest()[:16]] = []
-        for case, id_ in names.match(cases):
+        matches = names.match([f"{case.classname}::{case.name}" for case in cases])
+        for case, id_ in zip(cases, matches, strict=True):
             if id_ is None:
                 seeds.unmatched.append(case.id)
                 continue
@@ -84,6 +79,20 @@ def import_seeds(study: Study, seeds: Seeds) -> list[str]:
     ]
 
 
+@writes
+def adopt_cases(study: Study, ids: list[str]) -> None:
+    """In a study that `cutline init` made from reports, move each test's results to its node id."""
+    core, collected = core_of(study), set(ids)
+    items, counts = core.state.items, core.state.tallies.n
+    cases = [str(id_) for id_, n in zip(items.ids, counts, strict=True) if n and ".py::" not in str(id_)]
+    if cases := [case for case in cases if case not in collected]:
+        for case, id_ in zip(cases, _Names(ids).match(cases), strict=True):
+            if id_ is not None:
+                records = core.store.records_of(items.positions[case])
+                study.import_results((id_, each.value) for each in records if each.state == "told")
+                study.forget([case])
+
+
 def _files(paths: list[Path]) -> Iterator[Path]:
     for path in paths:
         # Path.glob takes no absolute pattern.
@@ -97,18 +106,17 @@ def _files(paths: list[Path]) -> Iterator[Path]:
 
 
 class _Names:
-    """In JUnit, `tests/test_a.py::Shop::test_it` has the class `tests.test_a.Shop`."""
+    """Finds tests by the ids that a JUnit report gives them."""
 
     def __init__(self, ids: Collection[str]) -> None:
+        from cutline.files.formats.junit import case_id
+
         self._by_name: defaultdict[str, list[tuple[tuple[str, ...], str]]] = defaultdict(list)
         for id_ in ids:
-            file, _, rest = id_.partition("::")
-            path, bracket, parameters = rest.partition("[")
-            *classes, function = path.split("::")
-            name = _NOT_XML.sub(lambda match: f"#x{ord(match[0]):02X}", function + bracket + parameters)
-            self._by_name[name.strip()].append(((*re.split("[./]", file.removesuffix(".py")), *classes), id_))
+            classname, _, name = case_id(id_).partition("::")
+            self._by_name[name].append((tuple(classname.split(".")), id_))
 
-    def match(self, cases: list[Case]) -> Iterator[tuple[Case, str | None]]:
+    def match(self, cases: list[str]) -> list[str | None]:
         """One report has one --junit-prefix and one root folder, so all its names are shifted alike."""
         found = [dict(self._candidates(case)) for case in cases]
         votes = Counter(shift for candidates in found for shift in candidates)
@@ -116,11 +124,13 @@ class _Names:
         best = [shift for shift, count in votes.items() if count == most]
         exact: _Shift = ((), ())
         shift = exact if exact in votes or len(best) != 1 else best[0]
-        return zip(cases, (candidates.get(shift) for candidates in found), strict=True)
+        return [candidates.get(shift) for candidates in found]
 
-    def _candidates(self, case: Case) -> Iterator[tuple[_Shift, str]]:
-        given = tuple(case.classname.split(".")) if case.classname else ()
+    def _candidates(self, case: str) -> Iterator[tuple[_Shift, str]]:
+        classname, _, name = case.partition("::")
+        given = tuple(classname.split("."))
         # Some versions of pytest-xdist add a test's group to its name.
-        for own, id_ in self._by_name[case.name] or self._by_name[case.name.rpartition("@")[0]]:
-            if (shared := min(len(given), len(own))) and given[-shared:] == own[-shared:]:
+        for own, id_ in self._by_name[name] or self._by_name[name.rpartition("@")[0]]:
+            shared = min(len(given), len(own))
+            if given[-shared:] == own[-shared:]:
                 yield (given[:-shared], own[:-shared]), id_

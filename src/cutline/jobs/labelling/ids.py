@@ -8,6 +8,7 @@ from math import isclose
 from unicodedata import normalize
 
 from cutline.errors import CutlineError, brief
+from cutline.files.formats.junit import case_id
 from cutline.items import ItemId, Items
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
@@ -32,9 +33,20 @@ class ItemFinder:
                 found.setdefault(normalize("NFC", item), []).append(position)
         return found
 
+    @functools.cached_property
+    def _tests(self) -> dict[str, list[int]]:
+        """The pytest plugin's items, by their names in a JUnit report."""
+        found: dict[str, list[int]] = {}
+        for position, item in enumerate(self._items.ids):
+            if isinstance(item, str) and ".py::" in item:
+                found.setdefault(case_id(item), []).append(position)
+        return found
+
     def matches(self, text: str) -> list[int]:
         positions = self._items.positions
         found = [positions[item] for item in spellings(text) if item in positions]
+        if not found and "::" in text:
+            found = self._tests.get(text, [])
         return found if found or text.isascii() else self._accented.get(normalize("NFC", text), [])
 
     def position(self, text: str) -> int:

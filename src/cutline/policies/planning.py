@@ -147,6 +147,11 @@ def weighs_costs(policy: Policy) -> bool:
     return uses_belief(policy)
 
 
+def is_fitted(policy: Policy, question: Question) -> bool:
+    """If not, `refit` never gives a fit."""
+    return bool(uses_belief(policy) or question.goal.ranks or question.goal.find)
+
+
 def refit(
     policy: Policy,
     problem: Problem,

@@ -17,7 +17,7 @@ from cutline.items import MOST_ITEMS
 from cutline.policies.base import UNMEASURED, Problem
 from cutline.policies.catalogue import Policy
 from cutline.policies.choosing import is_chooser
-from cutline.policies.planning import Fit, Plan, Request, plan, refit, weighs_costs
+from cutline.policies.planning import Fit, Plan, Request, is_fitted, plan, refit, weighs_costs
 from cutline.question import Floats
 from cutline.randomness import tie_order
 from cutline.study.billing import expected_cost, expected_costs, given_costs
@@ -48,6 +48,9 @@ class Scheduler:
         self._state, self._policy = state, policy
         self._changed: set[int] = set()
         self.rank_again = self._changed.add
+        self._has_fits = is_fitted(policy, state.settings.question)
+        self._terms: object = None
+        self._problem: Problem
         self._basis: object = None
         self._fit: Fit | None = None
         self._fit_data: dict[str, Any] | None = None
@@ -69,37 +72,15 @@ class Scheduler:
 
     def prepare(self, batch: int) -> dict[str, Any] | None:
         """Get ready to hand out `batch` tickets. Returns the fit to keep in the state, which may be new."""
-        state, totals, question = self._state, self._state.totals, self._state.settings.question
-        if state.fit is not self._fit_data and not is_chooser(self._policy):
-            self._fit = None if state.fit is None else Fit.from_data(question, state.fit)
-            self._fit_data = state.fit
-        budget, remaining, vary = totals.budget, totals.remaining, False
-        if totals.has_costs:
-            typical, vary = given_costs(state.items)
-            self._typical_cost = typical * totals.cost_ratio
-            budget, remaining = (
-                max(each // (ticks(self._typical_cost) or 1), 1) for each in (budget, remaining)
-            )
-        settings = state.settings
-        problem = Problem(
-            question,
-            len(state.items),
-            budget,
-            samples=settings.samples,
-            costs_vary=vary,
-            proof=settings.guarantee if settings.until == "settled" else None,
-            max_per_item=settings.max_per_item,
-        )
-        request = Request(totals.values, batch, remaining)
-        costs = self._relative_costs if totals.has_costs else None
-        fit = refit(self._policy, problem, self._fit, request, state.items, state.evidence, costs)
-        if fit is not None and fit is not self._fit:
-            self._fit, self._fit_data = fit, fit.as_data()
+        state, totals = self._state, self._state.totals
+        if (terms := (state.items, totals.budget, totals.cost_ratio)) != self._terms:
+            self._problem, self._terms = self._posed(), terms
+        fit = self._refitted(batch) if self._has_fits else None
         # Until an item has to be ranked with a ticket out, a much smaller plan gives the same choices.
         self._is_serial &= batch <= 1 and not totals.pending and not (fit and fit.cap is None)
-        basis = (state.items, totals.budget, totals.origin, totals.cost_ratio, fit, self._is_serial)
+        basis = (self._terms, totals.origin, fit, self._is_serial)
         if basis != self._basis:
-            problem = dataclasses.replace(problem, one_at_a_time=self._is_serial)
+            problem = dataclasses.replace(self._problem, one_at_a_time=self._is_serial)
             self._rebuild(plan(self._policy, problem, fit, totals.origin or 0.0).for_python())
             self._choices = Choices(state, self._policy, problem) if is_chooser(self._policy) else None
             self._basis = basis
@@ -111,6 +92,42 @@ class Scheduler:
         while self._passed_over:
             heapq.heappush(self._heap, self._passed_over.pop())
         return self.policy_data()
+
+    def _refitted(self, batch: int) -> Fit | None:
+        state, totals = self._state, self._state.totals
+        if state.fit is not self._fit_data and not is_chooser(self._policy):
+            self._fit = None if state.fit is None else Fit.from_data(self._problem.question, state.fit)
+            self._fit_data = state.fit
+        remaining, costs = totals.remaining, None
+        if totals.has_costs:
+            remaining, costs = self._tickets(remaining), self._relative_costs
+        request = Request(totals.values, batch, remaining)
+        fit = refit(self._policy, self._problem, self._fit, request, state.items, state.evidence, costs)
+        if fit is not None and fit is not self._fit:
+            self._fit, self._fit_data = fit, fit.as_data()
+        return fit
+
+    def _posed(self) -> Problem:
+        state, totals, question = self._state, self._state.totals, self._state.settings.question
+        budget, vary = totals.budget, False
+        if totals.has_costs:
+            typical, vary = given_costs(state.items)
+            self._typical_cost = typical * totals.cost_ratio
+            budget = self._tickets(budget)
+        settings = state.settings
+        return Problem(
+            question,
+            len(state.items),
+            budget,
+            samples=settings.samples,
+            costs_vary=vary,
+            proof=settings.guarantee if settings.until == "settled" else None,
+            max_per_item=settings.max_per_item,
+        )
+
+    def _tickets(self, money: int) -> int:
+        """Of a typical cost."""
+        return max(money // (ticks(self._typical_cost) or 1), 1)
 
     def policy_data(self) -> dict[str, Any] | None:
         """What the state is to keep for the policy: its fit, or the memory that its choices have left."""

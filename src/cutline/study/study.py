@@ -26,7 +26,7 @@ from cutline.policies.planning import check_aim
 from cutline.policies.uniform import Uniform
 from cutline.question import Question, ScaleSpec, ThresholdSpec
 from cutline.result import Result
-from cutline.study.answers import Row, checked_row, checked_rows, read_value
+from cutline.study.answers import NUMBERS, Row, checked_row, checked_rows, read_value
 from cutline.study.billing import billing_warnings
 from cutline.study.core import Core, Distinct, HasCore, reads, writes, writes_idempotently
 from cutline.study.imported import imported_values
@@ -142,7 +142,7 @@ class Study(HasCore):
             n = whole_number("n", n, least=0)
         core, seconds = self._core, None if lease is None else positive_number("lease", lease)
         records = core.ask(n, seconds) if rater is None else ask_raters(core, n, [rater], seconds)
-        return [core.ticket(record) for record in records]
+        return list(map(core.ticket, records))
 
     def tell(
         self,
@@ -158,7 +158,10 @@ class Study(HasCore):
         None or NaN is a failed measurement. `cost` is what it really cost, and `rater` who gave it.
         On an error nothing is stored, and the ticket can be told again.
         """
-        self._tell([checked_row(ticket, value, note, cost, rater)])
+        if note is None and cost is None and rater is None and type(value) in NUMBERS:
+            self._tell_number(ticket, value)
+        else:
+            self._tell([checked_row(ticket, value, note, cost, rater)])
 
     def tell_many(self, results: Iterable[Sequence[Any]]) -> int:
         """Report rows of `(ticket, value[, note[, cost[, rater]]])`: all of them, or on an error none.
@@ -166,6 +169,11 @@ class Study(HasCore):
         Returns how many were not already known.
         """
         return self._tell(checked_rows(results, "ticket"))
+
+    @writes_idempotently
+    def _tell_number(self, ticket: Ticket | str, value: float) -> None:
+        if not self._core.answer_plainly(ticket, value):
+            self._tell([checked_row(ticket, value)])
 
     @writes_idempotently
     def _tell(self, rows: list[Row]) -> int:

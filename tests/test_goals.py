@@ -144,6 +144,12 @@ def test_until_settled_goes_deep_where_all_items_look_alike():
     assert len(finish(study, coins(np.zeros(200)), 200).settled) >= 55
 
 
+def test_until_settled_looks_further_for_cheap_proofs_beside_a_low_line():
+    # One clean run is nowhere near proof of a rate under 2%, and a few more find the items that fail often.
+    study = Study(range(200), threshold=0.02, budget=2500, until="settled")
+    assert len(finish(study, coins(np.repeat([0.001, 0.3], 100)), 100).settled) >= 80
+
+
 def test_a_policy_that_does_not_aim_at_proof_is_warned_of():
     with pytest.warns(CutlineWarning, match="lsa aims at good guesses"):
         Study(range(5), threshold=0.5, budget=10, until="settled", policy="lsa")

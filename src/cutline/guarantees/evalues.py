@@ -111,10 +111,11 @@ def _log_e_normal(n: Floats, ratio: Floats) -> Floats:
     return np.asarray(np.log(2 * tail) + n / 2 * np.log((n + 1) / slack) - np.log(n + 1) / 2)
 
 
-def log_e_ceiling(kind: str, n: int, mean: float, scatter: float, line: float) -> float:
+def log_e_ceiling(kind: str, n: int, mean: float, scatter: float, line: float, tight: bool = False) -> float:
     """No less than `log_e_above` for one item, and a hundred times as quick.
 
-    It takes the tail probabilities as 1, which they nearly are once an e-value is large.
+    It takes the tail probabilities as 1, which they nearly are once an e-value is large. Near an end of a
+    bounded scale they are small while it is not, so a `tight` ceiling works them out.
     """
     lead = mean - line
     if lead <= 0 or n == 0:
@@ -126,6 +127,10 @@ def log_e_ceiling(kind: str, n: int, mean: float, scatter: float, line: float) -
     yes, line = n * min(mean, 1.0), min(line, _UNDER_ONE)
     log_beta = math.lgamma(yes + 1) + math.lgamma(n - yes + 1) - math.lgamma(n + 2)
     log_e = log_beta - yes * math.log(line) - (n - yes + 1) * math.log1p(-line)
+    if tight:
+        from scipy.special import betainc
+
+        log_e += math.log(betainc(n - yes + 1, yes + 1, 1 - line))
     if kind == "binary":
         return log_e
     logs = [(stake * sum_y + penalty * sum_y2 / line) / line for stake, penalty in _BETS]

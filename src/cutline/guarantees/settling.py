@@ -16,17 +16,15 @@ from cutline.question import Ints, Question
 _ROUNDING = 0.01
 
 
-def quick_log_e(
-    question: Question, origin: float, *, penalised: bool
-) -> Callable[[int, float, float], float]:
-    """From one item's sums to a ceiling on its log e-value, which is close once that is large."""
+def quick_log_e(question: Question, origin: float, *, tight: bool) -> Callable[[int, float, float], float]:
+    """From one item's sums to a ceiling on its log e-value. A `tight` one is all but the value itself."""
     kind, units = question.scale.kind, [question.scale.units(mirrored) for mirrored in (False, True)]
     # For each side, the lines that an item must be shown beyond, and whether they are mirrored.
     sides = [
         [(units[mirrored].working(end), mirrored) for mirrored, end in enumerate(ends) if math.isfinite(end)]
         for ends in question.right_for
     ]
-    penalties = (side_penalties(question) * penalised).tolist()
+    penalties = (side_penalties(question) * tight).tolist()
 
     def log_e(n: int, total: float, squares: float) -> float:
         means = [each.working((origin * n + total) / n) for each in units]
@@ -34,7 +32,10 @@ def quick_log_e(
         count = 1 if kind == "real" and not scatter else n
         return float(
             max(
-                min(log_e_ceiling(kind, count, means[mirrored], scatter, line) for line, mirrored in lines)
+                min(
+                    log_e_ceiling(kind, count, means[mirrored], scatter, line, tight)
+                    for line, mirrored in lines
+                )
                 - penalty
                 for lines, penalty in zip(sides, penalties, strict=True)
             )
@@ -56,7 +57,7 @@ class SettledTracker:
         together = 1 if guarantee.strict else self._items
         least = guarantee.log_e_alone(question, self._items) - math.log(together)
         self._hopeless_under = max(least, guarantee.log_level) - _ROUNDING
-        self._ceiling = quick_log_e(question, evidence.origin, penalised=False)
+        self._ceiling = quick_log_e(question, evidence.origin, tight=False)
 
     def _ranks(self, evidence: Evidence) -> Ints:
         log_e = Bounds(self._question, self._guarantee, evidence, 0).proof.log_e

@@ -22,8 +22,6 @@ from cutline.policies.base import Problem, Ranker, distinct_kind
 from cutline.question import Floats, Ints
 
 _CAP = 2.0
-# A value's worth rises as proof comes nearer, and a batch has to see that.
-_CAP_FOR_PROOF = 8.0
 # In a round, items whose costs are this factor apart get tables of their own, in so many classes.
 _COST_FACTOR, _COST_CLASSES = 2.0, 13
 # A table takes megabytes, so with many strata classes are joined.
@@ -92,7 +90,7 @@ def price_cap(
 ) -> float:
     """The most that a measurement in a batch counts for, since a later round can follow up a surprise."""
     if target is not None:
-        return (_CAP if problem.proof is None else _CAP_FOR_PROOF) * target.price
+        return _CAP * target.price
     ahead = outlook(belief, evidence, problem.samples, costs)
     return _CAP * ahead.clearing_price(tickets * problem.samples)
 
@@ -127,7 +125,7 @@ def plan_ranker(
     if not (target and proves):
         return table
     # Should the others be worth much less than was forecast, those that wait are taken further after all.
-    log_e, waiting = quick_log_e(problem.question, origin, penalised=True), -math.log(target.price / 4)
+    log_e, waiting = quick_log_e(problem.question, origin, tight=True), -math.log(target.price / 4)
     return ProofRanker(table, log_e, target.value, waiting, cap is None)
 
 

@@ -15,7 +15,7 @@ from cutline.display.text import text_table
 from cutline.jobs.matching import budget_to_reach
 from cutline.simulation.outcome import with_error
 
-BATCHES = 100
+BATCHES = 40
 # A log, how many are wanted, and the values an item.
 TOP = (
     ("flaky_tests", "top", 300, 20),
@@ -29,7 +29,6 @@ TOP = (
 MULTIPLES = (0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 9)
 # A log, a band, and how many are sought.
 FIND = (
-    ("llm_passes", (0.15, 0.85), 60),
     ("llm_passes", (0.2, 0.8), 60),
     ("bird_votes", (0.2, 0.8), 30),
     ("flaky_tests", (0.2, 0.8), 30),

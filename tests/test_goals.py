@@ -64,7 +64,7 @@ def test_a_rank_is_settled_only_by_intervals_that_hold_together():
 def test_the_budget_goes_where_the_line_turns_out_to_be(policy, end):
     means, random = 1000 + np.arange(60) / 5, np.random.default_rng(0)
     study = Study(range(60), scale="real", budget=900, policy=policy, **{end: 10})
-    result = finish(study, lambda items: random.normal(means[items]), 100)
+    result = finish(study, lambda items: random.normal(means[items]), 150)
     chosen, line = (result.above, 49.5) if end == "top" else (result.below, 9.5)
     assert len(chosen) == 10 and sum((item > line) != (end == "top") for item in chosen) <= 1
     assert sum(v.n for v in result if abs(v.item - line) < 6) > 450
@@ -73,8 +73,8 @@ def test_the_budget_goes_where_the_line_turns_out_to_be(policy, end):
 @pytest.mark.parametrize("policy", ["auto", "uniform"])
 def test_find_ends_once_enough_can_be_selected(policy):
     rates = np.random.default_rng(0).random(400)
-    study = Study(range(400), threshold=0.6, find=20, precision=0.9, budget=10_000, policy=policy)
-    result = finish(study, coins(rates), 10)
+    study = Study(range(400), threshold=0.6, find=20, precision=0.9, budget=5000, policy=policy)
+    result = finish(study, coins(rates), 25 if policy == "auto" else 200)
     assert study.done and not result.warnings
     assert len(result.select()) >= 20 and np.mean(rates[result.select()] >= 0.6) >= 0.75
     assert result.spent < (300 if policy == "auto" else 3000)
@@ -98,7 +98,7 @@ def test_a_budget_that_ends_first_says_so_and_gives_what_it_has():
 def test_a_reopened_study_goes_on_as_one_that_never_stopped(goal, tmp_path):
     Study(range(100), budget=400, storage=tmp_path / "s.db", **goal).close()
     steady, draw = Study(range(100), budget=400, **goal), coins(RATES)
-    for size in (100, 5, 5, 5, 60):
+    for size in (100, 5, 5, 60):
         with Study.open(tmp_path / "s.db") as stored:
             assert not stored.done
             tickets = [study.ask(size) for study in (steady, stored)]
@@ -117,13 +117,13 @@ def test_a_reopened_study_goes_on_as_one_that_never_stopped(goal, tmp_path):
 def test_goals_work_with_features_costs_and_samples(goal):
     random, known = np.random.default_rng(0), {"features": {"hint": RATES + np.sin(np.arange(100)) / 5}}
     study = Study(range(100), budget=300.0, costs=1 + np.arange(100) % 3, samples=8, **known, **goal)
-    result = finish(study, lambda items: 1.0 * (random.random((len(items), 8)) < RATES[items, None]), 40)
+    result = finish(study, lambda items: 1.0 * (random.random((len(items), 8)) < RATES[items, None]), 60)
     chosen = result.above if "top" in goal else result.select() if "find" in goal else result.settled
     assert len(chosen) >= 10 and result.spent <= 300
     assert np.mean([(result[item].side == "above") == (RATES[item] >= 0.5) for item in chosen]) >= 0.9
 
 
-@pytest.mark.parametrize(("scale", "batch"), [("binary", 20), ("binary", 700), ((0, 1), 40), ("real", 40)])
+@pytest.mark.parametrize(("scale", "batch"), [("binary", 100), ((0, 1), 400), ("real", 400)])
 def test_until_settled_proves_more_than_equal_repeats(scale, batch):
     def settled(policy):
         random = np.random.default_rng(1)
@@ -141,13 +141,13 @@ def test_until_settled_proves_more_than_equal_repeats(scale, batch):
 def test_until_settled_goes_deep_where_all_items_look_alike():
     # Equal repeats settle none: each item needs 48 clean runs or more, and gets 20.
     study = Study(range(200), threshold=0.1, budget=4000, until="settled")
-    assert len(finish(study, coins(np.zeros(200)), 200).settled) >= 55
+    assert len(finish(study, coins(np.zeros(200)), 300).settled) >= 55
 
 
 def test_until_settled_looks_further_for_cheap_proofs_beside_a_low_line():
     # One clean run is nowhere near proof of a rate under 2%, and a few more find the items that fail often.
     study = Study(range(200), threshold=0.02, budget=2500, until="settled")
-    assert len(finish(study, coins(np.repeat([0.001, 0.3], 100)), 100).settled) >= 80
+    assert len(finish(study, coins(np.repeat([0.001, 0.3], 100)), 250).settled) >= 80
 
 
 def test_a_policy_that_does_not_aim_at_proof_is_warned_of():

@@ -50,6 +50,15 @@ def test_one_wild_item_does_not_blur_the_rest(scale):
     assert beside.overall.high - beside.overall.low == pytest.approx(3.92 * 1e3 / np.sqrt(20) / 100, rel=0.4)
 
 
+def test_differences_of_two_yes_no_values_expect_the_errors_that_they_make():
+    random = np.random.default_rng(0)
+    old = random.beta(0.15, 0.15, 2000)
+    new = np.where(random.random(2000) < 0.35, random.beta(0.5, 0.5, 2000), old)
+    values = 1.0 * (random.random((2000, 8)) < new[:, None]) - (random.random((2000, 8)) < old[:, None])
+    result = result_of(values, threshold=-0.25, scale=(-1, 1))
+    assert result.expected_errors == pytest.approx(errors_of(result, new - old, -0.25), rel=0.25)
+
+
 def test_one_value_each_is_said_to_tell_little():
     once, twice = (
         result_of([[k % 2] * n + [0] * (k == 1) * (n - 1) for k in range(50)], threshold=0.5) for n in (1, 2)

@@ -28,6 +28,7 @@ _LEAST_DISPERSION = 1e-4
 _KNOTS, _KNOT_SHRINKAGE = 7, 10.0
 # An item whose variance is this many times the usual one neither teaches the others, nor learns from them.
 _WILD = 50.0
+_DIP = 0.25
 
 
 class Noise(NamedTuple):
@@ -60,6 +61,13 @@ class Noise(NamedTuple):
 
     def mean_at(self, natural: Floats) -> Floats:
         return 1 / (1 + np.exp(-natural)) if self.bounded else natural
+
+    @property
+    def dips(self) -> bool:
+        """Whether the noise all but vanishes inside the scale, as where most differences are always 0."""
+        heights = self.curve[1] if self.curve else (1.0,)
+        lowest = int(np.argmin(heights))
+        return heights[lowest] < _DIP * min(max(heights[: lowest + 1]), max(heights[lowest:]))
 
     def relative(self, mean: Floats) -> Floats:
         """The curve's height."""

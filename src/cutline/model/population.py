@@ -17,6 +17,7 @@ from cutline.question import Floats, Ints, Question
 # Cells grow by a tenth each, away from the nearest line, so that any posterior near a line spans several.
 _FINEST, _GROWTH, _MOST_CELLS = 0.01, 0.1, 90
 _LOGIT_REACH = 8.0
+_DOUBT_AT_A_DIP = 0.35
 _KNOT_SPACING, _MOST_KNOTS, DETAIL = 0.3, 40, 1.2
 _DEFAULT_ITEMS, _FADE_FROM, _FADE_OVER = 3.0, 20, 50.0
 _CHUNK, _MOST_STATES = 4096, 3000
@@ -158,7 +159,9 @@ def fit_population(question: Question, evidence: Evidence, detail: float = DETAI
     if len(evidence) <= _FADE_FROM:
         return default
     weights = bent(default, default.weights[None], Sample.of(default, evidence), np.zeros(1), detail)
-    return Population(question, noise, default.walls, weights[0])
+    # Items of one mean then differ so in their noise that a fit can leave a hole where there is none.
+    doubt = _DOUBT_AT_A_DIP * noise.dips
+    return Population(question, noise, default.walls, (1 - doubt) * weights[0] + doubt * default.weights)
 
 
 def bent(

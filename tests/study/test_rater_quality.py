@@ -119,3 +119,17 @@ def test_weighing_finds_the_truth_and_leaves_the_guarantees_alone(tmp_path):
 def test_what_weighing_cannot_honour(settings):
     with pytest.raises(CutlineError, match="weigh_raters"):
         Study(["a", "b"], **{"threshold": 0.5, "budget": 9, "weigh_raters": True, **settings})
+
+
+@pytest.mark.parametrize("weigh_raters", [False, True])
+def test_two_careless_answers_that_agree_leave_an_item_in_doubt(weigh_raters):
+    random = np.random.default_rng(0)
+    rows = [
+        (item, rater, item % 2 if rater < "r4" else random.random() < 0.5)
+        for item in range(60)
+        for rater in RATERS
+    ]
+    rows += [("careless", "r4", 1), ("careless", "r5", 1), ("careful", "r1", 1)]
+    study = imported(rows, [*range(60), "careless", "careful"], weigh_raters=weigh_raters)
+    study.pause(range(60))
+    assert study.ask()[0].item == ("careless" if weigh_raters else "careful")

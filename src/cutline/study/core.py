@@ -19,9 +19,10 @@ from cutline.errors import CutlineError, brief
 from cutline.features import fitted_to
 from cutline.items import MOST_ITEMS, Column, Items
 from cutline.policies.catalogue import Policy
+from cutline.policies.planning import uses_belief
 from cutline.study.answers import value_text
 from cutline.study.billing import expected_cost, given_costs, learn_cost
-from cutline.study.ratings import check_weighable
+from cutline.study.ratings import check_weighable, weighing_of
 from cutline.study.scheduler import Scheduler
 from cutline.study.state import ticks
 from cutline.study.store import Disconnected, Store
@@ -93,6 +94,8 @@ class Core:
             n = remaining
         if n == 0:
             return []
+        if state.settings.weigh_raters and uses_belief(state.settings.policy):
+            scheduler.rank_by(weighing_of(self.store))
         state.fit = scheduler.prepare(1 if isinstance(only, Distinct) else n)
         deadline = None if lease is None else now + lease
         records: list[Record] = []

@@ -14,6 +14,7 @@ import numpy as np
 
 from cutline.guarantees.settling import SettledTracker
 from cutline.items import MOST_ITEMS
+from cutline.model.weights import Weighing
 from cutline.policies.base import UNMEASURED, Problem
 from cutline.policies.catalogue import Policy
 from cutline.policies.choosing import is_chooser
@@ -65,10 +66,15 @@ class Scheduler:
         self._too_costly_from = 0
         self._typical_cost = 1.0
         self._weighs_costs = False
+        self._weighing: Weighing | None = None
         self._is_serial = True
         self._index: Callable[[int, float, float, int, int], float]
         self._settled: SettledTracker | None = None
         self._choices: Choices | None = None
+
+    def rank_by(self, weighing: Weighing) -> None:
+        """From the next `prepare`, the doubt that weighed raters leave takes the place of the index."""
+        self._weighing, self._basis = weighing, None
 
     def prepare(self, batch: int) -> dict[str, Any] | None:
         """Get ready to hand out `batch` tickets. Returns the fit to keep in the state, which may be new."""
@@ -233,6 +239,8 @@ class Scheduler:
             return None
         if most is not None and n + (out + 1) * samples > most:
             return None
+        if self._weighing is not None and (n or out):
+            return _ordered(self._weighing.sureness(position, out)) + self._ties[position]
         total, squares, stratum = tallies.total[position], tallies.squares[position], self._strata[position]
         is_failing = streak and not (n or out)
         if not (self._weighs_costs or is_failing):

@@ -18,7 +18,7 @@ from cutline.runners.options import keywords
 PINNED = Path(__file__).with_name("public_api.txt")
 # Users get these from cutline, and never build them.
 HANDED_OUT = (cutline.Result, cutline.Simulation, cutline.Verdict)
-HOOKS = {"prepared", "score", "start_task", "schedule_sample", "complete_sample", "complete_task"}
+HOOKS = {"prepared", "score", "pick", "start_task", "schedule_sample", "complete_sample", "complete_task"}
 
 
 def parameters(name, function):

@@ -91,7 +91,7 @@ def test_a_users_function_sees_values_in_their_own_units():
         ({"policy": "optkg", "scale": (0, 5)}, "'binary' only"),
         ({"policy": "optkg", "tolerance": 0.1}, "can't honour"),
         ({"policy": "kl-lsa", "scale": "real"}, "bounded"),
-        ({"policy": lambda n: n}, "wrong arguments"),
+        ({"policy": lambda n, mean: n}, "wrong arguments"),
         ({"policy": 3}, "must be a name"),
     ],
 )

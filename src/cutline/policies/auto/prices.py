@@ -87,10 +87,15 @@ def stakes_of_choosing(
     return Stakes(chance, np.maximum(chance - right.max(axis=2), 0.0), saved_by_step)
 
 
-@functools.lru_cache(maxsize=2)
 def solutions(belief: Belief, samples: int, aim: Aim | None) -> list[Solution]:
     """One for each stratum. They share a lattice."""
-    return [solve(population, samples, aim) for population in belief.populations]
+    return _solutions(belief.populations, samples, aim)
+
+
+@functools.lru_cache(maxsize=2)
+def _solutions(populations: tuple[Population, ...], samples: int, aim: Aim | None) -> list[Solution]:
+    """With few items every fit gives the same default population, which is then solved once."""
+    return [solve(population, samples, aim) for population in populations]
 
 
 def solve(population: Population, samples: int = 1, aim: Aim | None = None) -> Solution:

@@ -13,7 +13,9 @@ import typer
 import cutline
 from cutline.cli import build_app
 from cutline.integrations import pytest_plugin
+from cutline.policies.choosing import State
 from cutline.runners.options import keywords
+from cutline.simulation.comparison import Comparison
 
 PINNED = Path(__file__).with_name("public_api.txt")
 # Users get these from cutline, and never build them.
@@ -53,6 +55,10 @@ def python_lines():
     yield from described("cutline", cutline)
     yield from described(inspect_ai.__name__, inspect_ai)
     yield from (f"cutline.classify({option}): keyword" for option in keywords()[0])
+    yield from (
+        line for line in described("a Comparison", Comparison) if not line.startswith("a Comparison(")
+    )
+    yield from (f"choose(state) gets {name}" for name in State._fields)
     study = cutline.Study(["a"], threshold=0.5, budget=1)
     study.ask()
     yield from (f"cutline.Result.{name}" for name in vars(study.result()) if not name.startswith("_"))

@@ -108,8 +108,10 @@ POPULATIONS = {
 def test_auto_beats_lsa(name, rounds):
     # With 25 values an item, a rate of 2% is all but invisible, and LSA is within 7% of the limit.
     budget = 80_000 if name == "rare failures" else 10_000
+    # In rounds the lead under a tolerance is 7%, which twelve runs show only about half the time.
+    runs = 48 if rounds and name == "a tolerance" else 12
     auto, lsa = (
-        cutline.simulate(**POPULATIONS[name], budgets=[budget], policy=policy, runs=12, rounds=rounds)
+        cutline.simulate(**POPULATIONS[name], budgets=[budget], policy=policy, runs=runs, rounds=rounds)
         for policy in ("auto", "lsa")
     )
     assert auto.paired_t_test(lsa).t[0] < -2

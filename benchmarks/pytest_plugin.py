@@ -1,10 +1,13 @@
 """The pytest plugin against equal repeats in the same time, on real pytest tests.
 
-    python benchmarks/pytest_plugin.py DATA [--runs 4] [--per-test 50] [--mean-ms 10]
+    python benchmarks/pytest_plugin.py DATA [--runs 4] [--per-test 50] [--mean-ms 10] [--wall | --drawn MS]
 
 The tests fail at the rates of flaky_tests.csv, and sleep for their times in test_seconds.csv, scaled down.
 The plugin gets the time that plain pytest's loop needs to run every test --per-test times, and pays for its
-own start from that.
+own start from that. So that other programs don't disturb it, time is the process's CPU time plus what the
+tests would have slept. With --wall they do sleep, and time is the wall clock's. With --drawn no pytest
+is run: outcomes are drawn for the plugin's planner, each run takes MS more than its test, planning is free,
+and 4% of the time is kept back.
 """
 
 import argparse
@@ -14,33 +17,54 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter, defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 
 from cutline import Study
+from cutline.integrations._flaky.findings import judge
+from cutline.integrations._flaky.names import Collected
+from cutline.integrations._flaky.nights import Night
+from cutline.integrations._flaky.options import Options
+from cutline.integrations._flaky.rounds import Rounds
+from cutline.integrations._flaky.runs import Run
+from cutline.integrations._flaky.stopping import now
+from cutline.integrations._flaky.tally import Suite
 
 THRESHOLD = 0.98
 TARGET = 0.25
 
 CONFTEST = """
 import pathlib, time, pytest
+from cutline.integrations._flaky.stopping import now
+
+slept = [time.monotonic() - time.process_time()]
+
+def pretend_to_sleep(seconds):
+    slept[0] += seconds
+
+if not WALL:
+    now.__defaults__ = (lambda: slept[0] + time.process_time(),)
+    time.sleep = pretend_to_sleep
+times, runs = [now() - time.process_time()], []
 
 @pytest.fixture(scope="session")
-def runs():
-    runs, start = [], time.perf_counter()
+def counted():
+    times.append(now())
     yield runs
-    pathlib.Path("counts.txt").write_text(f"{len(runs)} {time.perf_counter() - start}")
+    times.append(now())
+
+def pytest_unconfigure():
+    pathlib.Path("counts.txt").write_text(f"{len(runs)} {times[2] - times[1]} {now() - times[0]}")
 """
 TEST = """
 draws_{name} = random.Random("{seed} {name}")
 
-def test_{name}(runs):
-    runs.append(None)
+def test_{name}(counted):
+    counted.append(None)
     time.sleep({seconds!r})
     assert {plain} or draws_{name}.random() < {rate!r}
 """
@@ -71,13 +95,13 @@ def load(folder, mean_seconds):
     }
 
 
-def session(tests, seed, *options):
+def session(tests, seed, wall, *options):
     """The tests that fail, the runs made, the seconds in the loop and the seconds in all."""
     with tempfile.TemporaryDirectory() as name:
         folder, files = Path(name), defaultdict(lambda: "import random, time\n")
         for name, (rate, seconds, file) in tests.items():
             files[file] += TEST.format(name=name, seed=seed, rate=rate, seconds=seconds, plain=not options)
-        (folder / "conftest.py").write_text(CONFTEST)
+        (folder / "conftest.py").write_text(f"WALL = {wall}{CONFTEST}")
         for file, source in files.items():
             (folder / f"test_{file:04}.py").write_text(source)
         command = [
@@ -88,13 +112,33 @@ def session(tests, seed, *options):
             "-pcutline",
             "--junitxml=r.xml",
         ]
-        start = time.perf_counter()
         done = subprocess.run([*command, *options], cwd=folder, capture_output=True, text=True)
-        took = time.perf_counter() - start
         assert done.returncode in (0, 1), done.stdout + done.stderr
-        runs, loop = map(float, (folder / "counts.txt").read_text().split())
+        runs, loop, took = map(float, (folder / "counts.txt").read_text().split())
         failed = ElementTree.parse(folder / "r.xml").iterfind(".//testcase[failure]")
         return {case.get("name").removeprefix("test_") for case in failed}, runs, loop, took
+
+
+def drawn_session(tests, seed, window, overhead):
+    """As `session`, with a clock that only the runs move."""
+    names = {f"test_{file:04}.py::{name}": name for name, (*_, file) in tests.items()}
+    options, clock = Options(THRESHOLD, None, window, 0.0, "no", None, [], [], None, None), [0.0]
+    now.__defaults__ = (lambda: clock[0],)
+    suite, night = (
+        Suite([Collected(id_, id_, ("", 0, ""), id_) for id_ in names]),
+        Night(options, list(names)),
+    )
+    rounds = Rounds(options, suite, night, workers=1)
+    draws = {name: random.Random(f"{seed} {name}") for name in tests}
+    while tickets := rounds.take(0.96 * window - clock[0]):
+        for ticket in tickets:
+            rate, seconds, _ = tests[name := names[ticket.item]]
+            clock[0] += seconds + overhead
+            outcome = "passed" if draws[name].random() < rate else "failed"
+            rounds.record(ticket, Run(outcome, seconds + overhead, first=not ticket.repeat))
+    night.save()
+    below = {names[each.test.id] for each in judge(options, suite, night) if each.is_below}
+    return below, rounds.runs, clock[0], clock[0]
 
 
 def with_equal_repeats(tests, per_test, seed):
@@ -118,13 +162,20 @@ def main():
     parser.add_argument("--per-test", type=int, default=50, help="how many equal repeats there is time for")
     parser.add_argument("--mean-ms", type=float, default=10, help="the tests' mean time, once scaled")
     parser.add_argument("--at-once", type=int, default=2, help="how many sessions to run side by side")
+    parser.add_argument("--wall", action="store_true", help="sleep, and go by the wall clock")
+    parser.add_argument("--drawn", type=float, metavar="MS", help="draw outcomes; a run has this overhead")
     given = parser.parse_args()
     tests, seeds = load(given.data, given.mean_ms / 1000), range(given.runs)
     truth = {name for name, (rate, *_) in tests.items() if rate < THRESHOLD}
-    window = given.per_test * min(session(tests, 0)[2] for _ in range(2))
-    options = f"--cutline-time={window:.1f}s", f"--cutline-threshold={THRESHOLD}"
-    with ThreadPoolExecutor(given.at_once) as pool:
-        below, runs, _, took = zip(*pool.map(lambda seed: session(tests, seed, *options), seeds), strict=True)
+    if given.drawn is None:
+        window = given.per_test * min(session(tests, 0, given.wall)[2] for _ in range(2))
+        run, rest = session, (given.wall, f"--cutline-time={window:.1f}s", f"--cutline-threshold={THRESHOLD}")
+    else:
+        window = given.per_test * len(tests) * (given.mean_ms + given.drawn) / 1000
+        run, rest = drawn_session, (window, given.drawn / 1000)
+    with ProcessPoolExecutor(given.at_once) as pool:
+        sessions = [pool.submit(run, tests, seed, *rest) for seed in seeds]
+    below, runs, _, took = zip(*(each.result() for each in sessions), strict=True)
     plugin = np.array([len(found ^ truth) for found in below])
     equal = [with_equal_repeats(tests, given.per_test, seed) for seed in seeds]
     plain, judged = np.array([[len(found ^ truth) for found in pair] for pair in equal]).T

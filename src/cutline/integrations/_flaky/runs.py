@@ -57,7 +57,7 @@ def failed_run(test: Collected, error: str) -> list[pytest.TestReport]:
 
 
 class Runner:
-    """A plugin too, since it must know when a tear-down begins."""
+    """A plugin too, since it must know when a tear-down begins, and how long reports take."""
 
     def __init__(self, session: pytest.Session, threshold: float, stop: Stop) -> None:
         self._session, self._threshold, self._stop = session, threshold, stop
@@ -66,6 +66,7 @@ class Runner:
             self.items.setdefault(id_of(item), item)
         self._protocol, self._fixtures = QuietProtocol(session), FixtureWatch(repeating=True)
         self._outcomes: dict[pytest.Item, set[Outcome]] = {item: set() for item in session.items}
+        self._seconds_reporting = 0.0
         self._failed_in_teardown: set[pytest.Item] = set()
         self._seed = getattr(session.config.option, "randomly_seed", None)
         plugins = session.config.pluginmanager
@@ -106,6 +107,7 @@ class Runner:
     def _run(self, job: Job, following: pytest.Item | None) -> Run:
         item, stop = self.items[job.test], self._stop
         seen, seed, start = self._outcomes[item], self._reseed(job.repeat), now()
+        self._seconds_reporting = 0.0
         stop.rearm()
         try:
             try:
@@ -126,6 +128,8 @@ class Runner:
         run.outcome = _outcome_of(item, reports)
         if failure := next((report for report in reports if report.failed), None):
             run.error = _error_of(failure)
+            # A traceback is slow to format, and later runs won't pay for one.
+            run.seconds = max(run.seconds - self._seconds_reporting, 0.0)
             if failure.when == "teardown":
                 self._failed_in_teardown.add(item)
             if seed is not None:
@@ -158,6 +162,13 @@ class Runner:
     def pytest_runtest_teardown(self) -> Generator[None, object, object]:
         self._stop.phase = "teardown"
         return (yield)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self) -> Generator[None, object, object]:
+        start = now()
+        report = yield
+        self._seconds_reporting += now() - start
+        return report
 
     def finish(self) -> tuple[dict[SharedFixture, FixtureUse], str]:
         """Tear down all that stands. Gives what the fixtures did, and any error that is none of theirs."""

@@ -8,6 +8,7 @@ a chance difference in one item's values is taken for what it is.
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -42,8 +43,7 @@ def moves(belief: Belief, strata: Ints, before: Evidence, afresh: Population, af
 
     `afresh` has the later noise and population. The items are in the same order in both.
     """
-    cells = belief.populations[0]
-    priors = belief.weights
+    cells, priors = _widened(belief, afresh)
     means = cells.noise.units.original(cells.means)
     walls = afresh.noise.working(cells.noise.units.original(cells.noise.mean_at(cells.walls)))
     later = Population(afresh.question, afresh.noise, _natural(afresh, walls), _weights_on(afresh, walls))
@@ -74,6 +74,17 @@ def moves(belief: Belief, strata: Ints, before: Evidence, afresh: Population, af
 
 
 _SUMS = ("n", "total", "squares")
+
+
+def _widened(belief: Belief, afresh: Population) -> tuple[Population, Floats]:
+    """The cells, and the weights of each stratum. Unbounded means may have moved far past the old cells."""
+    cells = belief.populations[0]
+    if cells.noise.bounded:
+        return cells, belief.weights
+    later = cells.noise.working(afresh.noise.units.original(afresh.noise.mean_at(afresh.walls)))
+    under, over = later[later < cells.walls[0]], later[later > cells.walls[-1]]
+    priors = np.pad(belief.weights, ((0, 0), (len(under), len(over))), constant_values=1e-30)
+    return replace(cells, walls=np.r_[under, cells.walls, over], weights=priors[0]), priors
 
 
 def _natural(population: Population, working: Floats) -> Floats:

@@ -159,7 +159,7 @@ def test_processes():
             cutline.classify(lambda item: 1, range(20), threshold=0.5, budget=100, executor=pool)
 
 
-def test_dask_repeats_equal_calls_and_reports_failures():
+def test_dask_repeats_equal_calls_and_reports_failures(tmp_path):
     distributed = pytest.importorskip("distributed")
     home = os.getpid()
 
@@ -167,6 +167,10 @@ def test_dask_repeats_equal_calls_and_reports_failures():
         if item == "broken":
             raise ValueError("no such design")
         return random.SystemRandom().random() if os.getpid() != home else None
+
+    def measure_batch(items):
+        note = f"batch of {len(items)}"
+        return [cutline.Measurement([measure(item), measure(item)], note) for item in items]
 
     with (
         distributed.LocalCluster(n_workers=1, threads_per_worker=4, dashboard_address=None) as cluster,
@@ -178,6 +182,11 @@ def test_dask_repeats_equal_calls_and_reports_failures():
                 measure, ["a"], threshold=0.5, scale=(0, 1), budget=4, executor=executor
             )
             assert result["a"].n == 4 and result["a"].variance > 1e-9
+        options = {"threshold": 0.5, "scale": (0, 1), "budget": 12, "storage": tmp_path / "study.db"}
+        cutline.classify(measure_batch, ["a"], batch=3, samples=2, executor=client, **options)
+        with cutline.Study.open(options["storage"]) as study:
+            assert len({value for row in study.history() for value in row["value"]}) == 24
+            assert max(row["note"] for row in study.history()) == "batch of 3"
         with pytest.warns(cutline.CutlineWarning, match="no such design"):
             result = cutline.classify(
                 measure, ["a", "broken"], threshold=0.5, scale=(0, 1), budget=30, executor=client

@@ -1,0 +1,235 @@
+"""Any two abilities work together, or are refused in words."""
+
+import contextlib
+import json
+import math
+import os
+import re
+from collections import Counter, defaultdict
+from functools import partial
+
+import numpy as np
+import pytest
+from combinations import ITEMS, LATE_ITEMS, RATERS, REFUSED, SCALES, Case, covering_rows, last_week
+from matplotlib.figure import Figure
+
+import cutline
+from cutline import CutlineError, Study
+
+pytestmark = [
+    pytest.mark.filterwarnings("error::RuntimeWarning"),
+    pytest.mark.filterwarnings("ignore::cutline.CutlineWarning"),
+]
+# Another seed gives other studies, in which all the pairs meet too.
+CASES = [Case(row) for row in covering_rows(int(os.environ.get("CUTLINE_TEST_SEED", 0)))]
+
+
+def ask(case, study, n, turn):
+    return study.ask(n, rater=RATERS[turn % 3] if case.row["raters"] else None)
+
+
+def tell(case, study, keep=0):
+    study.tell_many((each, case.measure(each.item, each)) for each in study.open_tickets()[keep:])
+
+
+def start(case, study):
+    if case.row["imports"]:
+        study.import_results((item, case.values(item, f"log {k}")) for item in ITEMS[:5] for k in range(2))
+
+
+def measure(case, study, turn):
+    """A round leaves two tickets out."""
+    if case.row["pace"] == "singly":
+        for k in range(8):
+            ask(case, study, 1, turn + k)
+            tell(case, study)
+    else:
+        tell(case, study)
+        ask(case, study, 16, turn)
+        tell(case, study, keep=2)
+
+
+def meddle(case, study):
+    if case.row["retract"]:
+        told = [each for each in study.history() if each["state"] == "told" and not each["free"]]
+        study.retract(told[0]["ticket"], rater=told[-1].get("rater"))
+    if case.row["add_items"]:
+        study.add_items(LATE_ITEMS, **case.columns(LATE_ITEMS))
+    if case.row["pause"]:
+        study.pause(["i8"])
+
+
+def finish(case, study):
+    tell(case, study)
+    while any(ask(case, study, 100, turn) for turn in range(3)):
+        tell(case, study)
+
+
+STEPS = [start, partial(measure, turn=0), partial(measure, turn=1), meddle, partial(measure, turn=2), finish]
+
+
+def timeless(study):
+    return [row | {"ticket": row["ticket"].split("-")[1], "time": None} for row in study.history()]
+
+
+def evidence_in(history):
+    """Each item's values. A failure that counts as a value has one."""
+    values = defaultdict(list)
+    for row in history:
+        if row["state"] in ("told", "failed") and row["value"] is not None:
+            values[row["item"]] += np.atleast_1d(row["value"]).tolist()
+    return values
+
+
+def strict_json(text):
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not JSON")
+
+    return json.loads(text, parse_constant=refuse)
+
+
+def check_spending(case, history, result):
+    paid = [row for row in history if not row["free"] and row["state"] not in ("open", "released")]
+    assert result.spent == pytest.approx(sum(row.get("cost", 1) for row in paid))
+    if case.row["costs"] != "told":
+        assert result.spent <= result.budget
+    elif result.spent > result.budget:
+        assert any("overspent" in warning for warning in result.warnings)
+    assert result.failed == sum(row["state"] == "failed" for row in history)
+    values = evidence_in(history)
+    for verdict in result:
+        assert verdict.n == len(values[verdict.item])
+        assert verdict.mean == (pytest.approx(np.mean(values[verdict.item]), abs=1e-5) if verdict.n else None)
+        assert verdict.n <= case.keywords.get("max_per_item", math.inf)
+    if case.row["raters"]:
+        rated = [row for row in paid if row["rater"]]
+        assert set(Counter((row["item"], row["rater"]) for row in rated).values()) == {1}
+        answers = Counter(row["rater"] for row in rated if row["state"] == "told")
+        assert {each["rater"]: each["answers"] for each in result.raters} == answers
+
+
+def check_guarantees(case, history, result):
+    """They are those of the bare values."""
+    bare = Study([verdict.item for verdict in result], budget=1, policy="uniform", **case.question)
+    bare.import_results((item, value) for item, values in evidence_in(history).items() for value in values)
+    for verdict, plain in zip(result, bare.result(), strict=True):
+        assert (verdict.low, verdict.high) == pytest.approx((plain.low, plain.high), abs=1e-4)
+        assert verdict.settled == plain.settled
+        assert verdict.side == plain.side or not verdict.settled
+
+
+def check_guesses(case, result):
+    judged = [verdict for verdict in result if verdict.side is not None]
+    assert sorted(result.above + result.within + result.below) == sorted(verdict.item for verdict in judged)
+    for verdict in judged:
+        assert verdict.low <= verdict.estimate <= verdict.high
+        assert 0 <= verdict.p_correct <= 1 + 1e-9 and 0 <= verdict.p_above <= 1 + 1e-9
+        assert verdict.predicted == (verdict.n == 0)
+    assert result.expected_errors == pytest.approx(sum(1 - verdict.p_correct for verdict in judged))
+    sides = ["below", "above"] + ["within"] * (case.row["line"] == "band")
+    assert sum(result.how_many(side).estimate for side in sides) == pytest.approx(len(result))
+    _, low, spread = SCALES[case.row["scale"]]
+    assert result.overall.low <= result.overall.estimate <= result.overall.high
+    assert abs(result.overall.estimate - low - spread / 2) < 0.3 * spread
+    if case.row["line"] is None and (chosen := result.select(0.8, side="above")):
+        assert np.mean([result[item].p_above for item in chosen]) >= 0.8 - 1e-9
+    if case.row["goal"] in ("top", "bottom"):
+        assert len(result.above if case.row["goal"] == "top" else result.below) == 4
+
+
+def check_the_end(case, study, result):
+    """A study that leaves budget unspent has a reason."""
+    row = case.row
+    is_spent = study.remaining < (0.05 if row["costs"] else 1)
+    is_found = row["goal"] == "find" and len(result.select()) >= 3
+    if is_spent or is_found or row["raters"]:
+        return
+    assert study.done
+    most = case.keywords.get("max_per_item", math.inf) - row["samples"]
+    for verdict in result:
+        is_barred = verdict.item in result.set_aside or (row["pause"] and verdict.item == "i8")
+        assert is_barred or verdict.n > most or (row["goal"] == "settled" and verdict.settled)
+
+
+def check_result(case, study):
+    history, result = list(study.history()), study.result()
+    check_spending(case, history, result)
+    check_guarantees(case, history, result)
+    check_guesses(case, result)
+    check_the_end(case, study, result)
+    changes = cutline.compare(last_week(case.row["scale"]), result)
+    assert len(changes) + len(changes.left_out) == len(result)
+    assert all(0 <= each.p_regressed <= each.p_worse <= 1 + 1e-9 - each.p_better for each in changes)
+    json.dumps([result.as_dict(), changes.as_dict(), history], allow_nan=False)
+    assert not re.search(r"\bnan\b", f"{result} {result._repr_html_()} {changes}")
+    return result
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.row["pace"] != "batch"], ids=str)
+def test_a_study_that_is_reopened_at_every_step_ends_as_one_that_never_stopped(case, tmp_path, cli):
+    path, unbroken = tmp_path / "study.db", Study(ITEMS, **case.keywords)
+    for step in STEPS:
+        step(case, unbroken)
+        with Study(ITEMS, storage=path, **case.keywords) as resumed:
+            step(case, resumed)
+            assert (timeless(resumed), resumed.done) == (timeless(unbroken), unbroken.done)
+    result = check_result(case, unbroken)
+
+    side = "within" if case.row["line"] == "band" else "above"
+    missing = len(result) - len(getattr(result, side))
+    status = cli("status", path, "--json", "--require", side, "--allow", max(missing - 1, 0))
+    assert status.status == (1 if missing else 0), status.err
+    assert strict_json(status.out).items() >= json.loads(json.dumps(result.as_dict())).items()
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.row["pace"] == "batch"], ids=str)
+def test_classify_in_batches_resumes_after_an_interruption(case, tmp_path, cli):
+    path, calls = tmp_path / "study.db", []
+
+    def measure_batch(items, tickets):
+        calls.append(len(items))
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+        return list(map(case.measure, items, tickets))
+
+    def run():
+        return cutline.classify(
+            measure_batch, ITEMS, batch=6, pass_ticket=True, storage=path, **case.keywords
+        )
+
+    with Study(ITEMS, storage=path, **case.keywords) as study:
+        start(case, study)
+        ask(case, study, 2, turn=0)
+        tell(case, study)
+        with contextlib.suppress(KeyboardInterrupt):
+            run()
+        meddle(case, study)
+        returned = run()
+        result = check_result(case, study)
+    assert result.plot(Figure().add_subplot()).has_data()
+    assert max(calls, default=0) <= 6 and result.pending == 0
+    assert returned.records() == result.records()
+    shown = strict_json(cli("show", path, "i2", "--json").out)
+    assert shown.items() >= result.as_dict()["items"][2].items()
+    told = [ticket for ticket in shown["tickets"] if ticket["state"] == "told" and not ticket["free"]]
+    assert len(told) * case.row["samples"] <= shown["n"]
+    assert all(ticket["note"] == f"try {ticket['repeat']}" for ticket in told)
+
+
+@pytest.mark.parametrize("pair", REFUSED, ids=lambda pair: str(Case(dict(pair))))
+def test_what_cannot_go_together_is_refused_before_anything_is_stored(pair, tmp_path):
+    with pytest.raises(CutlineError, match=REFUSED[pair]):
+        Study(ITEMS, storage=tmp_path / "study.db", **Case(dict(pair)).keywords)
+    assert not list(tmp_path.iterdir())
+
+
+def test_find_ends_at_the_same_ticket_however_often_the_study_is_reopened(tmp_path):
+    case, path = Case({"policy": "hdoc"}), tmp_path / "study.db"
+    keywords = case.keywords | {"find": 6, "precision": 0.9, "budget": 200}
+    unbroken = Study(ITEMS, **keywords)
+    while not unbroken.done:
+        with Study(ITEMS, storage=path, **keywords) as resumed:
+            for study in (unbroken, resumed):
+                study.tell_many((each, case.measure(each.item, each)) for each in study.ask(3))
+            assert (timeless(resumed), resumed.done) == (timeless(unbroken), unbroken.done)
+    assert unbroken.remaining and len(unbroken.result().select()) >= 6

@@ -25,10 +25,10 @@ def command(
     """Start a study that is run by files: ask writes a batch, and tell reads the answers."""
     from cutline.files import read_items
     from cutline.jobs.labelling.items import add_items
-    from cutline.jobs.labelling.sending import balance
+    from cutline.jobs.labelling.sending import balance, counted
     from cutline.study import Study
 
     found = read_items(items, columns)
     with Study(found.ids, storage=study, **with_item_columns(settings, found)) as opened:
         add_items(opened, found)
-        print(f"The study has {len(opened.items):,} items.\n{balance(opened)}")
+        print(f"The study has {counted(len(opened.items), 'item')}.\n{balance(opened)}")

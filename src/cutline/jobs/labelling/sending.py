@@ -50,7 +50,7 @@ def send_batch(
             _release(study, records)
         raise
     lines = [
-        f"Wrote {len(records):,} tickets for {len({record.position for record in records}):,} items"
+        f"Wrote {counted(len(records), 'ticket')} for {counted(len({r.position for r in records}), 'item')}"
         + (f" to {output}" if output else "")
         + (", replacing a batch that held no new answers." if replaced else ".")
     ]
@@ -83,6 +83,10 @@ def _issue(study: Study, size: int, raters: Sequence[str]) -> list[Record]:
 def _release(study: Study, records: list[Record]) -> None:
     core, serials = core_of(study), [record.serial for record in records]
     core.give_back(map(core.store.get(serials).__getitem__, serials), "released")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 @reads

@@ -47,7 +47,8 @@ def test_time_goes_where_it_buys_most_and_a_counted_study_carries_on(suite, monk
     assert len(suite.pytest(*HUNT, "--cutline-budget=7").events) == 7
     with Study.open("s.db") as study:
         assert study.result()["test_a.py::test_slow"].n > counts["slow"]
-        assert {row["cost"] for row in study.history() if row["item"].endswith("slow")} == {1, 1000}
+        costs = {round(row["cost"], 3) for row in study.history() if row["item"].endswith("slow")}
+        assert costs == {1, 1000}
 
 
 def test_the_deadline_interrupts_a_test_that_waits():

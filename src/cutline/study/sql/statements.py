@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from sqlalchemy import Dialect, Table, bindparam, delete, select, text, update
+from sqlalchemy import Dialect, Table, bindparam, delete, select, text, tuple_, update
 from sqlalchemy.dialects import postgresql, sqlite
 
 from cutline.study.sql.schema import (
@@ -49,6 +49,11 @@ class Statements:
         def rows(table: Table) -> Any:
             return select(*list(table.c)[1:]).where(*equal(table, "study"))
 
+        def indexed(*conditions: Any) -> str:
+            """Asked for whole rows, SQLite passes over the index and reads all of a study's tickets."""
+            keys = select(*tickets.primary_key).where(*equal(tickets, "study"), *conditions).correlate(None)
+            return sql(select(*list(tickets.c)[1:]).where(tuple_(*tickets.primary_key).in_(keys)))
+
         def change(table: Table, names: tuple[str, ...], *keys: str) -> str:
             return sql(update(table).values({n: bindparam(n) for n in names}).where(*equal(table, *keys)))
 
@@ -79,10 +84,10 @@ class Statements:
         self.put_tickets = functools.cache(functools.partial(upsert, tickets, "position", "repeat", "asked"))
         span = tickets.c.serial.between(bindparam("first"), bindparam("last"))
         self.tickets_between = sql(rows(tickets).where(span))
-        self.tickets_of_item = sql(rows(tickets).where(*equal(tickets, "position")))
-        self.tickets_from = sql(rows(tickets).where(*equal(tickets, "source")))
-        self.tickets_of_rater = sql(rows(tickets).where(*equal(tickets, "rater")))
-        self.rated_tickets = sql(rows(tickets).where(HAS_RATER))
+        self.tickets_of_item = indexed(*equal(tickets, "position"))
+        self.tickets_from = indexed(*equal(tickets, "source"))
+        self.tickets_of_rater = indexed(*equal(tickets, "rater"))
+        self.rated_tickets = indexed(HAS_RATER)
         self.open_tickets = sql(rows(tickets).where(IS_OPEN))
         self.due_tickets = sql(rows(tickets).where(IS_OPEN, tickets.c.deadline <= bindparam("now")))
         self.sources = sql(select(tickets.c.source).distinct().where(*equal(tickets, "study"), HAS_SOURCE))

@@ -56,13 +56,18 @@ def earlier_of(items: Items) -> list[Earlier]:
     return found
 
 
-def coordinates_of(items: Items, names: str | Sequence[str] | None = None) -> dict[str, Floats]:
-    """The features to draw a map over: those named, or else the numeric ones if there are at most two."""
-    numeric = {
+def numeric_features(items: Items) -> dict[str, Floats]:
+    """Those that vary."""
+    return {
         name: column
         for name, column in features_of(items).items()
         if column.dtype != object and np.fmin.reduce(column) < np.fmax.reduce(column)
     }
+
+
+def coordinates_of(items: Items, names: str | Sequence[str] | None = None) -> dict[str, Floats]:
+    """The features to draw a map over: those named, or else the numeric ones if there are at most two."""
+    numeric = numeric_features(items)
     if names is None:
         return numeric if len(numeric) <= 2 else {}
     names = [names] if isinstance(names, str) else list(names)

@@ -9,19 +9,33 @@ from typing import Annotated
 import typer
 
 from cutline.cli import _options as options
-from cutline.cli._study import StudyArgument
-from cutline.errors import CutlineWarning
+from cutline.cli._study import StudyArgument, named_study
+from cutline.errors import CutlineError, CutlineWarning
 
 
 def command(
     study: StudyArgument,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The HTML file to write.")],
     name: options.Name = "default",
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="STUDY[#NAME]", help="An earlier study: show which items got worse since."),
+    ] = None,
+    lower_is_better: Annotated[
+        bool, typer.Option("--lower-is-better", help="As for failure rates: a rise is for the worse.")
+    ] = False,
+    no_notes: Annotated[
+        bool, typer.Option("--no-notes", help="Leave out the tickets' notes and the reasons for failures.")
+    ] = False,
 ) -> None:
     """Write a report to share: one web page that works offline."""
     from cutline.jobs.report import write_report
+    from cutline.study import stored_result
 
-    result = write_report(study, name, output)
+    if lower_is_better and since is None:
+        raise CutlineError("--lower-is-better belongs to --since. Add that, with the earlier study.")
+    old = None if since is None else stored_result(*named_study(since, "default"))
+    result = write_report(study, name, output, since=old, lower_is_better=lower_is_better, notes=not no_notes)
     for warning in result.warnings:
         warnings.warn(warning, CutlineWarning, stacklevel=1)
     typer.echo(f"Wrote {output}.", err=True)

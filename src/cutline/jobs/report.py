@@ -1,23 +1,41 @@
-"""Writing a stored study's report, with a forecast of what more budget would buy."""
+"""Writing a stored study's report, with estimates of what it saved and of what more budget would buy."""
 
 from __future__ import annotations
 
+import dataclasses
 import os
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from cutline.changes import compare
+from cutline.costs import typical_cost
 from cutline.errors import CutlineError
-from cutline.policies.auto.prices import outlook
+from cutline.evidence import lacks_repeats
+from cutline.policies.auto.prices import outlook, solve
+from cutline.question import Bools, Floats
+from cutline.report.facts import Facts, two_digits
 from cutline.report.page import report_html
-from cutline.result import Result, analysis_of
-from cutline.study import open_without_policy
+from cutline.result import Result, analysis_of, verdicts_of
+from cutline.study import Study, core_of, open_without_policy, reads
+from cutline.study.billing import expected_costs
 
 _MORE_BUDGET = (0.25, 0.5, 1, 3)
+# With fewer items or wrong verdicts than these, or a smaller gain, the model can't tell what was saved.
+_FEWEST_ITEMS, _FEWEST_ERRORS, _LEAST_GAIN = 50, 1.0, 1.25
 
 
-def write_report(storage: str, name: str, path: Path) -> Result:
+def write_report(
+    storage: str,
+    name: str,
+    path: Path,
+    *,
+    since: Result | None = None,
+    lower_is_better: bool = False,
+    notes: bool = True,
+) -> Result:
     """Write the report of a stored study, and return the result that it shows."""
     # This also keeps a slip of the hand from overwriting a file of results.
     if path.suffix.lower() not in (".html", ".htm"):
@@ -26,39 +44,113 @@ def write_report(storage: str, name: str, path: Path) -> Result:
         )
     if os.path.realpath(path) == os.path.realpath(storage):
         raise CutlineError(f"{path} is the study itself. Give the report another name.")
-    # A database's URL may hold a password, and reports get passed around.
-    title = name if name != "default" or "://" in storage else Path(storage).stem
     with open_without_policy(storage, name) as study:
-        result = study.result()
-        page = report_html(result, study.history(), _forecast(result), title)
+        facts = _facts(study, storage, name)
+        if since is not None:
+            changes = compare(since, facts.result, lower_is_better=lower_is_better)
+            facts = dataclasses.replace(facts, old=since, changes=changes)
+        page = report_html(facts, study, notes=notes)
     try:
-        path.write_text(page, encoding="utf-8")
+        path.write_text(page, encoding="utf-8", errors="backslashreplace")
     except OSError as error:
         raise CutlineError(
             f"{path} can't be written: {error.strerror}. Check that its folder exists and has room."
         ) from None
-    return result
+    return facts.result
 
 
-def _forecast(result: Result) -> list[tuple[int, float]]:
-    """Pairs of a round number of extra measurements and the wrong verdicts then expected, from none up."""
-    values = int(analysis_of(result).evidence.n.sum())
-    if not values:
-        return []
-    extras = sorted({max(int(float(f"{share * values:.2g}")), 1) for share in _MORE_BUDGET})
-    return [(0, result.expected_errors), *zip(extras, errors_with_more(result, extras), strict=True)]
+@reads
+def _facts(study: Study, storage: str, name: str) -> Facts:
+    result, state = study.result(), core_of(study).state
+    settings, verdicts = state.settings, verdicts_of(result)
+    paused, costs = (
+        np.array(state.tallies.paused, bool),
+        expected_costs(state) if state.totals.has_costs else None,
+    )
+    askable = ~paused
+    askable[state.items.positions_of(result.set_aside)] = False
+    if settings.max_per_item is not None:
+        askable &= verdicts.columns["n"] + settings.samples <= settings.max_per_item
+    if settings.until == "settled":
+        askable &= ~verdicts.columns["settled"]
+    # Both estimates are of wrong verdicts as the model counts them, in a study that aims at the fewest.
+    is_plain = bool(verdicts.judged) and not (
+        settings.question.goal.size or settings.weigh_raters or settings.until == "settled"
+    )
+    can_grow = is_plain and askable.any() and settings.max_per_item is None
+    # A study of format 1 doesn't say whether it has imports, but its values then outnumber its tickets.
+    has_imports = state.totals.has_imports or (
+        costs is None and state.totals.values > result.spent * settings.samples
+    )
+    # A database's URL may hold a password, and reports get passed around.
+    is_url = "://" in storage
+    argument = '"$STUDY"' if is_url else shlex.quote(f"./{storage}" if storage.startswith("-") else storage)
+    return Facts(
+        title=name if name != "default" or is_url else Path(storage).stem,
+        argument=argument + ("" if name == "default" else f" --name {shlex.quote(name)}"),
+        result=result,
+        settings=settings,
+        paused=paused,
+        askable=askable,
+        costs=costs,
+        forecast=_forecast(result, costs, askable) if can_grow else [],
+        equal_budget=equal_budget(result, costs) if is_plain and not has_imports else None,
+    )
 
 
-def errors_with_more(result: Result, extras: Sequence[int]) -> list[float]:
-    """The expected wrong verdicts after each number of further measurements, spent as `auto` spends them.
+def _forecast(result: Result, costs: Floats | None, askable: Bools) -> list[tuple[float, float]]:
+    """Pairs of a round amount of extra budget and the wrong verdicts then expected, from none up."""
+    n, samples = analysis_of(result).evidence.n, verdicts_of(result).spending.samples
+    if costs is None:
+        extras = {float(max(int(two_digits(share * n.sum() / samples)), 1)) for share in _MORE_BUDGET}
+    else:
+        extras = {
+            two_digits(max(share * float(n @ costs) / samples, typical_cost(costs))) for share in _MORE_BUDGET
+        }
+    errors = errors_with_more(result, sorted(extras), costs, askable)
+    return [(0, result.expected_errors), *zip(sorted(extras), errors, strict=True)]
+
+
+def errors_with_more(
+    result: Result, extras: Sequence[float], costs: Floats | None = None, askable: Bools | None = None
+) -> list[float]:
+    """The expected wrong verdicts after each amount of further budget, spent as `auto` spends it.
 
     It takes the learned prior as true, and lets items trade budget freely, so it leans hopeful for few items.
     """
-    evidence = analysis_of(result).evidence
-    demand, errors = outlook(analysis_of(result).belief, evidence)
+    analysis, verdicts = analysis_of(result), verdicts_of(result)
+    evidence, samples = analysis.evidence, verdicts.spending.samples
+    askable = np.ones(len(evidence), bool) if askable is None else askable
+    price = 1.0 if costs is None else typical_cost(costs)
+    relative = None if costs is None else costs / price
+    demand, errors = outlook(analysis.belief, evidence, samples, relative, among=askable)
     # The lattice is coarse, so it supplies the fall in errors, and the result supplies the level.
-    level = result.expected_errors if evidence.n.all() else errors[0]
-    behind = max(int(evidence.n.sum()), 1)
-    fall = np.interp(np.log(behind + np.array(extras)), np.log(behind + demand), np.log(errors + 1e-12))
+    doubt = 1 - verdicts.columns["p_correct"]
+    level = errors[0] if np.isnan(doubt[askable]).any() else doubt[askable].sum()
+    behind, values = max(int(evidence.n.sum()), 1), np.array(extras) * samples / price
+    fall = np.interp(np.log(behind + values), np.log(behind + demand), np.log(errors + 1e-12))
     first = np.log(errors[0] + 1e-12)
-    return [float(value) for value in level * np.exp(fall - first)]
+    return [float(value) for value in np.nansum(doubt[~askable]) + level * np.exp(fall - first)]
+
+
+def equal_budget(result: Result, costs: Floats | None = None) -> float | None:
+    """What the same number of values for every item would cost, to leave as few wrong verdicts.
+
+    It takes the learned population as true, and lets equal repeats use that too, but not the features.
+    None if it can't be estimated, or is hardly more than was spent.
+    """
+    analysis, verdicts = analysis_of(result), verdicts_of(result)
+    items, wrong = len(verdicts), result.expected_errors
+    if (
+        verdicts.judged < max(0.98 * items, _FEWEST_ITEMS)
+        or wrong < _FEWEST_ERRORS
+        or lacks_repeats(analysis.evidence.n)
+    ):
+        return None
+    solution = solve(analysis.belief.pooled(items))
+    # Each row of the lattice is what an item may have shown after so many trials.
+    errors = np.minimum.accumulate(items * solution.wrong[1:].sum(axis=1)) + 1e-12
+    trials = np.exp(np.interp(-np.log(wrong), -np.log(errors), np.log(solution.lattice.t[1:])))
+    tickets = trials * analysis.belief.noise.dispersion / verdicts.spending.samples
+    needed = float(tickets * (items if costs is None else costs.sum()))
+    return needed if needed >= _LEAST_GAIN * result.spent > 0 else None

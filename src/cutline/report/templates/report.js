@@ -1,83 +1,247 @@
-// Sorts, filters and pages the table. Only one page of rows is ever in the document.
+// Filters, sorts, pages and exports the table. On screen, only one page of rows is ever in the document.
 "use strict";
 
-// Items come least sure first. Item i has the id ids[i] and the cells rows[rowOf[i]].
-const { ids, rowOf, rows } = JSON.parse(document.getElementById("table").textContent);
+// Items come least sure first. Item i has the id ids[i], and in each column the place rowOf[i].
+const { ids, shown, rowOf, values, texts, badges, tickets, rowsAPage, mostPrinted } = JSON.parse(
+  document.getElementById("table").textContent,
+);
 const section = document.getElementById("items");
-const pageSize = Number(section.dataset.rowsAPage);
-const [search, kind, body, counter, previous, next] = [
-  "input", "select", "tbody", "[role=status]", "#previous", "#next",
-].map((selector) => section.querySelector(selector));
-const headings = [...section.querySelectorAll("th")];
+const part = (selector) => section.querySelector(selector);
+const [form, body, previous, next] = ["form", "tbody", "#previous", "#next"].map(part);
+const fields = [...form.querySelectorAll("input, select")];
+const headings = new Map([...section.querySelectorAll("th")].map((th) => [th.dataset.column, th]));
 
-const [ITEM, SIDE, STATUS, CHANCE] = [0, 1, 2, 3];
-const RANKS = { below: 0, within: 1, above: 2, doubtful: 0, likely: 1, settled: 2 };
+const LEAST_SURE = "p_correct";
+const RANKS = { below: 0, within: 1, above: 2, unmeasured: 0, predicted: 1, doubtful: 2, likely: 3, settled: 4 };
 const everyItem = ids.map((_, item) => item);
-const ascendingOrders = new Map([[CHANCE, everyItem]]);
-let column = CHANCE;
-let descending = false;
-let lowerIds, matches, start;
+const ascendingOrders = new Map([[LEAST_SURE, everyItem]]);
+const opened = new Set();
+let column, descending, start, matches, lowerIds;
+let printing = false;
 
-function sortKey(cell) {
-  if (cell === "unbounded") return -Number.MAX_VALUE;
-  const key = RANKS[cell] ?? parseFloat(cell.replaceAll(",", ""));
-  return Number.isNaN(key) ? Number.MAX_VALUE : key;
-}
+const whole = (count) => count.toLocaleString("en");
+const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
+const headingOf = (name) => headings.get(name).firstChild.textContent;
+const chosen = (name) => form.elements[name]?.value ?? "";
+const folded = (text) => text.normalize().toLowerCase();
+
+// Choosing the rows.
 
 function comparison() {
-  if (column === ITEM) {
+  if (column === "item") {
     const { compare } = new Intl.Collator("en", { numeric: true });
     return (a, b) => compare(ids[a], ids[b]);
   }
-  const keys = rows.map((cells) => sortKey(cells[column - 1]));
+  const keys = values[column].map((value) => RANKS[value] ?? value ?? -Number.MAX_VALUE);
   return (a, b) => keys[rowOf[a]] - keys[rowOf[b]];
 }
 
-function sorted() {
-  if (!ascendingOrders.has(column)) ascendingOrders.set(column, [...everyItem].sort(comparison()));
-  const order = ascendingOrders.get(column);
-  if (!descending) return order;
-  // Empty cells stay at the end.
-  const empty = (item) => column !== ITEM && rows[rowOf[item]][column - 1] === "";
-  return order.filter((item) => !empty(item)).reverse().concat(order.filter(empty));
+function toFront(items, test) {
+  return items.filter(test).concat(items.filter((item) => !test(item)));
 }
 
 function select() {
-  const text = search.value.trim().toLowerCase();
-  if (text) lowerIds ??= ids.map((id) => id.toLowerCase());
-  const wanted = rows.map((cells) => ["", cells[SIDE - 1], cells[STATUS - 1]].includes(kind.value));
-  matches = sorted().filter((item) => wanted[rowOf[item]] && (!text || lowerIds[item].includes(text)));
-  show(0);
+  if (!ascendingOrders.has(column)) ascendingOrders.set(column, [...everyItem].sort(comparison()));
+  const [side, status, mark] = ["side", "status", "show"].map(chosen);
+  const text = folded(chosen("search").trim());
+  if (text) lowerIds ??= ids.map((id, item) => folded((shown[item] ?? id).trim()));
+  matches = ascendingOrders.get(column).filter((item) => {
+    const row = rowOf[item];
+    return (
+      (!side || values.side[row] === side) &&
+      (!status || values.status[row] === status) &&
+      (!mark || values[mark]?.[row]) &&
+      (!text || lowerIds[item].includes(text))
+    );
+  });
+  if (descending) matches.reverse();
+  if (column !== "item") matches = toFront(matches, (item) => texts[column][rowOf[item]] !== "");
+  if (text) matches = toFront(matches, (item) => lowerIds[item] === text);
 }
+
+// Drawing them. Users' text only ever goes into textContent.
+
+function add(parent, tag, className = "", text = "") {
+  return parent.appendChild(Object.assign(document.createElement(tag), { className, textContent: text }));
+}
+
+function itemRow(parent, item) {
+  const row = rowOf[item];
+  const tr = add(parent, "tr", `${values.side[row] ?? ""} ${values.status[row]}`);
+  for (const name of headings.keys()) add(tr, "td", "", texts[name]?.[row]).dataset.column = name;
+  const name = add(tr.firstChild, printing ? "span" : "button", "", shown[item] ?? ids[item]);
+  for (const [mark, label] of Object.entries(badges)) {
+    if (values[mark][row]) add(tr.firstChild, "span", "badge", label);
+  }
+  if (values.status[row] === "predicted") add(tr.firstChild, "span", "badge narrow", "predicted");
+  if (opened.has(item)) detailRow(parent, item);
+  if (printing) return;
+  name.ariaExpanded = opened.has(item);
+  tr.addEventListener("click", (event) => {
+    // Dragging over a row to copy its text is no click.
+    if (event.detail && !getSelection().isCollapsed && tr.contains(getSelection().anchorNode)) return;
+    if (opened.delete(item)) tr.nextSibling.remove();
+    else tr.after(detailRow(parent, item)), opened.add(item);
+    name.ariaExpanded = opened.has(item);
+  });
+}
+
+function detailRow(parent, item) {
+  const tr = add(parent, "tr", "detail");
+  const cell = add(tr, "td");
+  cell.colSpan = [...headings.values()].filter((th) => printing || th.offsetWidth).length;
+  const facts = [...headings.keys()].filter((name) => texts[name]?.[rowOf[item]]);
+  add(cell, "p", "narrow", facts.map((name) => `${headingOf(name)}: ${texts[name][rowOf[item]]}`).join(" · "));
+  const { lines, more, cost } = tickets[item] ?? {};
+  if (!lines) {
+    add(cell, "p", "quiet", "This study is large, so the page leaves out this item's values. “cutline show” has them.");
+    return tr;
+  }
+  if (!lines.length) add(cell, "p", "quiet", "It has no value yet.");
+  const list = add(cell, "ul");
+  for (const [count, what, rater, note] of lines) {
+    const line = add(list, "li", note ? "noted" : "");
+    add(line, "b", "", what);
+    add(line, "span", "quiet", (count > 1 ? ` × ${whole(count)}` : "") + (rater && ` by ${rater}`));
+    if (note) add(line, "pre", "", note);
+  }
+  if (more) add(cell, "p", "quiet", `Left out, from all through the range: ${counted(more, "more ticket")}. “cutline show” has them.`);
+  if (cost) add(cell, "p", "quiet", `Spent on it: ${cost}`);
+  return tr;
+}
+
+function description(rows) {
+  const filters = fields
+    .filter((field) => field.value.trim())
+    .map((field) => field.selectedOptions?.[0].text.toLowerCase() ?? `id contains “${field.value.trim()}”`);
+  const which = filters.length ? `${whole(matches.length)} of ${counted(ids.length, "item")}: ${filters.join(", ")}` : `All ${counted(ids.length, "item")}`;
+  const cut = rows < matches.length ? ` Only the first ${whole(rows)} are printed; the CSV has them all.` : "";
+  return `${which}. By ${headingOf(column).toLowerCase()}, ${descending ? "descending" : "ascending"}.${cut}`;
+}
+
+function draw() {
+  const page = printing ? matches.slice(0, mostPrinted) : matches.slice(start, start + rowsAPage);
+  const rows = document.createDocumentFragment();
+  for (const item of page) itemRow(rows, item);
+  body.replaceChildren(rows);
+  for (const [name, th] of headings) th.ariaSort = name !== column ? null : descending ? "descending" : "ascending";
+  part("tr.paper td").textContent = description(page.length);
+  part("[role=status]").textContent = page.length
+    ? `${whole(start + 1)}–${whole(Math.min(start + rowsAPage, matches.length))} of ${whole(matches.length)}`
+    : "No item matches.";
+  part("#taken").textContent = "";
+  // A button that is really disabled would lose the keyboard's focus.
+  previous.ariaDisabled = start === 0;
+  next.ariaDisabled = start + rowsAPage >= matches.length;
+}
+
+// The address holds the view, so that it survives a reload, and links on the page can set it.
 
 function show(first) {
   start = first;
-  const page = matches.slice(start, start + pageSize);
-  body.replaceChildren();
-  for (const item of page) {
-    const cells = [ids[item], ...rows[rowOf[item]]];
-    const row = body.insertRow();
-    row.className = `${cells[SIDE]} ${cells[STATUS]}`;
-    for (const cell of cells) row.insertCell().textContent = cell;
-  }
-  const [from, to, total] = [start + 1, start + page.length, matches.length].map((n) => n.toLocaleString("en"));
-  counter.textContent = page.length ? `${from}–${to} of ${total}` : "No item matches.";
-  previous.disabled = start === 0;
-  next.disabled = start + pageSize >= matches.length;
+  draw();
+  const view = new URLSearchParams(fields.filter((field) => field.value).map((field) => [field.name, field.value]));
+  if (column !== LEAST_SURE || descending) view.set("sort", (descending ? "-" : "") + column);
+  if (start) view.set("page", start / rowsAPage + 1);
+  history.replaceState(null, "", `#${view}`);
 }
 
-headings.forEach((heading, clicked) => {
-  heading.addEventListener("click", () => {
-    descending = clicked === column && !descending;
-    headings[column].removeAttribute("aria-sort");
-    heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
-    column = clicked;
-    select();
+function refresh() {
+  select();
+  show(0);
+}
+
+function restore(hash) {
+  const view = new URLSearchParams(hash.slice(1));
+  const item = parseInt(view.get("item"));
+  if (item in ids) view.set("search", shown[item] ?? ids[item]), opened.add(item);
+  for (const field of fields) {
+    field.value = view.get(field.name) ?? "";
+    if (field.selectedIndex < 0) field.value = "";
+  }
+  const sort = view.get("sort") ?? "";
+  descending = sort.startsWith("-");
+  column = [...headings.keys()].find((name) => name === sort.slice(descending)) ?? LEAST_SURE;
+  select();
+  const pages = Math.ceil(matches.length / rowsAPage);
+  start = rowsAPage * Math.max(Math.min(parseInt(view.get("page")) || 1, pages) - 1, 0);
+  draw();
+}
+
+// Taking rows away. As in cutline's own files, text that a spreadsheet might run goes behind an apostrophe.
+
+function asText(id) {
+  return /^'*[=+\-@\s\x1c-\x1f\x85]|[^\S\ufeff]$|[\x1c-\x1f\x85]$/.test(id) && !/^-\d+$/.test(id) ? `'${id}` : id;
+}
+
+function quoted(text, special) {
+  return special.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+}
+
+function exported(separator) {
+  const [columns, cells] = [Object.values(values), []];
+  const lines = matches.map((item) => {
+    const row = rowOf[item];
+    cells[row] ??= columns.map((each) => each[row]).join(separator);
+    return quoted(asText(ids[item]), /[",;|\t\r\n]/) + separator + cells[row];
   });
+  return [["item", ...Object.keys(values)].join(separator), ...lines, ""].join("\r\n");
+}
+
+async function copy(text, noun) {
+  try {
+    await navigator.clipboard.writeText(text);
+    part("#taken").textContent = `Copied ${counted(matches.length, noun)}.`;
+  } catch {
+    part("#taken").textContent = "The browser doesn't let this page copy. Download the CSV instead.";
+  }
+}
+
+function download() {
+  // The byte order mark tells Excel that the file is UTF-8.
+  const href = URL.createObjectURL(new Blob(["\ufeff", exported(",")], { type: "text/csv" }));
+  const name = `${document.getElementById("title").textContent}-items.csv`;
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  part("#taken").textContent = `Downloaded ${counted(matches.length, "row")}.`;
+}
+
+function setPrinting(on) {
+  if (on === printing) return;
+  printing = on;
+  draw();
+}
+
+const onClick = (element, action) => element.addEventListener("click", action);
+for (const [name, th] of headings) {
+  onClick(th, () => {
+    descending = name === column && !descending;
+    column = name;
+    refresh();
+  });
+}
+for (const link of document.querySelectorAll("a[href^='#']")) {
+  onClick(link, (event) => {
+    event.preventDefault();
+    restore(link.hash);
+    section.scrollIntoView();
+    (body.querySelector("button") ?? fields[0]).focus({ preventScroll: true });
+    show(start);
+  });
+}
+onClick(previous, () => start > 0 && show(start - rowsAPage));
+onClick(next, () => start + rowsAPage < matches.length && show(start + rowsAPage));
+onClick(part("#copy-ids"), () => copy(matches.map((item) => quoted(asText(ids[item]), /^"|[\t\r\n]/)).join("\n"), "id"));
+onClick(part("#copy-rows"), () => copy(exported("\t"), "row"));
+onClick(part("#download"), download);
+form.addEventListener("input", refresh);
+form.addEventListener("submit", (event) => event.preventDefault());
+form.addEventListener("reset", () => {
+  for (const field of fields) field.value = "";
+  refresh();
 });
-search.addEventListener("input", select);
-kind.addEventListener("change", select);
-previous.addEventListener("click", () => show(start - pageSize));
-next.addEventListener("click", () => show(start + pageSize));
+addEventListener("hashchange", () => restore(location.hash));
+addEventListener("beforeprint", () => setPrinting(true));
+addEventListener("afterprint", () => setPrinting(false));
+matchMedia("print").addEventListener("change", (event) => setPrinting(event.matches));
 for (const controls of section.querySelectorAll(".controls")) controls.hidden = false;
-select();
+restore(location.hash);

@@ -1,0 +1,145 @@
+"""The top of the page: the answer, how sure it is, and the figures that go with it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cutline.costs import amount_text
+from cutline.evidence import lacks_repeats
+from cutline.question import NO_SIDE, Side
+from cutline.report.facts import STATUSES, Facts, about, counted, estimate_texts, roughly
+from cutline.result import analysis_of
+
+# Errors lean if one kind outnumbers the other by this factor, and by at least one.
+_LEAN = 1.25
+
+
+class Figure(NamedTuple):
+    key: str
+    label: str
+    value: str
+    remark: str
+
+
+class Tally(NamedTuple):
+    """The verdicts on one side. `counts` has those of each status, and they add up to `total`."""
+
+    side: str
+    total: int
+    counts: dict[str, int]
+
+
+def headline(facts: Facts) -> str:
+    verdicts, goal = facts.verdicts, facts.question.goal
+    side, items = _sought(facts), counted(len(verdicts), "item")
+    if not verdicts.judged:
+        return "Nothing has been measured yet"
+    count = int(verdicts.on(side).sum())
+    if goal.find and verdicts.found < goal.size:
+        return f"Found {verdicts.found:,} of the {counted(goal.size, 'item')} sought {facts.place(side)}"
+    if goal.find:
+        return f"Found {counted(verdicts.found, 'item')} {facts.place(side)}"
+    if goal.ranks and count == goal.size:
+        return f"The {goal.name} {goal.size:,} of {items}"
+    return f"{count:,} of {items} {'is' if count == 1 else 'are'} {facts.place(side)}"
+
+
+def sureness(facts: Facts) -> list[str]:
+    """Sentences, of which the first matters most."""
+    verdicts, question = facts.verdicts, facts.question
+    goal, place = question.goal, facts.place(_sought(facts))
+    if not verdicts.judged:
+        return [f"The study asks which of {counted(len(verdicts), 'item')} are {place}."]
+    if goal.find:
+        wrong = float(np.sum(1 - analysis_of(facts.result).chance_of(1)[facts.found]))
+        sentences = [
+            _wrong_among(wrong) if verdicts.found else "No item is sure enough yet.",
+            f"The aim was {goal.size:,} among {counted(len(verdicts), 'item')}, "
+            f"with {100 * goal.precision:g}% of them right.",
+        ]
+    elif goal.ranks:
+        wrong = float(np.sum(1 - verdicts.columns["p_correct"][verdicts.on(_sought(facts))]))
+        line = estimate_texts(question.scale, question.edges[0], *_overall_ends(facts))[0]
+        sentences = [_wrong_among(wrong), f"The line between them and the rest falls near {line}."]
+    else:
+        count = about(verdicts.expected_errors)
+        first = f"About {counted(count, 'verdict')} {'is' if count == 1 else 'are'} likely to be wrong."
+        sentences = [first, _lean(facts)] if count else ["Probably no verdict is wrong."]
+    if lacks_repeats(verdicts.columns["n"]):
+        sentences.append("This is rough, because few items have more than one value.")
+    if unjudged := len(verdicts) - verdicts.judged:
+        sentences.append(f"{counted(unjudged, 'item')} {'has' if unjudged == 1 else 'have'} no verdict yet.")
+    if question.tolerance:
+        edge = "an edge" if question.is_band else "the line"
+        sentences.append(f"Within {question.tolerance:.12g} of {edge}, either side counts as right.")
+    return sentences
+
+
+def _wrong_among(wrong: float) -> str:
+    if not (count := about(wrong)):
+        return "Probably none of them is wrong."
+    return f"About {count:,} of them {'is' if count == 1 else 'are'} likely to be wrong."
+
+
+def _lean(facts: Facts) -> str:
+    verdicts, side = facts.verdicts, _sought(facts)
+    doubt, called = 1 - verdicts.columns["p_correct"], verdicts.on(side)
+    extra = float(doubt[called].sum())
+    missed = float(np.nansum(np.minimum(doubt, analysis_of(facts.result).chance_of(1))[~called]))
+    if abs(extra - missed) < 1 or max(extra, missed) < _LEAN * min(extra, missed):
+        return f"About as many are wrongly called {side} as are missed."
+    return (
+        f"The count leans {'low' if missed > extra else 'high'}: about {about(missed):,} that are {side} "
+        f"may be missed, and {about(extra):,} wrongly called {side}."
+    )
+
+
+def figures(facts: Facts) -> list[Figure]:
+    """The range for the count, the overall mean, and what was spent and saved."""
+    verdicts, question, spending = facts.verdicts, facts.question, facts.verdicts.spending
+    level, found = f"{100 * verdicts.confidence:g}%", []
+    if verdicts.judged and not question.goal.ranks:
+        count = facts.result.how_many()
+        span = f"{count.low:,}" if count.low == count.high else f"{count.low:,} to {count.high:,}"
+        remark = f"{level} range; the best guess is {about(count.estimate or 0):,}"
+        found.append(Figure("count", f"Truly {_sought(facts)}", span, remark))
+    if (mean := facts.result.overall.estimate) is not None:
+        estimate, interval = estimate_texts(question.scale, mean, *_overall_ends(facts))
+        found.append(Figure("overall", "Overall mean", estimate, f"{level} range: {interval}"))
+    budget = f"of {amount_text(spending.budget)} {facts.unit}"
+    found.append(Figure("spent", "Spent", amount_text(spending.spent), budget))
+    if facts.equal_budget is not None:
+        remark = f"equal repeats would need roughly {roughly(facts.equal_budget)} to be as accurate"
+        share = 5 * round(20 * (1 - spending.spent / facts.equal_budget))
+        found.append(Figure("saved", "Saved, by estimate", f"about {min(share, 90)}%", remark))
+    elif spending.remaining and spending.spent and is_finished(facts):
+        found.append(Figure("saved", "Not needed", amount_text(spending.remaining), "of the budget is left"))
+    return found
+
+
+def is_finished(facts: Facts) -> bool:
+    """Whether the study has what it was after, whatever is left of the budget."""
+    verdicts, goal = facts.verdicts, facts.question.goal
+    if goal.find:
+        return verdicts.found >= goal.size
+    return facts.settings.until == "settled" and bool(verdicts.columns["settled"].all())
+
+
+def tallies(facts: Facts) -> list[Tally]:
+    """From the lowest side up, and then any items that have none."""
+    sides, found = facts.verdicts.columns["side"], []
+    for number, side in [*enumerate(facts.question.sides), (NO_SIDE, "unmeasured")]:
+        counts = np.bincount(facts.status[sides == number], minlength=len(STATUSES)).tolist()
+        if number != NO_SIDE or any(counts):
+            found.append(Tally(side, sum(counts), dict(zip(STATUSES, counts, strict=True))))
+    return found
+
+
+def _sought(facts: Facts) -> Side:
+    return facts.question.sides[facts.question.number_of(None)]
+
+
+def _overall_ends(facts: Facts) -> tuple[float, float]:
+    return facts.result.overall.low, facts.result.overall.high

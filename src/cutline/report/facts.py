@@ -1,0 +1,147 @@
+"""What a report is made from, and the words and numbers that its parts share."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cutline.changes import Changes
+from cutline.costs import amount_text
+from cutline.items import Items
+from cutline.question import NO_SIDE, Bools, Floats, Ints, Question, Scale
+from cutline.result import Result, analysis_of, verdicts_of
+from cutline.study.settings import Settings
+from cutline.verdicts import Verdicts
+
+DOUBTFUL_UNDER = 0.9
+STATUSES = ("settled", "likely", "doubtful", "predicted", "unmeasured")
+
+
+@dataclass(frozen=True)
+class Facts:
+    """The arrays have a place for each item.
+
+    Attributes:
+        argument: the words that name the study in a command.
+        askable: whether more budget could go to the item.
+        costs: what its next ticket is expected to cost. None in a study without costs.
+        forecast: pairs of some further budget and the wrong verdicts to expect after it, from none up.
+        equal_budget: what equal repeats would spend to be as accurate, where that can be estimated.
+        old, changes: the study that was named to compare with, and the comparison.
+    """
+
+    title: str
+    argument: str
+    result: Result
+    settings: Settings
+    paused: Bools
+    askable: Bools
+    costs: Floats | None
+    forecast: list[tuple[float, float]]
+    equal_budget: float | None
+    old: Result | None = None
+    changes: Changes | None = None
+
+    @property
+    def verdicts(self) -> Verdicts:
+        return verdicts_of(self.result)
+
+    @property
+    def question(self) -> Question:
+        return self.verdicts.question
+
+    @property
+    def items(self) -> Items:
+        return analysis_of(self.result).items
+
+    @cached_property
+    def status(self) -> Ints:
+        """Each item's place in `STATUSES`."""
+        columns = self.verdicts.columns
+        cases = {
+            "unmeasured": columns["side"] == NO_SIDE,
+            "predicted": columns["n"] == 0,
+            "settled": columns["settled"],
+            "doubtful": columns["p_correct"] < DOUBTFUL_UNDER,
+        }
+        return np.select(list(cases.values()), list(map(STATUSES.index, cases)), STATUSES.index("likely"))
+
+    @cached_property
+    def found(self) -> Ints:
+        """The positions that a study with `find` selects, surest first."""
+        chosen = self.result.select() if self.question.goal.find else []
+        return np.array(self.items.positions_of(chosen), np.int64)
+
+    @cached_property
+    def side_names(self) -> dict[str, str]:
+        """With no threshold there is no "above" to speak of, but a top or a bottom."""
+        goal = self.question.goal
+        if not goal.ranks:
+            return {side: side for side in self.question.sides}
+        few = f"{goal.name} {goal.size:,}"
+        return {"below": "the rest", "above": few} if goal.top else {"below": few, "above": "the rest"}
+
+    @property
+    def unit(self) -> str:
+        """Of the budget."""
+        spending = self.verdicts.spending
+        return "in costs" if spending.has_costs else "tickets" if spending.samples > 1 else "measurements"
+
+    def place(self, side: str) -> str:
+        """Words such as "above 0.8", or "in the top 10"."""
+        goal, edges = self.question.goal, [f"{edge:.12g}" for edge in self.question.edges]
+        if goal.ranks:
+            is_sought = side == self.question.sides[self.question.number_of(None)]
+            return f"{'in' if is_sought else 'outside'} the {goal.name} {goal.size:,}"
+        if side == "within":
+            return f"between {edges[0]} and {edges[1]}"
+        return f"{side} {edges[-1] if side == 'above' else edges[0]}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def about(expected: float) -> int:
+    return int(expected + 0.5)
+
+
+def two_digits(amount: float) -> float:
+    return float(f"{amount:.2g}")
+
+
+def roughly(amount: float) -> str:
+    return amount_text(two_digits(amount))
+
+
+def decimals(scale: Scale, estimate: float, low: float, high: float) -> int:
+    """Enough to show two digits of the interval's width, and of an estimate close to an end of the scale."""
+    size = high - low if 0 < high - low < math.inf else abs(estimate) / 1e4 or 1.0
+    if scale.bounded:
+        room = min(estimate - scale.low, scale.high - estimate)
+        size = min(size, max(room, size / 1000) if room < scale.width / 20 else scale.width / 2)
+    return 1 - math.floor(math.log10(size))
+
+
+def number_text(value: float, places: int) -> str:
+    if math.isnan(value):
+        return ""
+    if places > 9 or abs(value) >= 1e12:
+        size = math.floor(math.log10(abs(value))) if 0 < abs(value) < math.inf else 0
+        return f"{value:z.{min(max(places + size, 1), 15)}e}"
+    return f"{value:z.{max(places, 0)}f}"
+
+
+def estimate_texts(scale: Scale, estimate: float, low: float, high: float) -> tuple[str, str]:
+    """An estimate and its interval. Both are empty where there is no estimate."""
+    if math.isnan(estimate):
+        return "", ""
+    middle = (low + high) / 2 if scale.bounded else estimate
+    places = decimals(scale, middle, low, high)
+    interval = (
+        "unbounded" if math.isinf(low) else f"{number_text(low, places)} to {number_text(high, places)}"
+    )
+    return number_text(estimate, decimals(scale, estimate, low, high)), interval

@@ -1,0 +1,79 @@
+"""Each item then and now: from what the study kept of an earlier one, or from a comparison with it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cutline.earlier import matching_positions
+from cutline.features import earlier_of
+from cutline.question import NO_SIDE, Bools, Floats, Ints, Side
+from cutline.report.facts import Facts, about
+from cutline.result import analysis_of, verdicts_of
+
+_MOST_LISTED = 10
+
+
+@dataclass(frozen=True)
+class Since:
+    """The arrays have a place for each item. An old `side` is of this study's line.
+
+    Without the old study's values there are no `chances`: the new estimate leans on the old one, so the two
+    can't be compared as if they were independent.
+
+    Attributes:
+        comparable: whether both studies have one scale.
+        marks: the groups that the table can show, such as the items that are surely worse.
+        listed: the positions of those to name, the most striking first.
+        arrivals: for each side, how many items are on it that were not before.
+    """
+
+    estimate: Floats
+    side: Ints
+    comparable: bool
+    chances: dict[str, Floats]
+    marks: dict[str, Bools]
+    shared: Bools
+    listed: list[int]
+    arrivals: list[tuple[Side, int]]
+
+    def expected(self, chance: str) -> int:
+        return about(float(np.nansum(self.chances[chance])))
+
+
+def since_earlier(facts: Facts) -> Since | None:
+    columns, question, count = facts.verdicts.columns, facts.question, len(facts.verdicts)
+    side, chances, marks = np.full(count, NO_SIDE), {}, {}
+    if facts.old is not None and facts.changes is not None:
+        old, rows = verdicts_of(facts.old), matching_positions(analysis_of(facts.old).items, facts.items.ids)
+        estimate, comparable = np.where(rows >= 0, old.columns["estimate"][rows], np.nan), True
+        if question.goal.ranks and old.question.goal == question.goal:
+            side = np.where(rows >= 0, old.columns["side"][rows], NO_SIDE)
+        elif not question.goal.ranks:
+            same = old.question.edges == question.edges
+            side = np.where(same & (rows >= 0), old.columns["side"][rows], question.side_of(estimate))
+        compared = facts.items.positions_of(change.item for change in facts.changes)
+        for name in ("p_worse", "p_better", "p_crossed"):
+            chances[name] = np.full(count, np.nan)
+            chances[name][compared] = [getattr(change, name) for change in facts.changes]
+            marks[name.removeprefix("p_")] = chances[name] >= facts.changes.certainty
+    elif kept := earlier_of(facts.items):
+        estimate, quantiles = kept[-1]
+        comparable = quantiles is not None
+        if quantiles is not None and not question.goal.ranks:
+            side = question.side_of(quantiles[len(quantiles) // 2])
+    else:
+        return None
+    shared = ~np.isnan(estimate) & (columns["side"] != NO_SIDE)
+    if not shared.any():
+        return None
+    if (side != NO_SIDE).any():
+        marks["differs"] = shared & (side != columns["side"])
+    moved = np.abs(columns["estimate"] - estimate)
+    among = marks.get("worse", marks.get("differs", shared & comparable))
+    order = np.lexsort([-moved, *([-chances["p_worse"].round(2)] if chances else [])])
+    listed = order[among[order]][:_MOST_LISTED].tolist()
+    moved_to = columns["side"][shared & (side != columns["side"])]
+    arrivals = [(name, int(np.sum(moved_to == number))) for number, name in enumerate(question.sides)]
+    return Since(estimate, side, comparable, chances, marks, shared, listed, arrivals)

@@ -1,0 +1,64 @@
+"""The values and notes behind each item's verdict, for as many items as a page can hold."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from cutline.costs import amount_text
+from cutline.display.text import printable
+from cutline.study import Study, core_of, reads
+from cutline.study.tickets import Record
+
+MOST_ITEMS, MOST_TICKETS, MOST_LETTERS = 5000, 100_000, 3_000_000
+MOST_LINES, LONGEST_NOTE = 100, 1000
+_VALUES_A_LINE = 50
+# Tickets that were given back brought nothing, and are left out.
+_STATES = {
+    "failed": "failed",
+    "told": "",
+    "open": "still out",
+    "retracted": "retracted",
+    "forgotten": "forgotten",
+}
+
+
+@reads
+def item_tickets(study: Study, positions: Iterable[int], *, notes: bool) -> dict[int, dict[str, Any]]:
+    """For the first of these items. A line is how many tickets were alike, their values, rater and note."""
+    core, tickets, letters = core_of(study), 0, 0
+    found: dict[int, dict[str, Any]] = {}
+    for position in positions:
+        if len(found) == MOST_ITEMS or tickets >= MOST_TICKETS or letters >= MOST_LETTERS:
+            break
+        records = [record for record in core.store.records_of(position) if record.state in _STATES]
+        records.sort(key=lambda record: (list(_STATES).index(record.state), record.value or 0.0))
+        lines = [(count, *line) for line, count in Counter(_line(each, notes) for each in records).items()]
+        # Evenly spaced, or a long list would show its lowest values alone.
+        kept = lines[:: -(-len(lines) // MOST_LINES) or 1]
+        found[position] = {"lines": kept}
+        if left_out := len(records) - sum(line[0] for line in kept):
+            found[position]["more"] = left_out
+        if core.state.totals.has_costs:
+            paid = sum(record.charge for record in records if not (record.free or record.state == "open"))
+            found[position]["cost"] = amount_text(float(f"{paid:.4g}"))
+        tickets += len(records)
+        letters += sum(len(text) for line in kept for text in line[1:])
+    return found
+
+
+def _line(record: Record, notes: bool) -> tuple[str, str, str]:
+    values, state = record.values, _STATES[record.state]
+    text = " ".join(f"{value:.12g}" for value in values[:_VALUES_A_LINE])
+    if len(values) > _VALUES_A_LINE:
+        text += f" … ({len(values):,} values, with mean {record.value:.6g})"
+    note = (record.note or "") if notes else ""
+    if len(note) > LONGEST_NOTE:
+        half = LONGEST_NOTE // 2
+        note = f"{note[:half]}\n[{len(note) - LONGEST_NOTE:,} characters left out]\n{note[-half:]}"
+    return (
+        f"{state} ({text})" if state and text else state or text,
+        printable(record.rater or ""),
+        "\n".join(printable(line, 10 * LONGEST_NOTE) for line in note.expandtabs(4).splitlines()),
+    )

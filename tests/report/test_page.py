@@ -20,7 +20,8 @@ AWKWARD += ["=1+1", "'@home", " padded", 'a,"b";=c', "two\nlines", "é"]
 
 
 def column(page, name):
-    return page.locator(f"#items tbody [data-column={name}]").all_text_contents()
+    cells = "button" if name == "item" else f"[data-column={name}]"
+    return page.locator(f"#items tbody {cells}").all_text_contents()
 
 
 def numbers(text):
@@ -61,7 +62,7 @@ def test_the_answer_comes_first_and_its_commands_work(visit, plain, cli, tmp_pat
 def test_the_table_sorts_searches_and_keeps_its_place(visit, plain):
     page, result = visit(plain[0]), plain[1]
     page.get_by_role("button", name="Item", exact=True).click()
-    assert page.locator("#items tbody button").all_inner_texts() == [f"p{k}" for k in range(25)]
+    assert column(page, "item") == [f"p{k}" for k in range(25)]
     page.focus("#next")
     for _ in range(6):
         page.keyboard.press("Enter")
@@ -88,7 +89,8 @@ def test_the_table_sorts_searches_and_keeps_its_place(visit, plain):
     page.fill("input", "nothing")
     assert page.inner_text("[role=status]") == "No item matches."
     page.click("#idle a")
-    assert sorted(column(page, "item")) == ["p3paused", "p4paused"]
+    assert sorted(column(page, "item")) == ["p3", "p4"]
+    assert page.locator("#items .badge").all_inner_texts() == ["paused"] * 2
 
 
 def test_every_matching_row_is_copied_downloaded_and_printed(visit, plain):
@@ -237,7 +239,7 @@ def test_raters_and_items_set_aside(visit, cli, tmp_path):
     page = visit(path, "--name", "a b")
     assert page.locator("#raters tbody td:first-child").all_inner_texts()[0] == "r 5 suspect"
     page.select_option("[name=show]", "set_aside")
-    assert column(page, "item") == ["60set aside"]
+    assert column(page, "item") == ["60"] and page.inner_text("#items .badge") == "set aside"
     assert [cli(*command).status for command in commands(page)[:2]] == [0, 0]
     with cutline.Study.open(path, name="a b") as study:
         assert study.result().set_aside == [] and study.result()[0].n == 4

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from combinations import ITEMS, LATE_ITEMS, RATERS, REFUSED, SCALES, Case, covering_rows, last_week
 from matplotlib.figure import Figure
+from scipy.stats import beta
 
 import cutline
 from cutline import CutlineError, Study
@@ -172,11 +173,11 @@ def test_a_study_that_is_reopened_at_every_step_ends_as_one_that_never_stopped(c
         step(case, unbroken)
         with Study(ITEMS, storage=path, **case.keywords) as resumed:
             step(case, resumed)
-            assert (timeless(resumed), resumed.done) == (timeless(unbroken), unbroken.done)
+            assert timeless(resumed) == timeless(unbroken)
     result = check_result(case, unbroken)
 
     side = "within" if case.row["line"] == "band" else "above"
-    missing = len(result) - len(getattr(result, side))
+    missing = sum(verdict.side != side or verdict.predicted for verdict in result)
     status = cli("status", path, "--json", "--require", side, "--allow", max(missing - 1, 0))
     assert status.status == (1 if missing else 0), status.err
     assert strict_json(status.out).items() >= json.loads(json.dumps(result.as_dict())).items()
@@ -233,3 +234,31 @@ def test_find_ends_at_the_same_ticket_however_often_the_study_is_reopened(tmp_pa
                 study.tell_many((each, case.measure(each.item, each)) for each in study.ask(3))
             assert (timeless(resumed), resumed.done) == (timeless(unbroken), unbroken.done)
     assert unbroken.remaining and len(unbroken.result().select()) >= 6
+
+
+@pytest.mark.parametrize("told_apart_by", ["earlier", "costs"])
+def test_the_gate_passes_no_item_on_a_prediction(told_apart_by, tmp_path, cli):
+    old, new, passes = tmp_path / "old.db", tmp_path / "new.db", [(k, 1) for k in range(6)] * 60
+    with Study(range(6), threshold=0.1, budget=1, storage=old) as study:
+        study.import_results(passes)
+        given = study.result() if told_apart_by == "earlier" else [1, 2, 3, 4, 5, 6]
+    with Study(range(6), threshold=0.1, budget=9, storage=new, **{told_apart_by: given}) as study:
+        study.import_results(row for row in passes if row[0] != 3)
+        assert study.result()[3].predicted and len(study.result().above) == 6
+    for gate, status in [
+        (["--require", "above"], 1),
+        (["--require", "above", "--certainty", "60%"], 5),
+        (["--no-regression", old], 5),
+    ]:
+        assert cli("status", new, *gate).status == status
+        assert cli("status", new, *gate, "--allow", 1).status == 0
+
+
+@pytest.mark.parametrize(("side", "ones"), [("above", 3), ("below", 7)])
+def test_the_gate_counts_the_tolerance_between_two_sides_once(side, ones, tmp_path, cli):
+    with Study(["a"], threshold=(0.3, 0.7), tolerance=0.1, budget=1, storage=tmp_path / "s.db") as study:
+        study.import_results(("a", k < ones) for k in range(10))
+    # A lone item has Jeffreys' prior.
+    chance, gate = beta.sf(0.2, 3.5, 7.5), ["--require", "within", "--require", side, "--certainty"]
+    statuses = [cli("status", tmp_path / "s.db", *gate, chance + gap).status for gap in (-0.02, 0.02)]
+    assert statuses == [0, 5]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from cutline.earlier import matching_positions
 from cutline.errors import CutlineError, brief, whole_number
 from cutline.evidence import lacks_repeats
 from cutline.question import NO_SIDE, Bools, Floats, Ints, Side
-from cutline.result import Result, analysis_of, verdicts_of
+from cutline.result import Analysis, Result, analysis_of, verdicts_of
 
 _SIDES: tuple[Side, ...] = ("above", "within", "below")
 _NAMED = 10
@@ -35,6 +35,7 @@ class Gate:
     With no `certainty`, the best guesses decide. With one, the gate passes only if it is that likely that
     no more than `allow` miss, and fails only if it can name more than `allow` that are each that likely to.
     An item regresses if it has crossed the line for the worse since the `earlier` study.
+    A prediction passes no item: the one that broke is just what a prediction misses.
     """
 
     required: Collection[str] = ()
@@ -72,12 +73,12 @@ class Gate:
                 "--require within needs a band, and this study has one line. Use above or below."
             )
         what = "Not " + " or ".join(sides)
+        measured = verdicts.columns["n"] > 0
         if self.certainty is None:
-            return self._by_count(result, what, ~np.any([verdicts.on(side) for side in sides], axis=0))
-        right = np.sum(
-            [analysis_of(result).chance_of(verdicts.question.number_of(side)) for side in sides], 0
-        )
-        return self._by_chance(result, what, np.maximum(1 - right, 0.0), self.certainty)
+            meets = measured & np.any([verdicts.on(side) for side in sides], axis=0)
+            return self._by_count(result, what, ~meets)
+        misses = np.maximum(1 - _chance_of_any(analysis_of(result), sides), 0.0)
+        return self._by_chance(result, what, np.where(measured, misses, np.nan), self.certainty)
 
     def _of_regressions(self, earlier: Result, result: Result) -> list[Finding]:
         changes = compare(earlier, result, lower_is_better=self.lower_is_better)
@@ -88,7 +89,7 @@ class Gate:
         was = matching_positions(analysis_of(earlier).items, verdicts_of(result).ids)
         # An item that is new can't have regressed, but one that wasn't measured again may have.
         is_old = (was >= 0) & (analysis_of(earlier).side[was] != NO_SIDE)
-        chances[is_old & (analysis_of(result).side == NO_SIDE)] = np.nan
+        chances[is_old & (analysis_of(result).evidence.n == 0)] = np.nan
         return self._by_chance(result, "Regressed", chances, self.certainty or _CERTAINTY_OF_REGRESSION)
 
     def _by_count(self, result: Result, what: str, missing: Bools) -> list[Finding]:
@@ -119,6 +120,17 @@ class Gate:
             f"{percent(chance)}. Measure more. Most in doubt: {_names(result, doubtful)}"
         )
         return [_unsure(reason)]
+
+
+def _chance_of_any(analysis: Analysis, sides: list[Side]) -> Floats:
+    question, belief = analysis.question, analysis.belief
+    if not (question.tolerance and len(sides) == 2 and "within" in sides):
+        return np.asarray(np.sum([analysis.chance_of(question.number_of(side)) for side in sides], 0))
+    # Neighbouring sides overlap by the tolerance, so their chances don't add up. Together they have one edge.
+    is_upper = "above" in sides
+    merged = question.at(question.edges[0 if is_upper else 1])
+    belief = replace(belief, populations=tuple(replace(each, question=merged) for each in belief.populations))
+    return belief.posterior(analysis.evidence, belief.strata_of(len(analysis.items))).right[:, int(is_upper)]
 
 
 def outcome_of(findings: list[Finding]) -> str:

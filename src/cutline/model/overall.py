@@ -31,8 +31,9 @@ _BUMP_SPACING, _MOST_BUMPS = 0.5, 24
 # The share of a tilt's variance that is a stratum's own.
 _OWN = 0.3
 _PRIOR_ITEMS = 1.0
-# On a range the likelihood is only near the true one. On logs of ratings, errors were this much larger.
-_FOR_RATINGS = 1.12
+# Real populations are less smooth than the model, and ratings only near its likelihood. On real logs the
+# mean's error was about this much larger.
+_MISFIT = 1.12
 _MOST_PIECES, _EM_STEPS = 8, 3
 
 
@@ -60,7 +61,7 @@ def whole_set(belief: Belief, evidence: Evidence, confidence: float) -> Whole:
     posterior = belief.posterior(evidence, strata)
     shift, variance = _doubt([_sums(each, evidence.take(at)) for each, at in belief.members(strata)])
     variance[0] = max(variance[0], _least_variance(belief, evidence))
-    variance[0] *= _FOR_RATINGS**2 if scale.kind == "range" else 1.0
+    variance[0] *= _MISFIT**2 if scale.bounded else 1.0
     span, level = belief.noise.units.span, (1 + confidence) / 2
     # Except for yes/no values, the noise is estimated too.
     freedom = math.inf if scale.kind == "binary" else evidence.n.sum() - 1

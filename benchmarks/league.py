@@ -1,6 +1,6 @@
 """Every policy on the paper's six setups and the seven logs, as Markdown tables of wrong verdicts.
 
-Usage: python benchmarks/league.py FOLDER [--seconds 0.7] [--part setups|logs]
+Usage: python benchmarks/league.py FOLDER [--seconds 0.7] [--part setups|logs] [--log NAME]...
 
 Each cell gets about that many CPU seconds of runs, and `auto`, whose runs are slow, ten times as many. Run r
 draws the same values under every policy.
@@ -94,6 +94,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seconds", type=float, default=0.7)
     parser.add_argument("--part", choices=("setups", "logs"))
+    parser.add_argument("--log", action="append", choices=[dataset.name for dataset in SETS])
     arguments = parser.parse_args()
     if arguments.part != "logs":
         setups = (
@@ -106,7 +107,8 @@ def main():
         )
         print_league(setups, arguments.seconds)
     if arguments.part != "setups":
-        logs = ((dataset, dataset.log(arguments.folder)) for dataset in SETS)
+        chosen = (dataset for dataset in SETS if not arguments.log or dataset.name in arguments.log)
+        logs = ((dataset, dataset.log(arguments.folder)) for dataset in chosen)
         print_league(
             ((each.name, each.experiment(log, "auto"), log) for each, log in logs), arguments.seconds
         )

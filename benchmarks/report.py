@@ -98,7 +98,14 @@ def saving(folder, runs):
             if np.sum(above != truth[:, None]) / EQUAL_RUNS <= np.mean(wrong):
                 break
         stated = " ".join("none" if np.isnan(each) else f"{each:.1f}" for each in said)
-        rows.append((dataset.name, f"{np.mean(wrong):.1f}", stated, f"{multiple:.1f}"))
+        rows.append(
+            (
+                dataset.name,
+                f"{np.mean(wrong):.1f}",
+                stated,
+                "64 or more" if multiple > 63 else f"{multiple:.1f}",
+            )
+        )
     print(text_table(("set", "wrong verdicts", "the report's estimates", "equal repeats need"), rows))
 
 

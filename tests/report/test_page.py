@@ -285,6 +285,15 @@ def test_the_saving_is_what_equal_repeats_then_need():
     )
 
 
+def test_equal_repeats_claim_no_saving():
+    random = np.random.default_rng(0)
+    for _ in range(10):
+        means = random.choice([0.15, 0.5, 0.85], 100, p=[0.45, 0.1, 0.45])
+        study = cutline.Study(range(100), threshold=0.5, budget=400, policy="uniform")
+        study.tell_many((ticket, random.random() < means[ticket.item]) for ticket in study.ask(400))
+        assert equal_budget(study.result()) is None
+
+
 @pytest.mark.parametrize(
     ("name", "options", "cause"),
     [

@@ -16,15 +16,17 @@ from cutline.errors import CutlineError
 from cutline.evidence import lacks_repeats
 from cutline.policies.auto.prices import outlook, solve
 from cutline.question import Bools, Floats
-from cutline.report.facts import Facts, two_digits
+from cutline.report.facts import FEWEST_ERRORS, Facts, two_digits
 from cutline.report.page import report_html
 from cutline.result import Result, analysis_of, verdicts_of
 from cutline.study import Study, core_of, open_without_policy, reads
 from cutline.study.billing import expected_costs
 
 _MORE_BUDGET = (0.25, 0.5, 1, 3)
-# With fewer items or wrong verdicts than these, or a smaller gain, the model can't tell what was saved.
-_FEWEST_ITEMS, _FEWEST_ERRORS, _LEAST_GAIN = 50, 1.0, 1.25
+# With fewer items than this, or a smaller gain, the model can't tell what was saved.
+_FEWEST_ITEMS, _LEAST_GAIN = 50, 1.5
+# A study whose numbers of values vary by less than this share was itself one of equal repeats.
+_LEAST_SPREAD = 0.25
 
 
 def write_report(
@@ -140,12 +142,11 @@ def equal_budget(result: Result, costs: Floats | None = None) -> float | None:
     None if it can't be estimated, or is hardly more than was spent.
     """
     analysis, verdicts = analysis_of(result), verdicts_of(result)
-    items, wrong = len(verdicts), result.expected_errors
-    if (
-        verdicts.judged < max(0.98 * items, _FEWEST_ITEMS)
-        or wrong < _FEWEST_ERRORS
-        or lacks_repeats(analysis.evidence.n)
-    ):
+    items, wrong = len(verdicts), max(result.expected_errors, FEWEST_ERRORS)
+    if verdicts.judged < max(0.98 * items, _FEWEST_ITEMS) or lacks_repeats(analysis.evidence.n):
+        return None
+    n = analysis.evidence.n[analysis.evidence.n > 0]
+    if n.std() < _LEAST_SPREAD * n.mean() and analysis.belief.strata is None:
         return None
     solution = solve(analysis.belief.pooled(items))
     # Each row of the lattice is what an item may have shown after so many trials.

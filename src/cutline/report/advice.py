@@ -97,7 +97,7 @@ def _more_budget(facts: Facts, price: float) -> Step | None:
         title, reason = "To be surer", "The budget has ended."
     return Step(
         f"{title}, add budget.",
-        f"{reason} Then measure as before.",
+        f"{reason} After adding, measure as before.",
         f"cutline edit {facts.argument} --add-budget {amount_text(extra).replace(',', '')}",
     )
 

@@ -9,7 +9,7 @@ import numpy as np
 from cutline.costs import amount_text
 from cutline.evidence import lacks_repeats
 from cutline.question import NO_SIDE, Side
-from cutline.report.facts import STATUSES, Facts, about, counted, estimate_texts, roughly
+from cutline.report.facts import FEWEST_ERRORS, STATUSES, Facts, about, counted, estimate_texts, roughly
 from cutline.result import analysis_of
 
 # Errors lean if one kind outnumbers the other by this factor, and by at least one.
@@ -88,11 +88,14 @@ def _lean(facts: Facts) -> str:
     doubt, called = 1 - verdicts.columns["p_correct"], verdicts.on(side)
     extra = float(doubt[called].sum())
     missed = float(np.nansum(np.minimum(doubt, analysis_of(facts.result).chance_of(1))[~called]))
-    if abs(extra - missed) < 1 or max(extra, missed) < _LEAN * min(extra, missed):
-        return f"About as many are wrongly called {side} as are missed."
+    # Against one line these are all the wrong verdicts, so once rounded they must add up to those.
+    too_few = about(missed)
+    too_many = about(extra) if facts.question.is_band else about(verdicts.expected_errors) - too_few
+    if too_few == too_many or abs(extra - missed) < 1 or max(extra, missed) < _LEAN * min(extra, missed):
+        return "The errors lean neither way."
     return (
-        f"The count leans {'low' if missed > extra else 'high'}: about {about(missed):,} that are {side} "
-        f"may be missed, and {about(extra):,} wrongly called {side}."
+        f"The count leans {'low' if too_few > too_many else 'high'}: about {too_few:,} may be missed, and "
+        f"{too_many:,} wrongly called {side}."
     )
 
 
@@ -111,9 +114,11 @@ def figures(facts: Facts) -> list[Figure]:
     budget = f"of {amount_text(spending.budget)} {facts.unit}"
     found.append(Figure("spent", "Spent", amount_text(spending.spent), budget))
     if facts.equal_budget is not None:
-        remark = f"equal repeats would need roughly {roughly(facts.equal_budget)} to be as accurate"
+        more = " or more" * (verdicts.expected_errors < FEWEST_ERRORS)
+        remark = f"equal repeats would need roughly {roughly(facts.equal_budget)}{more} to be as accurate"
         share = 5 * round(20 * (1 - spending.spent / facts.equal_budget))
-        found.append(Figure("saved", "Saved, by estimate", f"about {min(share, 90)}%", remark))
+        saved = f"about {share}%" if share <= 90 else "over 90%"
+        found.append(Figure("saved", "Saved, by estimate", saved, remark))
     elif spending.remaining and spending.spent and is_finished(facts):
         found.append(Figure("saved", "Not needed", amount_text(spending.remaining), "of the budget is left"))
     return found

@@ -17,6 +17,8 @@ from cutline.study.settings import Settings
 from cutline.verdicts import Verdicts
 
 DOUBTFUL_UNDER = 0.9
+# Fewer wrong verdicts than this are mostly luck, so a saving is worked out for this many, as a floor.
+FEWEST_ERRORS = 5.0
 STATUSES = ("settled", "likely", "doubtful", "predicted", "unmeasured")
 
 

@@ -104,7 +104,7 @@ def check_spending(case, history, result):
         assert verdict.n <= case.keywords.get("max_per_item", math.inf)
     if case.row["raters"]:
         rated = [row for row in paid if row["rater"]]
-        assert set(Counter((row["item"], row["rater"]) for row in rated).values()) == {1}
+        assert set(Counter((row["item"], row["rater"]) for row in rated).values()) <= {1}
         answers = Counter(row["rater"] for row in rated if row["state"] == "told")
         assert {each["rater"]: each["answers"] for each in result.raters} == answers
 

@@ -112,6 +112,9 @@ def feature_columns(features: Any, ids: list[ItemId], *, ordered: bool = True) -
                 f"Feature {brief(str(name))} is {values[wild][0]:g} for item {brief(item)}. "
                 f"A feature must be finite and within ±{LARGEST_VALUE:g}; give None where it is unknown."
             )
+        if values.dtype != object:
+            # The slope between numbers that are any smaller, as p-values can be, would overflow.
+            values[np.abs(values) < 1e-280] = 0.0
         if values.ndim == 1:
             columns[f"{FEATURE}{name}"] = values
         else:

@@ -97,8 +97,6 @@ def _add_numbers(inputs: Inputs, name: str, column: Floats, curved: bool) -> Non
     from scipy.special import ndtri
 
     missing = np.isnan(column)
-    # The slope between numbers that are any smaller, as p-values can be, would overflow.
-    column = np.where(np.abs(column) < 1e-280, 0.0, column)
     known = column[~missing] if missing.any() else column
     if 0 < len(known) < len(column):
         inputs.terms.append(Term("groups", name, lambda rows: missing[None, rows].astype(np.float32)))

@@ -142,4 +142,4 @@ def test_goals_from_the_shell(empty_desk, flags, said):
     told(empty_desk, "a,1,9 b,1,7 b,0,1 c,0,5 c,1,1 d,0,9")
     assert said in empty_desk("status")
     empty_desk("report", "-o", "r.html")
-    assert "find" in flags or f"in the {flags[2:]}</h1>" in Path("r.html").read_text(encoding="utf-8")
+    assert "find" in flags or f"<h1>The {flags[2:]} of 4 items" in Path("r.html").read_text(encoding="utf-8")

@@ -150,7 +150,7 @@ class Case:
             **self.question,
             **self.columns(ITEMS),
             **{name: value for name, (is_used, value) in optional.items() if is_used},
-            "budget": (0.02 if row["costs"] else 1) * (36 if row["pace"] == "singly" else 60),
+            "budget": (0.02 if row["costs"] else 1) * (60 if row["pace"] == "rounds" else 36),
             "policy": self.policy,
             "samples": row["samples"],
         }

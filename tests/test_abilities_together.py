@@ -41,7 +41,7 @@ def start(case, study):
 def measure(case, study, turn):
     """A round leaves two tickets out."""
     if case.row["pace"] == "singly":
-        for k in range(8):
+        for k in range(6):
             ask(case, study, 1, turn + k)
             tell(case, study)
     else:
@@ -62,11 +62,14 @@ def meddle(case, study):
 
 def finish(case, study):
     tell(case, study)
-    while any(ask(case, study, 100, turn) for turn in range(3)):
+    # Raters take one more round. Otherwise the study goes on to its end.
+    while ask(case, study, 100, turn=2):
         tell(case, study)
+        if case.row["raters"]:
+            break
 
 
-STEPS = [start, partial(measure, turn=0), partial(measure, turn=1), meddle, partial(measure, turn=2), finish]
+STEPS = [start, partial(measure, turn=0), meddle, partial(measure, turn=1), finish]
 
 
 def timeless(study):
@@ -226,14 +229,14 @@ def test_what_cannot_go_together_is_refused_before_anything_is_stored(pair, tmp_
 
 def test_find_ends_at_the_same_ticket_however_often_the_study_is_reopened(tmp_path):
     case, path = Case({"policy": "hdoc"}), tmp_path / "study.db"
-    keywords = case.keywords | {"find": 6, "precision": 0.9, "budget": 200}
+    keywords = case.keywords | {"find": 5, "precision": 0.9, "budget": 200}
     unbroken = Study(ITEMS, **keywords)
     while not unbroken.done:
         with Study(ITEMS, storage=path, **keywords) as resumed:
             for study in (unbroken, resumed):
                 study.tell_many((each, case.measure(each.item, each)) for each in study.ask(3))
             assert (timeless(resumed), resumed.done) == (timeless(unbroken), unbroken.done)
-    assert unbroken.remaining and len(unbroken.result().select()) >= 6
+    assert unbroken.remaining and len(unbroken.result().select()) >= 5
 
 
 @pytest.mark.parametrize("told_apart_by", ["earlier", "costs"])

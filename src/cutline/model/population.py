@@ -58,7 +58,7 @@ class Population:
 
     def resolvable(self, t: Floats, m: Floats) -> Floats:
         """Cap information where the cells are too coarse for it, which is many deviations from any line."""
-        widths = np.maximum(np.diff(self.noise.mean_at(self.walls)), 1e-100)
+        widths: Floats = np.maximum(np.diff(self.noise.mean_at(self.walls)), 1e-100)
         return np.minimum(t, np.interp(m, self.means, 4 * self.noise.variance(self.means) / widths**2))
 
     def likelihood(self, t: Floats, m: Floats) -> Floats:

@@ -20,7 +20,7 @@ from cutline.integrations._flaky.names import Collected
 from cutline.integrations._flaky.nights import Night
 from cutline.integrations._flaky.options import Options
 from cutline.integrations._flaky.rounds import Rounds
-from cutline.integrations._flaky.runs import Run
+from cutline.integrations._flaky.runs import Attempt
 from cutline.integrations._flaky.tally import Suite
 
 THRESHOLD, RUNS_A_NIGHT, RATE = 0.98, 100, 0.1
@@ -37,7 +37,7 @@ def hunt(rates, rng, *, budget, storage=None):
     rounds = Rounds(options, suite, night, workers=2)
     while tickets := rounds.take(math.inf):
         for ticket in tickets:
-            rounds.record(ticket, Run("failed" if rng.random() < rates[ticket.item] else "passed"))
+            rounds.record(ticket, Attempt("failed" if rng.random() < rates[ticket.item] else "passed"))
     night.save()
     findings = judge(options, suite, night)
     night.close([])

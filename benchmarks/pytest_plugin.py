@@ -30,7 +30,7 @@ from cutline.integrations._flaky.names import Collected
 from cutline.integrations._flaky.nights import Night
 from cutline.integrations._flaky.options import Options
 from cutline.integrations._flaky.rounds import Rounds
-from cutline.integrations._flaky.runs import Run
+from cutline.integrations._flaky.runs import Attempt
 from cutline.integrations._flaky.stopping import now
 from cutline.integrations._flaky.tally import Suite
 
@@ -135,7 +135,7 @@ def drawn_session(tests, seed, window, overhead):
             rate, seconds, _ = tests[name := names[ticket.item]]
             clock[0] += seconds + overhead
             outcome = "passed" if draws[name].random() < rate else "failed"
-            rounds.record(ticket, Run(outcome, seconds + overhead, first=not ticket.repeat))
+            rounds.record(ticket, Attempt(outcome, seconds + overhead, first=not ticket.repeat))
     night.save()
     below = {names[each.test.id] for each in judge(options, suite, night) if each.is_below}
     return below, rounds.runs, clock[0], clock[0]

@@ -21,7 +21,7 @@ _NAMED = 10
 _CERTAINTY_OF_REGRESSION = 0.9
 
 
-class Finding(NamedTuple):
+class Objection(NamedTuple):
     """Why a gate doesn't pass."""
 
     outcome: Literal["failed", "unsure"]
@@ -55,7 +55,7 @@ class Gate:
         if self.lower_is_better and self.earlier is None:
             raise CutlineError("--lower-is-better belongs to --no-regression. Add that, or leave it out.")
 
-    def findings(self, result: Result) -> list[Finding]:
+    def findings(self, result: Result) -> list[Objection]:
         found = self._of_sides(result)
         if "settled" in self.required:
             unsettled = self._by_count(result, "Not settled", ~verdicts_of(result).columns["settled"])
@@ -64,7 +64,7 @@ class Gate:
             found += self._of_regressions(self.earlier, result)
         return list(dict.fromkeys(found))
 
-    def _of_sides(self, result: Result) -> list[Finding]:
+    def _of_sides(self, result: Result) -> list[Objection]:
         verdicts, sides = verdicts_of(result), [side for side in _SIDES if side in self.required]
         if not sides:
             return []
@@ -80,7 +80,7 @@ class Gate:
         misses = np.maximum(1 - _chance_of_any(analysis_of(result), sides), 0.0)
         return self._by_chance(result, what, np.where(measured, misses, np.nan), self.certainty)
 
-    def _of_regressions(self, earlier: Result, result: Result) -> list[Finding]:
+    def _of_regressions(self, earlier: Result, result: Result) -> list[Objection]:
         changes = compare(earlier, result, lower_is_better=self.lower_is_better)
         chances = np.zeros(len(result))
         for position, item in enumerate(verdicts_of(result).ids):
@@ -92,14 +92,14 @@ class Gate:
         chances[is_old & (analysis_of(result).evidence.n == 0)] = np.nan
         return self._by_chance(result, "Regressed", chances, self.certainty or _CERTAINTY_OF_REGRESSION)
 
-    def _by_count(self, result: Result, what: str, missing: Bools) -> list[Finding]:
+    def _by_count(self, result: Result, what: str, missing: Bools) -> list[Objection]:
         if missing.sum() <= self.allow:
             return []
         allowed = f", where {self.allow:,} may be" if self.allow else ""
         names = _names(result, np.flatnonzero(missing))
-        return [Finding("failed", f"{what}: {missing.sum():,} of {len(result):,} items{allowed}: {names}")]
+        return [Objection("failed", f"{what}: {missing.sum():,} of {len(result):,} items{allowed}: {names}")]
 
-    def _by_chance(self, result: Result, what: str, misses: Floats, certainty: float) -> list[Finding]:
+    def _by_chance(self, result: Result, what: str, misses: Floats, certainty: float) -> list[Objection]:
         """`misses` has each item's chance of missing the requirement, or NaN if nothing is known of it."""
         if lacks_repeats(analysis_of(result).evidence.n):
             return [_unsure("One value an item shows too little. Measure more.")]
@@ -133,7 +133,7 @@ def _chance_of_any(analysis: Analysis, sides: list[Side]) -> Floats:
     return belief.posterior(analysis.evidence, belief.strata_of(len(analysis.items))).right[:, int(is_upper)]
 
 
-def outcome_of(findings: list[Finding]) -> str:
+def outcome_of(findings: list[Objection]) -> str:
     return (
         "failed" if any(each.outcome == "failed" for each in findings) else "unsure" if findings else "passed"
     )
@@ -152,8 +152,8 @@ def chance_of_at_most(count: int, chances: Floats) -> float:
     return float(terms[0, : count + 1].sum())
 
 
-def _unsure(reason: str) -> Finding:
-    return Finding("unsure", f"Can't tell yet. {reason}")
+def _unsure(reason: str) -> Objection:
+    return Objection("unsure", f"Can't tell yet. {reason}")
 
 
 def _names(result: Result, positions: Ints) -> str:

@@ -21,7 +21,7 @@ import numpy as np
 from cutline.evidence import Evidence
 from cutline.model.belief import Belief
 from cutline.model.guesses import without_tolerance
-from cutline.model.population import Population, Sample, binned
+from cutline.model.population import Population, States, binned
 from cutline.question import Floats
 from cutline.verdicts import Estimate, Whole
 
@@ -104,7 +104,7 @@ def _finer(belief: Belief, evidence: Evidence) -> Belief:
     is_cut, populations = pieces[parent] > 1, []
     for population, members in belief.members(belief.strata_of(len(evidence))):
         finer = dataclasses.replace(population, walls=walls, weights=(population.weights / pieces)[parent])
-        sample, weights = Sample.of(finer, evidence.take(members)), finer.weights.copy()
+        sample, weights = States.of(finer, evidence.take(members)), finer.weights.copy()
         for _ in range(_EM_STEPS):
             learned = sample.counts @ _normalised(weights * sample.likelihood) + _PRIOR_ITEMS * finer.weights
             weights[is_cut] = _normalised(learned[is_cut]) * finer.weights[is_cut].sum()

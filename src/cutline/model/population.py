@@ -124,7 +124,7 @@ def _allow_for_constants(question: Question, evidence: Evidence, posterior: Post
     posterior.mean[at] = tied.mean + rest * (posterior.mean[at] - tied.mean)
 
 
-class Sample(NamedTuple):
+class States(NamedTuple):
     """The measured items, merged into states. `likelihood` has shape (states, cells)."""
 
     t: Floats
@@ -133,7 +133,7 @@ class Sample(NamedTuple):
     likelihood: Floats
 
     @classmethod
-    def of(cls, population: Population, evidence: Evidence, strata: Ints | None = None) -> Sample:
+    def of(cls, population: Population, evidence: Evidence, strata: Ints | None = None) -> States:
         measured = np.flatnonzero(evidence.n)
         t, m = population.noise.information(evidence.take(measured))
         t, m, counts, bins = binned(population, population.resolvable(t, m), m)
@@ -158,14 +158,14 @@ def fit_population(question: Question, evidence: Evidence, detail: float = DETAI
     default = _default_population(question, noise, noise.means(evidence))
     if len(evidence) <= _FADE_FROM:
         return default
-    weights = bent(default, default.weights[None], Sample.of(default, evidence), np.zeros(1), detail)
+    weights = bent(default, default.weights[None], States.of(default, evidence), np.zeros(1), detail)
     # Items of one mean then differ so in their noise that a fit can leave a hole where there is none.
     doubt = _DOUBT_AT_A_DIP * noise.dips
     return Population(question, noise, default.walls, (1 - doubt) * weights[0] + doubt * default.weights)
 
 
 def bent(
-    cells: Population, default: Floats, sample: Sample, places: Floats, detail: float = DETAIL
+    cells: Population, default: Floats, sample: States, places: Floats, detail: float = DETAIL
 ) -> Floats:
     """Each stratum's `default` weights, bent toward what the values show: the more items, the further.
 

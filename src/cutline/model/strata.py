@@ -15,7 +15,7 @@ import numpy as np
 
 from cutline.evidence import Evidence
 from cutline.features import SCORES
-from cutline.model.population import Population, Sample, bent
+from cutline.model.population import Population, States, bent
 from cutline.model.regression import Prediction
 from cutline.question import Floats, Ints
 
@@ -35,7 +35,7 @@ def fit_strata(
 ) -> tuple[tuple[Population, ...], Ints] | None:
     """At most `most` populations, and each item's stratum. `earlier` has quantiles as natural parameters."""
     strata, places = _stratify(pooled, prediction, most)
-    sample = Sample.of(pooled, evidence, strata)
+    sample = States.of(pooled, evidence, strata)
     parts = _candidates(pooled, prediction, earlier, _members(strata))
     marginals = np.einsum("sc,ksc->sk", sample.likelihood, parts[:, sample.strata])
     shares = mixture_shares(

@@ -23,7 +23,7 @@ class Figure(NamedTuple):
     remark: str
 
 
-class Tally(NamedTuple):
+class SideCount(NamedTuple):
     """The verdicts on one side. `counts` has those of each status, and they add up to `total`."""
 
     side: str
@@ -132,13 +132,13 @@ def is_finished(facts: Facts) -> bool:
     return facts.settings.until == "settled" and bool(verdicts.columns["settled"].all())
 
 
-def tallies(facts: Facts) -> list[Tally]:
+def tallies(facts: Facts) -> list[SideCount]:
     """From the lowest side up, and then any items that have none."""
     sides, found = facts.verdicts.columns["side"], []
     for number, side in [*enumerate(facts.question.sides), (NO_SIDE, "unmeasured")]:
         counts = np.bincount(facts.status[sides == number], minlength=len(STATUSES)).tolist()
         if number != NO_SIDE or any(counts):
-            found.append(Tally(side, sum(counts), dict(zip(STATUSES, counts, strict=True))))
+            found.append(SideCount(side, sum(counts), dict(zip(STATUSES, counts, strict=True))))
     return found
 
 

@@ -19,7 +19,7 @@ from cutline.report.facts import DOUBTFUL_UNDER, STATUSES, Facts, counted, rough
 from cutline.report.failures import commonest_reasons
 from cutline.report.features import feature_map
 from cutline.report.since import since_earlier
-from cutline.report.table import Table
+from cutline.report.table import ItemTable
 from cutline.report.tickets import item_tickets
 from cutline.study import Study
 
@@ -33,7 +33,7 @@ def report_html(facts: Facts, study: Study, *, notes: bool) -> str:
     """`study` is read for its history. Without `notes` the page has none, nor any reason for a failure."""
     result, verdicts = facts.result, facts.verdicts
     since = since_earlier(facts)
-    table = Table(facts, since)
+    table = ItemTable(facts, since)
     named = charts.named_items(facts) if verdicts.judged else None
     # Whoever is named on the page, or is in trouble, is the likeliest to be clicked on.
     first = [

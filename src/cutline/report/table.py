@@ -32,7 +32,7 @@ _BADGES = ("paused", "set_aside")
 _MORE_DIGITS = 5
 
 
-class Table:
+class ItemTable:
     """`values` has the columns to sort by and download, and `texts` how those in `headings` are shown.
 
     Both have a place for each row, and `row_of` says which row an item has.

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import copy
-import math
 import os
 import secrets
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime
 from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
@@ -28,7 +26,8 @@ from cutline.question import Question, ScaleSpec, ThresholdSpec
 from cutline.result import Result
 from cutline.study.answers import NUMBERS, Row, checked_row, checked_rows, read_value
 from cutline.study.billing import billing_warnings
-from cutline.study.core import Core, Distinct, HasCore, reads, writes, writes_idempotently
+from cutline.study.core import Core, HasCore, reads, writes, writes_idempotently
+from cutline.study.history import history_row
 from cutline.study.imported import imported_values
 from cutline.study.raters import ask_raters, retract_rater
 from cutline.study.ratings import check_weighable, ratings_of
@@ -37,8 +36,7 @@ from cutline.study.resuming import policy_on_reopening
 from cutline.study.settings import Settings
 from cutline.study.state import StudyState, Totals
 from cutline.study.store import MemoryStore
-from cutline.study.tickets import LONGEST_NOTE as LONGEST_NOTE
-from cutline.study.tickets import UNSPENT, Answer, Record, Ticket
+from cutline.study.tickets import UNSPENT, Answer, Ticket
 from cutline.verdicts import Spending
 
 _PAGE = 10_000
@@ -47,28 +45,35 @@ _PAGE = 10_000
 class Study(HasCore):
     """Hands out tickets for the measurements most worth making, and takes their values back.
 
-    Args:
-        items: distinct ids, strings or integers.
-        threshold: the line, or a band `(low, high)`.
-        budget: how many tickets may be spent in all; or with `costs`, how much in their unit.
+    Most studies need only `items` (distinct strings or integers), a `threshold` and a `budget`.
+
+    The question:
+        threshold: the line, or a band `(low, high)`. Within `tolerance` of it, either side is right.
+        top, bottom: in place of a threshold, how many of the highest or lowest items are wanted.
+        find, precision: end once `select` has this many items, of which that share (0.95) is right.
         scale: `"binary"`, a range `(low, high)`, or `"real"`.
-        policy: a name, an object from `cutline.policies`, or `index(n, mean, variance, threshold)`.
-        seed: fixes the order among ties.
-        storage: a SQLite path or a PostgreSQL URL. The study is created there, or resumed.
-        name: tells studies in one storage apart.
-        tolerance: this close to the threshold, either side is right.
+        failure_value: count a failed measurement as this value.
+        weigh_raters: judge what is true, weighing each answer by how reliable its rater proves to be.
+
+    What is known beforehand:
+        features: a mapping of columns, or a frame, with rows in the order of the items.
+        earlier: the result of a study of such items, or a list of them, oldest first. Ids are matched.
+
+    What is paid:
+        budget: how many tickets may be spent in all; or with `costs`, how much in their unit.
+        costs: what one ticket is expected to cost: in the order of the items, by id, or one guess for all.
+        samples: how many values one ticket brings.
+        max_per_item: the most values to gather for one item.
+
+    Proof:
         confidence: the level of the intervals and of `settled`.
         strict: bound the chance of any wrong settled verdict, not just their expected share.
         until: `"settled"` spends only on items that are not settled, and ends when none is left.
-        max_per_item: the most values to gather for one item.
-        failure_value: count a failed measurement as this value.
-        costs: what one ticket is expected to cost: in the order of the items, by id, or one guess for all.
-        samples: how many values one ticket brings.
-        top, bottom: in place of a threshold, how many of the highest or lowest items are wanted.
-        find, precision: end once `select` has this many items, of which that share (0.95) is right.
-        features: what is known about the items: a mapping of columns, or a frame, with rows in their order.
-        earlier: the result of a study of such items, or a list of them, oldest first. Ids are matched.
-        weigh_raters: judge what is true, weighing each answer by how reliable its rater proves to be.
+
+    How it runs:
+        policy: a name, an object from `cutline.policies`, `index(n, mean, variance, threshold)` or
+            `choose(state)`. `seed` fixes the order among ties, and a policy's own draws.
+        storage, name: a SQLite path or a PostgreSQL URL, where the study of that name is created or resumed.
 
     A study may be used from several threads.
     """
@@ -419,31 +424,6 @@ def stored_result(storage: str | os.PathLike[str], name: str) -> Result:
         return study.result()
 
 
-@writes
-def ask_distinct(study: Study, n: int, *, but: Iterable[ItemId] = ()) -> list[Ticket]:
-    """Tickets for the policy's first `n` choices, each item once at most."""
-    core = study._core
-    return [core.ticket(record) for record in core.ask(n, only=Distinct(core.state.items.positions_of(but)))]
-
-
-@writes
-def ask_for(study: Study, items: Iterable[ItemId]) -> list[Ticket]:
-    """One ticket for each of these items, paid for from the budget like any other."""
-    core = study._core
-    return [core.ticket(record) for record in core.open_for(core.state.items.positions_of(items), free=False)]
-
-
-@reads
-def lease_deadlines(study: Study) -> list[float]:
-    return [record.deadline or 0.0 for record in study._core.store.open_records(due_by=math.inf)]
-
-
-@reads
-def expected_cost(study: Study, ticket: Ticket | str) -> float:
-    """What the ticket held of the budget when it was issued: 1 in a study without costs."""
-    return study._core.find([ticket])[0].expected_cost or 1.0
-
-
 def _table(
     items: Iterable[ItemId],
     question: Question,
@@ -456,24 +436,3 @@ def _table(
     columns |= {} if features is None else feature_columns(features, ids, ordered=ordered)
     columns |= {} if earlier is None else earlier_columns(earlier, ids, question)
     return Items(ids, columns)
-
-
-def history_row(core: Core, record: Record) -> dict[str, Any]:
-    ticket, totals = core.ticket(record), core.state.totals
-    row = {
-        "ticket": ticket.id,
-        "item": ticket.item,
-        "repeat": record.repeat,
-        "state": record.state,
-        "value": record.value if record.several is None else record.values,
-        "note": record.note,
-        "late": record.late,
-        "free": record.free,
-        "time": datetime.fromtimestamp(record.time, UTC).isoformat(timespec="seconds"),
-    }
-    if totals.has_costs or totals.has_bills:
-        is_charged = totals.has_costs and not (record.free or record.state in UNSPENT)
-        row["cost"] = record.charge if is_charged else record.cost
-    if totals.has_raters:
-        row["rater"] = record.rater
-    return row

@@ -28,7 +28,7 @@ class Count(NamedTuple):
     failed: int
 
 
-class Outlook(NamedTuple):
+class ChangeOutlook(NamedTuple):
     """For each test:
 
     Attributes:
@@ -79,7 +79,7 @@ class ChangeModel:
         odds = self._log_odds(np.array(marks, float), np.array(whole, float))
         return marks[int(odds.argmax())] if odds.max() >= math.log(_ODDS_TO_RESTART) else None
 
-    def outlook(self, marks: list[list[Count]], wholes: list[Count]) -> Outlook:
+    def outlook(self, marks: list[list[Count]], wholes: list[Count]) -> ChangeOutlook:
         whole = np.array(wholes, float)
         steady = self._posterior(whole)[1]
         chance_flaky = steady[:, self._flaky].sum(axis=1)
@@ -94,4 +94,4 @@ class ChangeModel:
         crossed = changed.sum(axis=1)
         old, new = steady @ self._rates, changed @ self._rates / np.maximum(crossed, 1e-300)
         pace = np.clip(np.abs(new - old), self._allowed / 4, 0.25)
-        return Outlook(crossed / total, pace, np.minimum(chance_flaky, 1 - chance_flaky))
+        return ChangeOutlook(crossed / total, pace, np.minimum(chance_flaky, 1 - chance_flaky))

@@ -14,7 +14,7 @@ import pytest
 from cutline.integrations._flaky.loop import Loop
 from cutline.integrations._flaky.names import Collected
 from cutline.integrations._flaky.options import Options, as_usage_errors
-from cutline.integrations._flaky.runs import Run, failed_run
+from cutline.integrations._flaky.runs import Attempt, failed_run
 from cutline.integrations._flaky.stopping import Stop, now
 from cutline.integrations._flaky.worker import run_from_data, uses_from_data
 
@@ -150,7 +150,7 @@ class Dispatcher:
     def _record_crash(self, hunt: Hunt, ticket: Ticket, seconds: float) -> None:
         error = "The worker crashed while running this test."
         reports = failed_run(hunt.suite[str(ticket.item)].test, error)
-        hunt.record(ticket, Run("failed", seconds, error, reports=reports))
+        hunt.record(ticket, Attempt("failed", seconds, error, reports=reports))
 
     def _stop_workers(self) -> None:
         for node in list(self.nodes):

@@ -27,7 +27,7 @@ _BEYOND_DOUBT = 1e-4
 
 
 @dataclass
-class Finding:
+class Diagnosis:
     """`fixture` is one of the test's own whose tear-down fails, as it would in plain pytest."""
 
     test: Tally
@@ -63,7 +63,7 @@ class Finding:
         return f"Passed {n - self.failures:,} of {n:,} runs{tonight}."
 
 
-def judge(options: Options, suite: Suite, night: Night) -> list[Finding]:
+def judge(options: Options, suite: Suite, night: Night) -> list[Diagnosis]:
     """In the order of collection. Each test's past is brought up to date."""
     result, findings = night.study.result(), []
     broken_fixtures = {
@@ -80,7 +80,7 @@ def judge(options: Options, suite: Suite, night: Night) -> list[Finding]:
             )
             times = test.failed if test.fails_only_at_first else 1
             past.first_failures = past.first_failures + times if telling else 0
-        finding = Finding(test, result[id_], past, "steady", options.is_listed(id_), id_ in night.changed)
+        finding = Diagnosis(test, result[id_], past, "steady", options.is_listed(id_), id_ in night.changed)
         finding.fixture = min(test.fixtures & broken_fixtures, default=None)
         finding.hint = _hint(test) or _AGAIN * (test.failed > 0 and past.first_failures > 1)
         finding.status = _status(options, night, finding)
@@ -89,7 +89,7 @@ def judge(options: Options, suite: Suite, night: Night) -> list[Finding]:
     return findings
 
 
-def _status(options: Options, night: Night, finding: Finding) -> Status:
+def _status(options: Options, night: Night, finding: Diagnosis) -> Status:
     test, verdict, past = finding.test, finding.verdict, finding.past
     if finding.fixture or (test.failed and not test.passed) or (test.failed and past.first_failures > 1):
         return "broken"

@@ -8,14 +8,14 @@ from collections.abc import Collection
 import pytest
 
 from cutline.display.text import printable
-from cutline.integrations._flaky.findings import Finding, judge
+from cutline.integrations._flaky.findings import Diagnosis, judge
 from cutline.integrations._flaky.fixtures import FixtureUse, SharedFixture
 from cutline.integrations._flaky.names import Collected
 from cutline.integrations._flaky.nights import Night
 from cutline.integrations._flaky.options import Options
 from cutline.integrations._flaky.reports import log, reports_of
 from cutline.integrations._flaky.rounds import ROUNDS, Rounds
-from cutline.integrations._flaky.runs import Run, made_up
+from cutline.integrations._flaky.runs import Attempt, made_up
 from cutline.integrations._flaky.stopping import TERMINATED, Stop, now
 from cutline.integrations._flaky.summary import Summary
 from cutline.integrations._flaky.tally import Suite
@@ -64,7 +64,7 @@ class Hunt:
     def take(self, busy: Collection[str] = ()) -> list[Ticket]:
         return [] if self._stop.reason else self.rounds.take(self.seconds_left(), busy)
 
-    def record(self, ticket: Ticket, run: Run) -> None:
+    def record(self, ticket: Ticket, run: Attempt) -> None:
         self.rounds.record(ticket, run)
         self._last_run = now()
         options, session = self._options, self._session
@@ -145,7 +145,7 @@ class Hunt:
                 )
         return events
 
-    def _update_quarantine(self, findings: list[Finding]) -> list[str]:
+    def _update_quarantine(self, findings: list[Diagnosis]) -> list[str]:
         if (quarantine := self._options.quarantine) is None:
             return []
         add = [finding.test.id for finding in findings if finding.status == "newly flaky"]

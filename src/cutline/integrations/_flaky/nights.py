@@ -15,7 +15,7 @@ from cutline.features import FEATURE
 from cutline.integrations._flaky.change import NIGHTS, ChangeModel, Count
 from cutline.integrations._flaky.names import file_of, names_for, normalised, parent_of
 from cutline.integrations._flaky.options import Options
-from cutline.integrations._flaky.runs import Run
+from cutline.integrations._flaky.runs import Attempt
 from cutline.integrations._flaky.seeding import Seeds, adopt_cases, import_seeds, read_seeds
 from cutline.integrations._flaky.stopping import now
 from cutline.items import Items
@@ -86,7 +86,7 @@ class Night:
                 past.marks = [*marks, count][-NIGHTS:] if count.runs else []
         self.seconds_to_judge = now() - start
 
-    def tell(self, ticket: Ticket, run: Run) -> None:
+    def tell(self, ticket: Ticket, run: Attempt) -> None:
         """The study has it once `save` is called."""
         id_, failed = str(ticket.item), run.outcome == "failed"
         self._unsaved.append((ticket, not failed, run.error or None, run.seconds if self._timed else None))

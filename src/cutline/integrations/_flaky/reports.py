@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pytest
 
-from cutline.integrations._flaky.findings import Finding
+from cutline.integrations._flaky.findings import Diagnosis
 from cutline.integrations._flaky.names import Collected
 from cutline.integrations._flaky.quarantine import excuse
 from cutline.integrations._flaky.runs import failed_run
@@ -19,7 +19,7 @@ def log(session: pytest.Session, test: Collected, reports: list[pytest.TestRepor
     hooks.pytest_runtest_logfinish(nodeid=test.nodeid, location=test.location)
 
 
-def reports_of(finding: Finding, suite: Suite, *, show_any_failure: bool) -> list[pytest.TestReport]:
+def reports_of(finding: Diagnosis, suite: Suite, *, show_any_failure: bool) -> list[pytest.TestReport]:
     """None for a test that was not run, unless its past fails it."""
     test = finding.test
     if test.failed and (finding.is_below or show_any_failure):
@@ -46,7 +46,7 @@ def reports_of(finding: Finding, suite: Suite, *, show_any_failure: bool) -> lis
     return reports
 
 
-def _properties(finding: Finding) -> list[tuple[str, object]]:
+def _properties(finding: Diagnosis) -> list[tuple[str, object]]:
     verdict = finding.verdict
     estimate = [] if verdict.estimate is None else [("cutline_estimate", round(verdict.estimate, 6))]
     counts = [("cutline_runs", verdict.n), ("cutline_failures", finding.failures)]

@@ -14,7 +14,7 @@ from cutline.costs import COST
 from cutline.errors import CutlineError
 from cutline.integrations._flaky.nights import Night
 from cutline.integrations._flaky.options import Options
-from cutline.integrations._flaky.runs import Job, Run
+from cutline.integrations._flaky.runs import Attempt, Job
 from cutline.integrations._flaky.stopping import now
 from cutline.integrations._flaky.tally import Suite, Tally
 from cutline.integrations._flaky.watching import watch
@@ -69,7 +69,7 @@ class Rounds:
         known = self._night.past[test.id].seconds
         return max(known or 0.0, test.cut_after) if test.cut_after else known
 
-    def record(self, ticket: Ticket, run: Run) -> None:
+    def record(self, ticket: Ticket, run: Attempt) -> None:
         test = self._suite[str(ticket.item)]
         test.add(run)
         self._suite.add_uses(run.fixtures)

@@ -35,7 +35,7 @@ class Job(NamedTuple):
 
 
 @dataclass
-class Run:
+class Attempt:
     """`first` marks a test's first run in its process. Only its first with each outcome has `reports`."""
 
     outcome: Outcome
@@ -78,11 +78,11 @@ class Runner:
             for item in session.items:
                 vars(item)["execution_count"] = 1
 
-    def batch(self, jobs: list[Job], seconds: float) -> Iterator[Run]:
+    def batch(self, jobs: list[Job], seconds: float) -> Iterator[Attempt]:
         """A run for each job in turn, within `seconds`. Only the session's fixtures outlast the batch."""
         waiting, deadline, skips = deque(jobs), now() + seconds, Counter[str]()
 
-        def drop_unwanted(start: float) -> list[Run]:
+        def drop_unwanted(start: float) -> list[Attempt]:
             dropped = []
             while waiting and (
                 self._stop.reason
@@ -90,7 +90,7 @@ class Runner:
                 or skips[waiting[0].test] > waiting[0].skips
             ):
                 waiting.popleft()
-                dropped.append(Run("dropped"))
+                dropped.append(Attempt("dropped"))
             return dropped
 
         yield from drop_unwanted(now())
@@ -104,7 +104,7 @@ class Runner:
             skips[job.test] += (run.outcome == "skipped") - (run.outcome in ("passed", "failed"))
             yield from (run, *dropped)
 
-    def _run(self, job: Job, following: pytest.Item | None) -> Run:
+    def _run(self, job: Job, following: pytest.Item | None) -> Attempt:
         item, stop = self.items[job.test], self._stop
         seen, seed, start = self._outcomes[item], self._reseed(job.repeat), now()
         self._seconds_reporting = 0.0
@@ -113,7 +113,7 @@ class Runner:
             try:
                 stop.phase = "test"
                 if stop.reason:
-                    return Run("dropped")
+                    return Attempt("dropped")
                 reports = self._protocol.run(
                     item, self._next(item, following), traceback="failed" not in seen
                 )
@@ -121,7 +121,7 @@ class Runner:
                 stop.phase = "between"
         except CutShort:
             reports = []
-        run = Run("cut", now() - start, first=not seen, fixtures=self._fixtures.take())
+        run = Attempt("cut", now() - start, first=not seen, fixtures=self._fixtures.take())
         # An interruption may have become a failure on its way out, so such a run doesn't count either.
         if stop.reason and (not reports or any(report.failed for report in reports)):
             return run

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cutline.display.text import CLOSEST_CALLS, amount, percent, printable, text_table
-from cutline.integrations._flaky.findings import Finding, Status
+from cutline.integrations._flaky.findings import Diagnosis, Status
 from cutline.integrations._flaky.options import Options
 
 _WIDEST = 300
@@ -30,14 +30,14 @@ class Summary:
     """`events` are sentences on how the hunt went."""
 
     options: Options
-    findings: list[Finding]
+    findings: list[Diagnosis]
     events: list[str]
 
     @property
     def _line(self) -> str:
         return f"{100 * self.options.threshold:.10g}%"
 
-    def _with(self, *statuses: Status) -> list[Finding]:
+    def _with(self, *statuses: Status) -> list[Diagnosis]:
         return [finding for finding in self.findings if finding.status in statuses]
 
     def _opening(self) -> Iterator[str]:
@@ -53,7 +53,7 @@ class Summary:
         ):
             yield f"Never failed, and pass, but have too few runs to show {self._line}: {thin:,}."
 
-    def _judged(self) -> list[Finding]:
+    def _judged(self) -> list[Diagnosis]:
         return [finding for finding in self.findings if finding.status not in ("skipped", "not run")]
 
     def _verdict(self) -> str:
@@ -136,21 +136,21 @@ class Summary:
         ]
 
 
-def _name(finding: Finding) -> str:
+def _name(finding: Diagnosis) -> str:
     return printable(finding.test.id, _WIDEST)
 
 
-def _estimate(finding: Finding) -> float:
+def _estimate(finding: Diagnosis) -> float:
     return finding.verdict.estimate or 0.0
 
 
-def _numbers(finding: Finding) -> list[str]:
+def _numbers(finding: Diagnosis) -> list[str]:
     verdict = finding.verdict
     guesses = [f"{verdict.estimate:.1%}", percent(finding.chance_below)] if verdict.estimate else ["", ""]
     return [f"{verdict.n:,}", f"{finding.failures:,}", *guesses, "yes" if verdict.settled else "no"]
 
 
-def _table(rows: list[Finding], *, quarantine: bool = False) -> str:
+def _table(rows: list[Diagnosis], *, quarantine: bool = False) -> str:
     cells = [[_name(each), *_numbers(each)] for each in rows]
     if not quarantine:
         return text_table(_HEADINGS, cells)
@@ -158,19 +158,19 @@ def _table(rows: list[Finding], *, quarantine: bool = False) -> str:
     return text_table((*_HEADINGS, ""), [[*row, word] for row, word in zip(cells, words, strict=True)])
 
 
-def _errors(finding: Finding) -> list[str]:
+def _errors(finding: Diagnosis) -> list[str]:
     shown = [
         f"{times:,} × {printable(error, _WIDEST)}" for error, times in finding.test.errors[:_ERRORS_SHOWN]
     ]
     return shown + _more_errors(finding)
 
 
-def _more_errors(finding: Finding) -> list[str]:
+def _more_errors(finding: Diagnosis) -> list[str]:
     others = len(finding.test.errors) - _ERRORS_SHOWN
     return [f"… and {others:,} other errors"] if others > 0 else []
 
 
-def _notes(finding: Finding) -> Iterator[str]:
+def _notes(finding: Diagnosis) -> Iterator[str]:
     if finding.changed:
         yield finding.record
     if finding.fixture:

@@ -10,7 +10,7 @@ import pytest
 
 from cutline.integrations._flaky.fixtures import FixtureUse, SharedFixture
 from cutline.integrations._flaky.names import Collected
-from cutline.integrations._flaky.runs import Outcome, Run
+from cutline.integrations._flaky.runs import Attempt, Outcome
 
 # What differs between two occurrences of one error: addresses, times, ports, and the values in an assert.
 _INCIDENTAL = re.compile(r"0x[0-9a-f]+|[0-9a-f-]{32,}|\d+\.\d+(e[+-]?\d+)?|\d{4,}|/\S*tmp\S*", re.IGNORECASE)
@@ -43,7 +43,7 @@ class Tally:
     fixtures: set[SharedFixture] = field(default_factory=set)
     _errors: dict[str, tuple[str, int]] = field(default_factory=dict)
 
-    def add(self, run: Run) -> None:
+    def add(self, run: Attempt) -> None:
         if run.outcome in ("cut", "dropped"):
             self.cut_after = max(self.cut_after, run.seconds)
             return

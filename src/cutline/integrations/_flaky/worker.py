@@ -18,7 +18,7 @@ import pytest
 from cutline.integrations._flaky.fixtures import FixtureUse, SharedFixture
 from cutline.integrations._flaky.names import collected
 from cutline.integrations._flaky.options import Options
-from cutline.integrations._flaky.runs import Job, Run, Runner
+from cutline.integrations._flaky.runs import Attempt, Job, Runner
 from cutline.integrations._flaky.stopping import TERMINATED, Stop
 
 _SECONDS_TO_HEAR = 2.0
@@ -84,13 +84,13 @@ def uses_from_data(data: list[Any]) -> dict[SharedFixture, FixtureUse]:
     return {SharedFixture(*fixture): FixtureUse(*use) for fixture, use in data}
 
 
-def run_as_data(config: pytest.Config, run: Run) -> dict[str, Any]:
+def run_as_data(config: pytest.Config, run: Attempt) -> dict[str, Any]:
     reports = [config.hook.pytest_report_to_serializable(config=config, report=each) for each in run.reports]
     return vars(run) | {"reports": reports, "fixtures": uses_as_data(run.fixtures)}
 
 
-def run_from_data(config: pytest.Config, data: dict[str, Any]) -> Run:
+def run_from_data(config: pytest.Config, data: dict[str, Any]) -> Attempt:
     reports = [
         config.hook.pytest_report_from_serializable(config=config, data=each) for each in data["reports"]
     ]
-    return dataclasses.replace(Run(**data), reports=reports, fixtures=uses_from_data(data["fixtures"]))
+    return dataclasses.replace(Attempt(**data), reports=reports, fixtures=uses_from_data(data["fixtures"]))

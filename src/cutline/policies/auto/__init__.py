@@ -17,7 +17,7 @@ from cutline.model.belief import Belief
 from cutline.policies.auto.finding import Finding, best_cutoff
 from cutline.policies.auto.prices import Aim, last_round_prices, outlook, prices_ahead, solutions
 from cutline.policies.auto.proving import ProofRanker, Proving, best_level, prices_of_proof
-from cutline.policies.auto.table import Table, tabulate
+from cutline.policies.auto.table import IndexTable, tabulate
 from cutline.policies.base import Problem, Ranker, distinct_kind
 from cutline.question import Floats, Ints
 
@@ -131,7 +131,7 @@ def plan_ranker(
 
 def plan_by_cost(
     problem: Problem, belief: Belief, cap: float, classes: Ints, origin: float
-) -> tuple[Table, Ints]:
+) -> tuple[IndexTable, Ints]:
     """A round's table, and each item's part of it. The cap is on worth for the cost, so it grows with that.
 
     Under one cap for all, a costly item would get a single ticket in each round, and a cheap one too many.

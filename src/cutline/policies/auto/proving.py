@@ -22,7 +22,7 @@ from cutline.model.belief import Belief
 from cutline.model.population import Population, lines_of
 from cutline.policies.auto.lattice import Lattice
 from cutline.policies.auto.prices import CLOSER_PRICES, Outlook, Solution, Stakes, outlook, places, solutions
-from cutline.policies.auto.table import Table
+from cutline.policies.auto.table import IndexTable
 from cutline.question import Bools, Floats
 
 # The lattice ends soon after this many standard errors, so an item that gets there is as good as settled.
@@ -141,7 +141,7 @@ def prices_of_proof(solution: Solution, prices: Floats) -> Floats:
 class ProofRanker(NamedTuple):
     """`log_e` gives an item's from its sums. One that has reached the level has the index `waiting`."""
 
-    table: Table
+    table: IndexTable
     log_e: Callable[[int, float, float], float]
     level: float
     waiting: float

@@ -22,7 +22,7 @@ compilable(own_dispersion)
 compilable(trials_per_value)
 
 
-class Table(NamedTuple):
+class IndexTable(NamedTuple):
     """`indexes` holds −ln(price of a trial), flattened from the shape (strata, rows, width, depth).
 
     `t`, `sizes`, `m` (flattened too), `last_row` and `samples` are the lattice's. `lines` are in working
@@ -72,10 +72,10 @@ class Table(NamedTuple):
 
 def tabulate(
     belief: Belief, lattice: Lattice, prices: list[Floats], origin: float, unmeasured_first: bool
-) -> Table:
+) -> IndexTable:
     """Each stratum's prices have shape (rows, nodes, depth). A depth of 1 serves where no ticket is out."""
     least = _LEAST_PRICE / np.maximum(lattice.t, lattice.t[1])[:, None, None]
-    return Table(
+    return IndexTable(
         # The look-up needs no curve, and compiled code wants one type.
         noise=belief.noise._replace(curve=None),
         origin=origin,
@@ -101,7 +101,7 @@ def _nearest(lines: Floats, m: float) -> float:
 
 
 @compilable
-def _in_row(table: Table, stratum: int, row: int, m: float, ahead: float) -> float:
+def _in_row(table: IndexTable, stratum: int, row: int, m: float, ahead: float) -> float:
     node, share = _locate(table.m, row * table.width, row * table.width + table.sizes[row] - 1, m)
     at, further, beyond = (stratum * len(table.m) + node) * table.depth, 0.0, 0.0
     if ahead > 0.0:

@@ -148,7 +148,7 @@ def test_counts_with_thousands_separators(saved):
         ("item,value\n", "binary", "has no values"),
         ("", "binary", "is empty"),
         (" \n,,\n", "binary", "is empty"),
-        (gzip.compress(b"item,value"), "binary", "compressed"),
+        (gzip.compress(b"item,value", mtime=0), "binary", "compressed"),
         (b"\xd0\xcf\x11\xe0" + bytes(100), "binary", "old .xls"),
         (b"PK\x03\x04 cut short", "binary", "can't be read as a workbook"),
         (b"PAR1 cut short PAR1", "binary", "can't be read as Parquet"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import re
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline.errors import CutlineError, brief
+from cutline.errors import CutlineError, CutlineWarning, brief
 from cutline.items import Column, ItemId, Items
 from cutline.question import LARGEST_VALUE, Floats
 
@@ -96,6 +97,13 @@ def feature_columns(features: Any, ids: list[ItemId], *, ordered: bool = True) -
                 f"or Polars frame, not {brief(features)}."
             )
         features = {name: frame.get_column(name) for name in frame.columns}
+    if any(_has_ids_out_of_order(given, ids) for given in features.values()):
+        warnings.warn(
+            "features holds the items' ids, in another order. Its rows are taken in the order of the items, "
+            "and not matched by id. Put them in that order, as frame.loc[items] does.",
+            CutlineWarning,
+            stacklevel=4,
+        )
     columns: dict[str, Column] = {}
     for name, given in features.items():
         if not (ordered or isinstance(given, Mapping)):
@@ -120,6 +128,24 @@ def feature_columns(features: Any, ids: list[ItemId], *, ordered: bool = True) -
         else:
             columns |= {f"{FEATURE}{name}[{k}]": column.copy() for k, column in enumerate(values.T)}
     return columns
+
+
+def _has_ids_out_of_order(given: Any, ids: list[ItemId]) -> bool:
+    """In a frame's column or its index. Integers don't count, since they may number the rows."""
+    import narwhals.stable.v1 as narwhals
+
+    series = narwhals.from_native(given, series_only=True, pass_through=True)
+    if not isinstance(series, narwhals.Series) or not ids or len(series) != len(ids):
+        return False
+    labelled = (
+        list(labels)
+        for labels in (series, narwhals.maybe_get_index(series))
+        if labels is not None and isinstance(next(iter(labels)), str)
+    )
+    return any(
+        all(isinstance(label, str) for label in labels) and labels != ids and set(labels) == set(ids)
+        for labels in labelled
+    )
 
 
 def _array(name: str, given: Any, ids: list[ItemId]) -> Column:
@@ -154,6 +180,14 @@ def _array(name: str, given: Any, ids: list[ItemId]) -> Column:
     kinds = set(map(type, values)) - {type(None)}
     if kinds <= {float}:
         return np.array(values, np.float64)
+    if kinds == {float, str}:
+        word = next(value for value in values if type(value) is str)
+        warnings.warn(
+            f"Feature {brief(name)} has the text {brief(word)} among its numbers, so they are taken as names "
+            "of groups, in no order. If they are quantities, give None where one is unknown.",
+            CutlineWarning,
+            stacklevel=5,
+        )
     if kinds <= {float, str}:
         return np.array([f"{value:.15g}" if type(value) is float else value for value in values], object)
     return _vectors(name, values)

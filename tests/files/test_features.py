@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from cutline import CutlineError
+from cutline import CutlineError, CutlineWarning
 from cutline.files import Columns, read_items, read_log
 from cutline.question import Scale
 
@@ -51,3 +51,10 @@ def test_an_error_names_the_column(saved, rows, columns, message):
 
 def test_a_star_names_several_features(saved):
     assert list(read_items(saved("a;1;x;2;\n"), Columns(features=("s*",))).features) == ["size", "seconds"]
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "about 3", "-", "(1.5)"])
+def test_a_stray_word_among_a_features_numbers_is_named(saved, cell):
+    with pytest.warns(CutlineWarning, match="line 3: size is .*names of groups") as caught:
+        read_items(saved(f"a;1;x;1;\nb;{cell};x;1;\nc;2,5;y;1;\n"), NAMED)
+    assert len(caught) == 1 and cell in str(caught[0].message)

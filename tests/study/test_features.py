@@ -249,3 +249,23 @@ def test_from_the_shell(cli, tmp_path, monkeypatch):
     status = json.loads(cli("status", "new.db", "--json").out)
     assert status["helped"].keys() == {"score", "earlier study"} and sum(status["helped"].values()) > 0.6
     assert sum(item["predicted"] for item in status["items"]) == status["counts"]["unmeasured"] > 0
+
+
+def test_a_stray_word_among_numbers_is_named():
+    with pytest.warns(CutlineWarning, match="'size' has the text 'n/a' among its numbers"):
+        feature_columns({"size": [1, "n/a", 2.5]}, ["a", "b", "c"])
+
+
+@pytest.mark.parametrize(
+    "features",
+    [
+        pd.DataFrame({"size": [1, 2]}, index=["b", "a"]),
+        {"size": pd.Series([1, 2], index=["b", "a"])},
+        pl.DataFrame({"item": ["b", "a"], "size": [1, 2]}),
+    ],
+)
+def test_a_frame_with_the_ids_in_another_order_is_warned_of(features, recwarn):
+    feature_columns(features, ["b", "a"])
+    assert not recwarn
+    with pytest.warns(CutlineWarning, match="ids, in another order"):
+        feature_columns(features, ["a", "b"])

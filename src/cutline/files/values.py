@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 import math
 import re
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 
 import numpy as np
 
-from cutline.errors import CutlineError, brief
+from cutline.errors import CutlineError, CutlineWarning, brief
 from cutline.files.cells import heading_key
 from cutline.files.columns import Meaning
 from cutline.files.table import Chunk, Table
@@ -183,10 +184,21 @@ def cost_reader(table: Table, heading: str) -> BoundedReader:
 def feature_column(table: Table, place: int, lines: list[int], texts: list[str]) -> Column:
     """Numbers if every cell is one or is empty, and otherwise text. What is missing is NaN or None."""
     words = {text: None if heading_key(text) in _EMPTY else text for text in dict.fromkeys(texts)}
-    if all(
-        _PLAIN.fullmatch(word) or _readings(word) or _INFINITE.fullmatch(word)
-        for word in filter(None, words.values())
-    ):
+    filled = list(filter(None, words.values()))
+    others = [
+        word
+        for word in filled
+        if not (_PLAIN.fullmatch(word) or _readings(word) or _INFINITE.fullmatch(word))
+    ]
+    if not others:
         reader = BoundedReader(table, place, -LARGEST_VALUE, LARGEST_VALUE, "a finite number", optional=True)
         return reader.read_cells(lines, texts)
+    if 2 * len(others) < len(filled):
+        warnings.warn(
+            f"{table.where(lines[texts.index(others[0])])}: {table.header[place]} is {brief(others[0])}, so "
+            "this feature's numbers are taken as names of groups, in no order. If they are quantities, "
+            "correct or empty the cells that are not numbers.",
+            CutlineWarning,
+            stacklevel=2,
+        )
     return np.array(list(map(words.__getitem__, texts)), object)

@@ -235,3 +235,11 @@ def test_auto_buys_less_of_what_costs_more_and_none_of_what_is_not_worth_it():
     costs[0] = 900
     counts = Counter(costs[item] for item in tickets_of(budget=2000, costs=costs))
     assert counts[1] > 3 * counts[10] > 0 == counts[900]
+
+
+def test_a_budget_that_buys_nothing_is_warned_of(make):
+    study = make(budget=0.05, costs={"a": 0.07, "b": 0.3, "c": 5.0})
+    assert study.ask() == []
+    assert study.result().warnings[0].startswith("The budget of 0.05 buys nothing: the cheapest ticket")
+    study.add_budget(0.02)
+    assert study.result().warnings == [] and len(study.ask()) == 1

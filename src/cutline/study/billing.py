@@ -10,7 +10,7 @@ import functools
 
 import numpy as np
 
-from cutline.costs import COST, LEAST_COST, costs_vary, typical_cost
+from cutline.costs import COST, LEAST_COST, amount_text, costs_vary, typical_cost
 from cutline.items import Items
 from cutline.question import Floats
 from cutline.study.state import StudyState
@@ -79,6 +79,13 @@ def billing_warnings(state: StudyState) -> list[str]:
             f"The last {totals.free_calls:,} results were all told to cost 0, so the budget would never end "
             "the study, and no more tickets are issued. Tell the real costs, or raise the budget to go on."
         )
+    if totals.has_costs and not totals.committed and len(state.items):
+        cheapest, budget = float(expected_costs(state).min()), totals.amount(totals.budget)
+        if _rounded(cheapest) > budget:
+            found.append(
+                f"The budget of {amount_text(budget)} buys nothing: the cheapest ticket is expected to cost "
+                f"{amount_text(cheapest)}. Raise it, or check that it is in the unit of the costs."
+            )
     if settings.samples > 1 and settings.failure_value is not None and any(state.tallies.failed):
         found.append(
             f"Each failed ticket counts as {settings.samples:,} values of {settings.failure_value:g}, which "

@@ -231,3 +231,17 @@ def test_repeats_by_one_rater_are_named(desk):
     assert "same rater on one item: 9 answers, from 'r1'" in desk("tell", "r.csv", "--rater-column", "who")
     assert [(row["rater"], row["answers"]) for row in desk.state()["raters"]] == [("r1", 10), ("r2", 1)]
     assert "agreement" in desk("status")
+
+
+def test_a_known_rater_in_another_case_is_warned_of(desk):
+    desk("ask", "-n", 2, "--raters", "r1", "-o", "1.csv")
+    assert "new rater" not in desk("ask", "-n", 2, "--raters", "r1,r2", "-o", "2.csv")
+    said = desk("ask", "-n", 2, "--raters", "R1", "-o", "3.csv")
+    assert "'R1' is a new rater, and may get items that 'r1' has had" in said
+
+
+def test_a_column_of_raters_that_is_not_read_is_warned_of(desk):
+    save("1.csv", [{"item": "a", "rater": "r1", "value": 1}] * 2)
+    assert "give --rater-column rater" in desk("tell", "1.csv")
+    save("2.csv", [{"item": "b", "rater": "r1", "value": 0}])
+    assert "--rater-column" not in desk("tell", "2.csv", "--rater-column", "rater")

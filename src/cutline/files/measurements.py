@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from cutline.errors import CutlineError, brief
+from cutline.errors import CutlineError, CutlineWarning, brief
 from cutline.files.cells import heading_key
 from cutline.files.columns import Columns, IdReader
 from cutline.files.fingerprint import FingerprintMaker
@@ -148,6 +149,13 @@ class _AnswerReader:
         self._ticket = place(columns.ticket, "ticket") if tickets else None
         self._note = place(columns.note, "note")
         self._rater = rater_place(table, columns)
+        if self._rater is None and self._ticket is None and table.find("rater") is not None:
+            warnings.warn(
+                f"The column 'rater' of {table.name} is not read, so one rater's repeats count as "
+                "independent answers. To read it, give --rater-column rater.",
+                CutlineWarning,
+                stacklevel=2,
+            )
         self.settings = SameSettings(columns)
         self.fingerprint: FingerprintMaker | None = None
         self._costs = cost_reader(table, columns.cost) if columns.cost else None

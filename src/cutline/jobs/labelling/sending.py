@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from cutline.costs import amount_text
-from cutline.errors import CutlineError, brief, whole_number
+from cutline.errors import CutlineError, CutlineWarning, brief, whole_number
 from cutline.files.limits import MOST_RESULTS
 from cutline.jobs.labelling.sheets import RATER, Destination, check_hidden, holds_nothing_new, write_batch
 from cutline.study import Study, core_of, reads, writes
@@ -42,6 +43,7 @@ def send_batch(
                 "or give -o another name. No tickets were issued."
             )
     if size is not None:
+        _warn_of_respelled(study, raters)
         records = _issue(study, whole_number("-n", size, most=MOST_RESULTS), raters)
     try:
         write_batch(study, records, to, hide)
@@ -72,6 +74,23 @@ def _open(study: Study, raters: Sequence[str], *, by_rater: bool) -> list[Record
             f"Not every open ticket has a rater. Name some with --raters, or leave out {RATER}."
         )
     return records
+
+
+@reads
+def _warn_of_respelled(study: Study, raters: Sequence[str]) -> None:
+    core = core_of(study)
+    if not (raters and core.state.totals.has_raters):
+        return
+    if new := [name for name in raters if not core.store.rated(name)]:
+        known = {(record.rater or "").casefold(): record.rater for record in core.store.rated()}
+        for name in new:
+            if other := known.get(name.casefold()):
+                warnings.warn(
+                    f"{brief(name)} is a new rater, and may get items that {brief(other)} has had. If "
+                    "they are one person, release these tickets with `cutline edit --release`.",
+                    CutlineWarning,
+                    stacklevel=2,
+                )
 
 
 @writes

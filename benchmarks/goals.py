@@ -1,14 +1,17 @@
 """`top`, `find` and `until="settled"` against the simple ways to do the same, on the logs.
 
-Usage: python benchmarks/goals.py FOLDER [--part top|find|settled] [--log NAME] [--effort 1]
+Usage: python benchmarks/goals.py FOLDER [--part top|find|precision|settled] [--log NAME] [--effort 1]
 """
 
 import argparse
+import itertools
 import math
 from pathlib import Path
 
 import numpy as np
 from live import Draws, run_study
+from scipy.special import expit
+from scipy.stats import binom
 from sets import BY_NAME
 
 from cutline.display.text import text_table
@@ -27,12 +30,9 @@ TOP = (
     ("voice_scores", "bottom", 10, 30),
 )
 MULTIPLES = (0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 9)
-# A log, a band, and how many are sought.
-FIND = (
-    ("llm_passes", (0.2, 0.8), 60),
-    ("bird_votes", (0.2, 0.8), 30),
-    ("flaky_tests", (0.2, 0.8), 30),
-)
+# A log, and how many are sought. Many means lie on the first band's edges, and few on the second's.
+FIND = (("llm_passes", 60), ("bird_votes", 30), ("flaky_tests", 30))
+BANDS = ((0.2, 0.8), (0.15, 0.85))
 # A log, and a tight and an ample number of values an item.
 SETTLED = (
     ("flaky_tests", 30, 400),
@@ -122,26 +122,91 @@ def plain_loop(draws, random, count):
     return found, spent
 
 
+def within(means, band):
+    return (means >= band[0] - 1e-12) & (means < band[1] - 1e-12)
+
+
+def fewest_values(means, is_wanted, count, precision, depth=60):
+    """The least that a policy can expect to spend, told the means but not whose they are.
+
+    It measures each item that it takes, up to `depth` times. Every cutoff and price of a value give a bound.
+    """
+    cutoffs, prices = np.meshgrid(precision - np.geomspace(0.003, 0.7, 40), np.geomspace(1e-4, 0.3, 200))
+    cutoffs, prices, gain = cutoffs.ravel(), prices.ravel(), None
+    for n in range(depth, -1, -1):
+        passes = np.arange(n + 1)[:, None]
+        chances = binom.pmf(passes, n, means)
+        chance, right = chances.sum(axis=1, keepdims=True), (chances @ is_wanted)[:, None]
+        stop = np.maximum(right - cutoffs * chance, 0) * (n > 0)
+        if gain is not None:
+            later = (gain[:-1] * (n + 1 - passes) + gain[1:] * (passes + 1)) / (n + 1)
+            stop = np.maximum(stop, later - prices * chance)
+        gain = stop
+    return np.max(((precision - cutoffs) * count - gain[0]) / prices)
+
+
 def find(folder, effort, wanted):
     rows = []
-    for name, band, count in (case for case in FIND if wanted(case[0])):
+    for (name, count), band in itertools.product((case for case in FIND if wanted(case[0])), BANDS):
         draws, random = Draws(BY_NAME[name].log(folder)), np.random.default_rng(0)
-        is_within = (draws.means >= band[0] - 1e-12) & (draws.means < band[1] - 1e-12)
+        is_within = within(draws.means, band)
         loops = [plain_loop(draws, random, count) for _ in range(200)]
         loop = np.transpose([(len(found), spent, is_within[found].mean()) for found, spent in loops])
-        ours, precision = [], round(loop[2].mean(), 3)
+        ours, asked = [], round(loop[2].mean(), 3)
         for seed in range(math.ceil(12 * effort)):
-            result = run_study(
-                draws, seed, 1, threshold=band, find=count, precision=precision, budget=100_000
-            )
+            result = run_study(draws, seed, 1, threshold=band, find=count, precision=asked, budget=100_000)
             found = result.select()
             ours.append((len(found), result.spent, is_within[found].mean()))
+        case = [name, f"{band[0]}..{band[1]}"]
         for way, (sizes, spent, right) in (("plain loop", loop), ("find", np.transpose(ours))):
-            rows.append(
-                [name, f"{band[0]}..{band[1]}", way, f"{sizes.mean():.1f}", summary(spent), summary(right)]
-            )
+            rows.append([*case, way, f"{sizes.mean():.1f}", summary(spent), summary(right)])
+        blurred = np.mean([within(draws.means + shift, band) for shift in (-0.01, 0.01)], axis=0)
+        for way, is_wanted in (("told", is_within), ("told to 0.01", blurred)):
+            least = fewest_values(draws.means, is_wanted, count, asked)
+            rows.append([*case, way, str(count), f"{least:.0f}", str(asked)])
     print("`find` is asked for the precision that the loop has. Target: fewer values.")
     print(text_table(("log", "band", "by", "found", "values", "share right"), rows, left=3), end="\n\n")
+
+
+class Coins:
+    def __init__(self, means):
+        self.means = means
+
+    def __len__(self):
+        return len(self.means)
+
+    def __call__(self, items, random):
+        return (random.random(len(items)) < self.means[items]).astype(float)
+
+
+def humps(random, band):
+    """One to three normal humps of log odds, with over 15% of the items wanted."""
+    while True:
+        count = random.integers(1, 4)
+        hump = random.choice(count, 400, p=random.dirichlet(np.ones(count)))
+        centres, widths = random.normal(0, 2, count), np.exp(random.uniform(-1, 1, count))
+        means = expit(random.normal(centres[hump], widths[hump]))
+        if within(means, band).mean() > 0.15:
+            return means
+
+
+def heap_under_the_line(random, band):
+    return random.choice([0.05, band[0] - 0.1, 0.9], 400, p=[0.5, 0.4, 0.1])
+
+
+def made_up(folder, effort, wanted):
+    rows = []
+    for make, threshold in ((humps, 0.5), (humps, (0.2, 0.8)), (heap_under_the_line, 0.5)):
+        band, runs = (*np.atleast_1d(threshold), math.inf)[:2], []
+        for seed in range(math.ceil(36 * effort)):
+            means = make(np.random.default_rng(500 + seed), band)
+            result = run_study(
+                Coins(means), seed, 1, threshold=threshold, find=20, precision=0.9, budget=3000
+            )
+            runs.append((result.spent, within(means[result.select()], band).mean()))
+        rows.append([make.__name__, str(threshold), *map(summary, np.transpose(runs))])
+    print("`find=20` at a precision of 0.9, on made-up populations.")
+    print(text_table(("population", "threshold", "values", "share right"), rows, left=2), end="\n\n")
 
 
 def settled(folder, effort, wanted):
@@ -163,7 +228,7 @@ def settled(folder, effort, wanted):
 
 
 def main():
-    parts = {"top": top, "find": find, "settled": settled}
+    parts = {"top": top, "find": find, "precision": made_up, "settled": settled}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--part", choices=parts, action="append")

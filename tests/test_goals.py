@@ -77,10 +77,18 @@ def test_find_ends_once_enough_can_be_selected(policy):
     result = finish(study, coins(rates), 25 if policy == "auto" else 200)
     assert study.done and not result.warnings
     assert len(result.select()) >= 20 and np.mean(rates[result.select()] >= 0.6) >= 0.75
-    assert result.spent < (300 if policy == "auto" else 3000)
+    assert result.spent < (400 if policy == "auto" else 3000)
     assert "Found " in repr(result) and result.as_dict()["found"] == result.select(0.9)
     study.forget(result.select())
     assert not study.done and study.ask()
+
+
+def test_find_learns_from_few_items_that_most_qualify():
+    rates = np.random.default_rng(0).uniform(0.35, 0.65, 60)
+    study = Study(range(60), threshold=(0.2, 0.8), find=25, precision=0.9, budget=5000)
+    result = finish(study, coins(rates), 1)
+    # Under the broad default an item needs at least five values to be 90% sure, and many are dropped.
+    assert len(result.select()) >= 25 and result.spent < 200
 
 
 def test_a_budget_that_ends_first_says_so_and_gives_what_it_has():

@@ -11,6 +11,7 @@ import numpy as np
 
 from cutline.evidence import Evidence, distinct
 from cutline.model.noise import Noise, fit_noise
+from cutline.model.shapes import average_shape
 from cutline.model.spline import fit_log_spline
 from cutline.question import Floats, Ints, Question
 
@@ -156,9 +157,14 @@ def fit_population(question: Question, evidence: Evidence, detail: float = DETAI
     evidence = evidence.take(np.flatnonzero(evidence.n))
     noise = fit_noise(question, evidence)
     default = _default_population(question, noise, noise.means(evidence))
-    if len(evidence) <= _FADE_FROM:
+    # A search may end before many items are measured, and pays in values for all that it hasn't learned.
+    learns_early = bool(question.goal.find and noise.bounded and len(evidence))
+    if len(evidence) <= _FADE_FROM and not learns_early:
         return default
-    weights = bent(default, default.weights[None], States.of(default, evidence), np.zeros(1), detail)
+    sample, start = States.of(default, evidence), default.weights
+    if learns_early:
+        start = average_shape(noise.mean_at(default.walls), sample.likelihood, sample.counts)
+    weights = bent(default, start[None], sample, np.zeros(1), detail)
     # Items of one mean then differ so in their noise that a fit can leave a hole where there is none.
     doubt = _DOUBT_AT_A_DIP * noise.dips
     return Population(question, noise, default.walls, (1 - doubt) * weights[0] + doubt * default.weights)

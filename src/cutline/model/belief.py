@@ -121,7 +121,10 @@ def fit_belief(
 
     Features first predict each item's mean (`regression`), and then sort the items into `strata` at most.
     """
-    pooled = fit_population(question, evidence, detail)
+    # A search may end before many items are measured, and pays in values for all that it hasn't learned.
+    # With features it measures the promising ones first, and those don't stand for the rest.
+    learns_early = bool(question.goal.find) and not has_features(items)
+    pooled = fit_population(question, evidence, detail, learns_early=learns_early)
     if not has_features(items) or np.count_nonzero(evidence.n) < _FEWEST_ITEMS:
         return Belief((pooled,))
     if items not in _INPUTS:

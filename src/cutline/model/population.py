@@ -152,13 +152,14 @@ class States(NamedTuple):
         return cls(t[bins], (table[pairs] / chance)[kept], strata, likelihood[bins])
 
 
-def fit_population(question: Question, evidence: Evidence, detail: float = DETAIL) -> Population:
-    """Learn the population from the items themselves. With few items it stays a broad default."""
+def fit_population(
+    question: Question, evidence: Evidence, detail: float = DETAIL, *, learns_early: bool = False
+) -> Population:
+    """Learn the population from the items. With few it stays a broad default, unless it `learns_early`."""
     evidence = evidence.take(np.flatnonzero(evidence.n))
     noise = fit_noise(question, evidence)
     default = _default_population(question, noise, noise.means(evidence))
-    # A search may end before many items are measured, and pays in values for all that it hasn't learned.
-    learns_early = bool(question.goal.find and noise.bounded and len(evidence))
+    learns_early = learns_early and noise.bounded and len(evidence) > 0
     if len(evidence) <= _FADE_FROM and not learns_early:
         return default
     sample, start = States.of(default, evidence), default.weights

@@ -104,7 +104,7 @@ def _nearest(lines: Floats, m: float) -> float:
 def _in_row(table: IndexTable, stratum: int, row: int, m: float, ahead: float) -> float:
     node, share = _locate(table.m, row * table.width, row * table.width + table.sizes[row] - 1, m)
     at, further, beyond = (stratum * len(table.m) + node) * table.depth, 0.0, 0.0
-    if ahead > 0.0:
+    if ahead > 0.0 and table.depth > 1:
         last = min(row + table.depth, len(table.t)) - 1
         target, further = _locate(table.t, row, last, table.t[row] + ahead)
         at += target - row

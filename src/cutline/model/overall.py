@@ -34,6 +34,8 @@ _PRIOR_ITEMS = 1.0
 # Real populations are less smooth than the model, and ratings only near its likelihood. On real logs the
 # mean's error was about this much larger.
 _MISFIT = 1.12
+# This many times the usual variance of a value.
+_WILD = 20.0
 _MOST_PIECES, _EM_STEPS = 8, 3
 
 
@@ -160,9 +162,15 @@ def _normalised(weights: Floats) -> Floats:
 
 
 def _least_variance(belief: Belief, evidence: Evidence) -> float:
-    """That of the sum, had the values been shared out in the best way. Coarse cells can suggest less."""
-    t, m = belief.noise.information(evidence.take(np.flatnonzero(evidence.n)))
-    return float((np.sqrt(belief.noise.variance(m)).mean() * len(evidence)) ** 2 / t.sum())
+    """That of the sum, had the values been shared out in the best way. Coarse cells can suggest less.
+
+    An item that is far noisier than the rest learns nothing from them, so its own error counts in full.
+    """
+    noise, measured = belief.noise, evidence.take(np.flatnonzero(evidence.n))
+    t, m = noise.information(measured)
+    wild = measured.n > _WILD * noise.dispersion * t
+    shared = (np.sqrt(noise.variance(m)).mean() * len(evidence)) ** 2 / t.sum()
+    return float(shared + np.sum(noise.variance(m[wild]) / t[wild]))
 
 
 def _tilts(population: Population, weights: Floats) -> Floats:

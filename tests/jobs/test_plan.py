@@ -8,6 +8,7 @@ import cutline
 from cutline.evidence import Evidence
 from cutline.jobs.plan import plan
 from cutline.jobs.plan.populations import Assumed, Piloted
+from cutline.model.belief import Belief
 from cutline.model.population import fit_population
 from cutline.question import Question
 from cutline.simulation.values import bernoulli
@@ -52,7 +53,7 @@ def test_drawn_ratings_are_as_noisy_as_the_pilots():
     random, question = np.random.default_rng(0), Question.parse(3, (1, 5))
     values = np.clip(np.round(random.normal(random.uniform(2, 4, (500, 1)), 0.8, (500, 20))), 1, 5)
     evidence = Evidence(np.full(500, 20), values.sum(axis=1), (values**2).sum(axis=1))
-    source = Piloted(fit_population(question, evidence), evidence).draw(np.arange(500), random)
+    source = Piloted(Belief((fit_population(question, evidence),)), evidence, {}).draw(np.arange(500), random)
     chances = np.diff(source.cumulative.reshape(500, -1), prepend=0)
     variance = (chances * (source.outcomes.reshape(500, -1) - source.means[:, None]) ** 2).sum(axis=1)
     assert variance.mean() == pytest.approx(values.var(axis=1, ddof=1).mean(), rel=0.05)

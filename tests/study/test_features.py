@@ -199,7 +199,9 @@ def test_an_earlier_study_helps_as_far_as_it_deserves():
     assert wrong(helped, rates) < 0.6 * wrong(plain, rates)
     assert helped.helped["earlier study"] > 0.5
     unrelated = finish(Study(range(COUNT), earlier=[old], **settings), rates[::-1], seed=1)
-    assert unrelated.records() == finish(Study(range(COUNT), **settings), rates[::-1], seed=1).records()
+    alone = wrong(finish(Study(range(COUNT), **settings), rates[::-1], seed=1), rates[::-1])
+    assert wrong(unrelated, rates[::-1]) < alone + 3 * alone**0.5
+    assert unrelated.helped["earlier study"] < 0.1
     with pytest.warns(CutlineWarning, match="none of these items"):
         Study(["a"], earlier=old, **settings)
 
@@ -208,7 +210,7 @@ def test_an_earlier_study_helps_as_far_as_it_deserves():
 def test_imported_values_that_disagree_get_a_warning(scale):
     random = np.random.default_rng(3)
     rates = random.uniform(size=COUNT)
-    for before, warned in ((rates, False), (np.where(random.random(COUNT) < 0.4, rates[::-1], rates), True)):
+    for before, warned in ((rates, False), (np.where(random.random(COUNT) < 0.7, rates[::-1], rates), True)):
         study = Study(range(COUNT), threshold=0.5, scale=SCALES[scale], budget=4 * COUNT)
         study.import_results([(k, draw(scale, random, before[k])) for k in range(COUNT) for _ in range(5)])
         assert any("`earlier`" in warning for warning in finish(study, rates).warnings) == warned

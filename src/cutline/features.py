@@ -180,17 +180,27 @@ def _array(name: str, given: Any, ids: list[ItemId]) -> Column:
     kinds = set(map(type, values)) - {type(None)}
     if kinds <= {float}:
         return np.array(values, np.float64)
-    if kinds == {float, str}:
+    if not kinds <= {float, str}:
+        return _vectors(name, values)
+    if float in kinds or (values != ids and _are_quantities(set(values) - {None}, len(ids))):
         word = next(value for value in values if type(value) is str)
+        cause = f"has the text {brief(word)} among its numbers" if float in kinds else "has numbers as text"
         warnings.warn(
-            f"Feature {brief(name)} has the text {brief(word)} among its numbers, so they are taken as names "
-            "of groups, in no order. If they are quantities, give None where one is unknown.",
+            f"Feature {brief(name)} {cause}, so they are taken as names of groups, in no order. "
+            "If they are quantities, give them as numbers, with None where one is unknown.",
             CutlineWarning,
             stacklevel=5,
         )
-    if kinds <= {float, str}:
-        return np.array([f"{value:.15g}" if type(value) is float else value for value in values], object)
-    return _vectors(name, values)
+    return np.array([f"{value:.15g}" if type(value) is float else value for value in values], object)
+
+
+def _are_quantities(texts: set[str], items: int) -> bool:
+    """As `csv` gives them. Labels are few, or else whole numbers that several items share."""
+    try:
+        numbers = np.array(list(texts), np.float64)
+    except ValueError:
+        return False
+    return len(texts) > 20 and bool(len(texts) > items / 2 or (numbers != numbers.round()).any())
 
 
 def _plain(value: Any) -> Any:

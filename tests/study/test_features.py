@@ -258,6 +258,16 @@ def test_a_stray_word_among_numbers_is_named():
         feature_columns({"size": [1, "n/a", 2.5]}, ["a", "b", "c"])
 
 
+@pytest.mark.filterwarnings("error")
+def test_quantities_as_text_are_named_and_labels_are_not():
+    ids = [str(k) for k in range(100)]
+    for column in ([f"0.{k % 30}" for k in range(100)], [str(7 * k) for k in range(100)]):
+        with pytest.warns(CutlineWarning, match="'size' has numbers as text"):
+            feature_columns({"size": column}, ids)
+    labels = {"id": ids, "class": [str(k % 30) for k in range(100)], "version": ["3.9", "3.10"] * 50}
+    assert all(column.dtype == object for column in feature_columns(labels, ids).values())
+
+
 @pytest.mark.parametrize(
     "features",
     [

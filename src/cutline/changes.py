@@ -13,7 +13,7 @@ from cutline.display.text import amount, line_text, percent, printable, text_tab
 from cutline.earlier import belief_for, matching_positions, same_range
 from cutline.errors import CutlineError, brief, finite_number
 from cutline.items import ItemId
-from cutline.model.change import moves
+from cutline.model.moves import moves
 from cutline.question import NO_SIDE, Floats, Side
 from cutline.result import Result, UnknownItem, analysis_of, verdicts_of
 

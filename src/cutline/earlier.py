@@ -9,12 +9,13 @@ from typing import TypeAlias
 
 import numpy as np
 
+from cutline.analysis import Analysis
 from cutline.errors import CutlineError, CutlineWarning, brief
 from cutline.features import SCORES, Earlier
 from cutline.items import Column, ItemId, Items
 from cutline.model.belief import STRATA_FOR_RESULTS, Belief, fit_belief
 from cutline.question import Ints, Question
-from cutline.result import Analysis, Result, analysis_of, verdicts_of
+from cutline.result import Result, analysis_of, verdicts_of
 
 EarlierSpec: TypeAlias = Result | Sequence[Result]
 

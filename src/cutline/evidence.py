@@ -27,6 +27,15 @@ class Evidence:
     def take(self, positions: Ints) -> Evidence:
         return Evidence(self.n[positions], self.total[positions], self.squares[positions], self.origin)
 
+    def measured(self) -> Evidence:
+        """Of the items that have a value."""
+        return self.take(np.flatnonzero(self.n))
+
+    @property
+    def sums(self) -> tuple[Ints, Floats, Floats]:
+        """Items for which these are equal are in the same state."""
+        return self.n, self.total, self.squares
+
     @property
     def mean(self) -> Floats:
         """NaN where nothing was measured."""

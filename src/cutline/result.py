@@ -1,4 +1,4 @@
-"""From a study's evidence to its verdicts: where the best guesses and the guarantees meet."""
+"""A study's verdicts as users get them. `analysis.py` works them out."""
 
 from __future__ import annotations
 
@@ -9,137 +9,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cutline.costs import COST, amount_text
+from cutline.analysis import Analysis
+from cutline.costs import amount_text
 from cutline.display.raters import raters_text, repeats_warning, suspects_warning
 from cutline.display.text import result_html, result_text, shortfall_lines
 from cutline.errors import CutlineError, brief, whole_number
-from cutline.evidence import Evidence, distinct
-from cutline.features import coordinates_of, has_features
-from cutline.guarantees.intervals import Bounds, Guarantee
-from cutline.guarantees.ranks import proved_sides
+from cutline.evidence import Evidence
+from cutline.features import coordinates_of
+from cutline.guarantees.intervals import Guarantee
 from cutline.items import ItemId, Items
-from cutline.model.belief import STRATA_FOR_RESULTS, fit_belief, helped
 from cutline.model.checks import cautions, disagreement
-from cutline.model.guesses import likeliest_side, surest, without_tolerance
-from cutline.model.overall import whole_set
+from cutline.model.guesses import surest
 from cutline.model.raters import Ratings, rater_rows
-from cutline.model.top import chances_of_top, fit_with_line, top_sides
-from cutline.model.weights import weigh
-from cutline.policies.planning import uses_belief
-from cutline.question import NO_SIDE, Floats, Ints, Question, Side, checked_precision
-from cutline.verdicts import FIELDS, Estimate, Spending, Verdict, Verdicts, Whole
+from cutline.question import Question, Side, checked_precision
+from cutline.verdicts import FIELDS, Estimate, Spending, Verdict, Verdicts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-
-class Analysis:
-    """The belief, the posteriors and the bounds behind a result. Items in the same state are worked out once.
-
-    `out` is how many values each item's open tickets may bring. `side` has each item's verdict.
-    Where something tells the items apart, one with no value gets a predicted side, unless it is `failing`.
-    """
-
-    def __init__(
-        self,
-        items: Items,
-        question: Question,
-        evidence: Evidence,
-        out: Ints,
-        guarantee: Guarantee,
-        policy: str,
-        failing: Sequence[ItemId] = (),
-        ratings: Ratings | None = None,
-    ) -> None:
-        self.belief = fit_with_line(
-            question, evidence, lambda asked: fit_belief(asked, items, evidence, STRATA_FOR_RESULTS)
-        )
-        question = self.belief.populations[0].question
-        self.items, self.question, self.evidence, self.guarantee = items, question, evidence, guarantee
-        strata = self.belief.strata_of(len(items))
-        keys: list[Floats | Ints] = [evidence.n, evidence.total, evidence.squares, out, strata]
-        independent = evidence
-        if ratings and ratings.independent is not None:
-            independent = ratings.independent
-            keys += [independent.n, independent.total, independent.squares]
-        p_yes = weigh(ratings, evidence).p_yes if ratings and ratings.weighed else None
-        firsts, self._state_of = distinct(*keys, *([] if p_yes is None else [p_yes]))
-        states = evidence.take(firsts)
-        self._bounds = Bounds(question, guarantee, independent.take(firsts), out[firsts])
-        self._posterior = self.belief.posterior(states, strata[firsts])
-        if p_yes is not None:
-            self._posterior = self._posterior._replace(right=np.column_stack([1 - p_yes, p_yes])[firsts])
-        self._whole: Whole | None = None
-        exact = self._posterior
-        if question.tolerance:
-            exact = without_tolerance(self.belief).posterior(states, strata[firsts])
-        self._right, self._above = self._posterior.right[self._state_of], exact.right[self._state_of, -1]
-        self._settled = guarantee.settled(question, self._bounds.proof.log_e[self._state_of])
-        predicts = has_features(items) or (COST in items.columns and np.ptp(items.columns[COST]) > 0)
-        by_belief = uses_belief(policy) or has_features(items)
-        guess = self._by_belief(states) if by_belief else states.side_by_mean(question)
-        if p_yes is not None:
-            guess = (p_yes[firsts] >= 0.5).astype(np.int64)
-        proved = self._bounds.proof.side
-        self.side: Ints = np.where(proved == NO_SIDE, guess, proved)[self._state_of]
-        judged = np.full(len(items), predicts and evidence.n.any())
-        judged[items.positions_of(failing)] = False
-        self.side[~judged & (evidence.n == 0)] = NO_SIDE
-        if question.goal.ranks:
-            self._rank(independent, out, by_belief)
-
-    def _rank(self, independent: Evidence, out: Ints, by_belief: bool) -> None:
-        """With no threshold, "above" means among the top, which depends on all the other items too."""
-        self._above = chances_of_top(self.belief, self.evidence)
-        self._right = np.column_stack([1 - self._above, self._above])
-        proved = proved_sides(self.question, self.guarantee, independent, out)
-        self._settled = proved != NO_SIDE
-        merits = [self._above, self._posterior.mean[self._state_of]]
-        merits = merits if by_belief else [self.evidence.mean, *merits]
-        shown = np.where(self._settled, proved, 0.5)
-        self.side = top_sides(self.question.goal, [shown, *merits], self.side != NO_SIDE)
-
-    def _by_belief(self, states: Evidence) -> Ints:
-        question = self.question
-        guess = likeliest_side(question, states, self._posterior)
-        if question.is_band:
-            # An interval can rule one side out without choosing between the others.
-            (low, high), cuts = self._bounds.interval, np.array([-np.inf, *question.edges, np.inf])
-            possible = (low < cuts[guess + 1]) & (high > cuts[guess])
-            guess = np.where(possible, guess, guess + np.sign(states.side_by_mean(question) - guess))
-        return guess
-
-    def chance_of(self, side: int) -> Floats:
-        """For each item, the chance that this side is a right answer. NaN for one that has no verdict."""
-        return np.where(self.side != NO_SIDE, self._right[:, side], np.nan)
-
-    def whole(self) -> Whole:
-        self._whole = self._whole or whole_set(self.belief, self.evidence, self.guarantee.confidence)
-        return self._whole
-
-    def verdicts(self, spending: Spending) -> Verdicts:
-        evidence, state, guessed = self.evidence, self._state_of, self.side != NO_SIDE
-        low, high = (end[state] for end in self._bounds.interval)
-        columns = {
-            "n": evidence.n,
-            "mean": evidence.mean,
-            "side": self.side,
-            "p_correct": np.where(guessed, self._right[np.arange(len(state)), self.side], np.nan),
-            "estimate": np.where(guessed, np.clip(self._posterior.mean[state], low, high), np.nan),
-            "settled": self._settled,
-            "low": low,
-            "high": high,
-            "variance": np.where(evidence.n > 1, evidence.scatter, np.nan) / np.maximum(evidence.n - 1, 1),
-            "failed": spending.failed,
-            "p_above": np.where(guessed, self._above, np.nan),
-            "predicted": guessed & (evidence.n == 0),
-        }
-        goal = self.question.goal
-        found = len(surest(self.chance_of(1), goal.precision)) if goal.find else 0
-        confidence, shares = self.guarantee.confidence, helped(self.belief, self.items)
-        return Verdicts(
-            self.question, confidence, self.items.ids, columns, spending, self.whole, shares, found
-        )
 
 
 class UnknownItem(CutlineError, KeyError):

@@ -11,7 +11,8 @@ from cutline.model.population import fit_population
 from cutline.policies import Auto
 from cutline.policies.auto import plan_ranker
 from cutline.policies.base import Problem
-from cutline.policies.planning import Fit, Request, plan, refit
+from cutline.policies.fits import Fit, Request
+from cutline.policies.planning import plan, refit
 from cutline.question import Question
 
 NOTHING = Evidence(np.zeros(5, np.int64), np.zeros(5), np.zeros(5))

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from cutline.analysis import Analysis
 from cutline.changes import compare
 from cutline.display.text import amount, percent
 from cutline.earlier import matching_positions
 from cutline.errors import CutlineError, brief, whole_number
 from cutline.evidence import lacks_repeats
 from cutline.question import NO_SIDE, Bools, Floats, Ints, Side
-from cutline.result import Analysis, Result, analysis_of, verdicts_of
+from cutline.result import Result, analysis_of, verdicts_of
 
 _SIDES: tuple[Side, ...] = ("above", "within", "below")
 _NAMED = 10
@@ -128,8 +129,7 @@ def _chance_of_any(analysis: Analysis, sides: list[Side]) -> Floats:
         return np.asarray(np.sum([analysis.chance_of(question.number_of(side)) for side in sides], 0))
     # Neighbouring sides overlap by the tolerance, so their chances don't add up. Together they have one edge.
     is_upper = "above" in sides
-    merged = question.at(question.edges[0 if is_upper else 1])
-    belief = replace(belief, populations=tuple(replace(each, question=merged) for each in belief.populations))
+    belief = belief.asked(question.at(question.edges[0 if is_upper else 1]))
     return belief.posterior(analysis.evidence, belief.strata_of(len(analysis.items))).right[:, int(is_upper)]
 
 

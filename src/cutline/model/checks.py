@@ -6,7 +6,7 @@ import numpy as np
 
 from cutline.evidence import Evidence, lacks_repeats
 from cutline.model.belief import Belief
-from cutline.model.change import moves
+from cutline.model.moves import moves
 from cutline.model.population import fit_population
 from cutline.question import Question
 from cutline.verdicts import Imported

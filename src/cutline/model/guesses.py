@@ -2,24 +2,14 @@
 
 from __future__ import annotations
 
-import dataclasses
-
 import numpy as np
 
 from cutline.evidence import Evidence
-from cutline.model.belief import Belief
 from cutline.model.population import Posterior
 from cutline.question import Floats, Ints, Question
 
 # How much likelier another side must be to overrule a mean that is exactly on the line.
 _TOSS_UP = 0.1
-
-
-def without_tolerance(belief: Belief) -> Belief:
-    """The same belief, whose chances are those of being on a side, rather than near enough to it."""
-    question = dataclasses.replace(belief.populations[0].question, tolerance=0.0)
-    populations = tuple(dataclasses.replace(each, question=question) for each in belief.populations)
-    return dataclasses.replace(belief, populations=populations)
 
 
 def likeliest_side(question: Question, evidence: Evidence, posterior: Posterior) -> Ints:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -10,8 +11,10 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from cutline.items import Column
-from cutline.question import Floats, Ints
+from cutline.features import earlier_of, features_of, given_name
+from cutline.items import Column, Items
+from cutline.model.noise import Noise
+from cutline.question import Floats, Ints, Scale
 
 Rows: TypeAlias = Ints | slice
 Matrix: TypeAlias = NDArray[np.floating[Any]]
@@ -50,6 +53,53 @@ class Inputs:
     coordinates: dict[str, Callable[[Rows], Matrix]] = field(default_factory=dict)
     groups: Ints | None = None
     grouped_by: str = ""
+
+
+_INPUTS: weakref.WeakKeyDictionary[Items, Inputs] = weakref.WeakKeyDictionary()
+
+
+def inputs_of(items: Items, scale: Scale) -> Inputs:
+    """They are made once for a table. An earlier study is one more feature: where it placed the item."""
+    if items not in _INPUTS:
+        columns, noise = features_of(items), Noise(scale.bounded, scale.units(), 1.0, np.inf)
+        for name, (estimate, quantiles) in zip(_earlier_names(items), earlier_of(items), strict=True):
+            columns[name] = estimate if quantiles is None else _natural(noise, quantiles[len(quantiles) // 2])
+        _INPUTS[items] = inputs_from(columns)
+    return _INPUTS[items]
+
+
+def earlier_quantiles(items: Items, noise: Noise) -> list[Floats]:
+    """As natural parameters, for each earlier study that had the same scale."""
+    return [_natural(noise, each.quantiles) for each in earlier_of(items) if each.quantiles is not None]
+
+
+def earlier_doubts(earlier: list[Floats], items: int) -> Floats:
+    """An item that an earlier study was unsure of, or lacked, is predicted less well."""
+    doubts = np.empty((len(earlier), items))
+    for row, quantiles in zip(doubts, earlier, strict=True):
+        middle = len(quantiles) // 2
+        row[:] = ((quantiles[middle + 1] - quantiles[middle - 1]) / 2) ** 2
+        known = ~np.isnan(row)
+        row[~known] = row[known].mean() + quantiles[middle, known].var() if known.any() else 0.0
+    return doubts
+
+
+def by_given_name(shares: dict[str, float], items: Items) -> dict[str, float]:
+    """The shares of the inputs, added up for each feature as the user gave it, the largest first."""
+    totals = dict.fromkeys(map(given_name, [*features_of(items), *_earlier_names(items)]), 0.0)
+    for name, share in shares.items():
+        totals[given_name(name)] += share
+    return dict(sorted(totals.items(), key=lambda pair: -pair[1]))
+
+
+def _earlier_names(items: Items) -> list[str]:
+    count, taken = len(earlier_of(items)), features_of(items)
+    names = ["earlier study"] if count == 1 else [f"earlier study {k + 1}" for k in range(count)]
+    return [f"({name})" if name in taken else name for name in names]
+
+
+def _natural(noise: Noise, values: Floats) -> Floats:
+    return noise.finite_natural(noise.working(values))
 
 
 def inputs_from(columns: dict[str, Column]) -> Inputs:

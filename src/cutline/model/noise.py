@@ -59,6 +59,10 @@ class Noise(NamedTuple):
         """The natural parameter: the logit, or the mean itself."""
         return np.log(mean / (1 - mean)) if self.bounded else mean
 
+    def finite_natural(self, mean: Floats) -> Floats:
+        """For means that may lie at an end of the scale, or past it."""
+        return self.natural(mean.clip(1e-12, 1 - 1e-12) if self.bounded else mean)
+
     def mean_at(self, natural: Floats) -> Floats:
         return 1 / (1 + np.exp(-natural)) if self.bounded else natural
 

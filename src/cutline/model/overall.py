@@ -20,7 +20,6 @@ import numpy as np
 
 from cutline.evidence import Evidence
 from cutline.model.belief import Belief
-from cutline.model.guesses import without_tolerance
 from cutline.model.population import Population, States, binned
 from cutline.question import Floats
 from cutline.verdicts import Estimate, Whole
@@ -53,8 +52,8 @@ def whole_set(belief: Belief, evidence: Evidence, confidence: float) -> Whole:
     """A mean within the tolerance of a line counts on its own side alone."""
     from scipy.special import ndtri, stdtrit
 
-    belief = without_tolerance(belief)
-    question = belief.populations[0].question
+    belief = belief.without_tolerance()
+    question = belief.question
     scale, items, measured = question.scale, len(evidence), np.count_nonzero(evidence.n)
     if not measured:
         ends = (scale.low, scale.high) if scale.bounded else (-math.inf, math.inf)
@@ -93,7 +92,7 @@ def _finer(belief: Belief, evidence: Evidence) -> Belief:
 
     So cut those that are wider than a standard error, and share out their weights by some steps of EM.
     """
-    first, noise, measured = belief.populations[0], belief.noise, evidence.take(np.flatnonzero(evidence.n))
+    first, noise, measured = belief.populations[0], belief.noise, evidence.measured()
     t, m = noise.information(measured)
     cells, walls = np.searchsorted(noise.mean_at(first.walls[1:-1]), m), first.walls
     counts, information = (np.bincount(cells, each, len(first.weights)) for each in (None, t))
@@ -131,7 +130,7 @@ def _doubt(strata: list[_Sums]) -> tuple[Floats, Floats]:
 
 
 def _sums(population: Population, evidence: Evidence) -> _Sums:
-    measured = evidence.take(np.flatnonzero(evidence.n))
+    measured = evidence.measured()
     t, m = population.noise.information(measured)
     capped = population.resolvable(t, m)
     t_binned, m_binned, counts, bins = binned(population, capped, m)
@@ -166,7 +165,7 @@ def _least_variance(belief: Belief, evidence: Evidence) -> float:
 
     An item that is far noisier than the rest learns nothing from them, so its own error counts in full.
     """
-    noise, measured = belief.noise, evidence.take(np.flatnonzero(evidence.n))
+    noise, measured = belief.noise, evidence.measured()
     t, m = noise.information(measured)
     wild = measured.n > _WILD * noise.dispersion * t
     shared = (np.sqrt(noise.variance(m)).mean() * len(evidence)) ** 2 / t.sum()
@@ -175,11 +174,7 @@ def _least_variance(belief: Belief, evidence: Evidence) -> float:
 
 def _tilts(population: Population, weights: Floats) -> Floats:
     """Shape (cells, tilts), each with a mean of 0: bumps that widen away from the lines, and a shift."""
-    noise, means = population.noise, population.means
-    edges = noise.natural(noise.working(np.array(population.question.edges)))
-    axis = np.arcsinh((noise.natural(means)[:, None] - edges) / (0.5 * math.sqrt(noise.dispersion))).mean(
-        axis=1
-    )
+    means, axis = population.means, population.axis(0.5 * math.sqrt(population.noise.dispersion))
     count = min(math.ceil(np.ptp(axis) / _BUMP_SPACING), _MOST_BUMPS) + 1
     centres, spacing = np.linspace(axis[0], axis[-1], count, retstep=True)
     bumps = np.exp(-0.5 * ((axis[:, None] - centres) / spacing) ** 2)

@@ -57,6 +57,15 @@ class Population:
         inside = np.diff(np.clip(walls[:, None], ends[:, 0], ends[:, 1]), axis=0)
         return np.asarray(np.round(inside / np.maximum(np.diff(walls), 1e-300)[:, None], 6))
 
+    @property
+    def natural_edges(self) -> Floats:
+        return self.noise.natural(self.noise.working(np.array(self.question.edges)))
+
+    def axis(self, unit: float) -> Floats:
+        """Each cell's distance from the edges: in proportion up to about `unit`, then as its logarithm."""
+        distances = self.noise.natural(self.means)[:, None] - self.natural_edges
+        return np.asarray(np.arcsinh(distances / unit).mean(axis=1))
+
     def resolvable(self, t: Floats, m: Floats) -> Floats:
         """Cap information where the cells are too coarse for it, which is many deviations from any line."""
         widths: Floats = np.maximum(np.diff(self.noise.mean_at(self.walls)), 1e-100)
@@ -90,7 +99,7 @@ class Population:
 
     def posterior(self, evidence: Evidence) -> Posterior:
         """For items that have all been measured."""
-        firsts, groups = distinct(evidence.n, evidence.total, evidence.squares)
+        firsts, groups = distinct(*evidence.sums)
         states = evidence.take(firsts)
         t, m = self.noise.information(states)
         capped = self.resolvable(t, m)
@@ -156,7 +165,7 @@ def fit_population(
     question: Question, evidence: Evidence, detail: float = DETAIL, *, learns_early: bool = False
 ) -> Population:
     """Learn the population from the items. With few it stays a broad default, unless it `learns_early`."""
-    evidence = evidence.take(np.flatnonzero(evidence.n))
+    evidence = evidence.measured()
     noise = fit_noise(question, evidence)
     default = _default_population(question, noise, noise.means(evidence))
     learns_early = learns_early and noise.bounded and len(evidence) > 0
@@ -248,11 +257,7 @@ def _knot_positions(population: Population, closest: float) -> Floats:
     Knots crowd near the edges, but no closer than the evidence can tell apart: closer ones fit its noise,
     and a chance hole at a line would make every verdict look safe.
     """
-    noise = population.noise
-    edges = noise.natural(noise.working(np.array(population.question.edges)))
-    centres = noise.natural(population.means)
-    unit = max(0.5 * math.sqrt(noise.dispersion), closest / _KNOT_SPACING)
-    axis = np.arcsinh((centres[:, None] - edges) / unit).mean(axis=1)
+    axis = population.axis(max(0.5 * math.sqrt(population.noise.dispersion), closest / _KNOT_SPACING))
     axis -= axis[0]
     return np.asarray(axis / axis[-1] * min(math.ceil(axis[-1] / _KNOT_SPACING), _MOST_KNOTS))
 

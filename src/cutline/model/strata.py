@@ -63,8 +63,7 @@ def _stratify(pooled: Population, prediction: Prediction, most: int) -> tuple[In
 
     Returns each item's stratum, and each stratum's mean distance.
     """
-    noise = pooled.noise
-    edges = noise.natural(noise.working(np.array(pooled.question.edges)))
+    edges = pooled.natural_edges
     distance = np.arcsinh((prediction.mean - edges[:, None]) / prediction.deviation).sum(axis=0)
     doubt = np.log(prediction.deviation / np.median(prediction.deviation))
     # The step starts at what would just do for the distance alone.

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from cutline.evidence import Evidence, distinct
-from cutline.model.belief import Belief
-from cutline.model.population import fit_population
+from cutline.items import Items
+from cutline.model.belief import STRATA_FOR_PLANS, Belief, fit_belief
 from cutline.question import NO_SIDE, Bools, Floats, Goal, Ints, Question
 from cutline.randomness import tie_order
 
@@ -17,20 +17,22 @@ _CHUNK = 4096
 _MARGIN = 1e-4
 
 
-def fit_with_line(question: Question, evidence: Evidence, fit: Callable[[Question], Belief]) -> Belief:
-    """The belief that `fit` gives for a question. Without a threshold, it is about the line at which as
-    many items are expected above as are wanted.
+def fit_with_line(
+    question: Question, items: Items, evidence: Evidence, strata: int = STRATA_FOR_PLANS
+) -> Belief:
+    """`fit_belief`; without a threshold, about the line that has as many items above it as are wanted.
 
-    Cells are finest at the line, so the line and the fit are found in turns. The first turns are cheap ones.
+    Cells are finest at the line, so the line and the fit are found in turns. The first turns are cheap ones,
+    which leave the features out.
     """
     if not question.goal.ranks:
-        return fit(question)
+        return fit_belief(question, items, evidence, strata)
     if evidence.n.any():
         share = question.goal.above(len(evidence)) / len(evidence)
         question = _at(question, float(np.quantile(evidence.mean[evidence.n > 0], 1 - share)), 0.02)
-    for turns, method in ((3, lambda asked: Belief((fit_population(asked, evidence),))), (2, fit)):
+    for turns, table in ((3, Items(items.ids)), (2, items)):
         for _ in range(turns):
-            belief = method(question)
+            belief = fit_belief(question, table, evidence, strata)
             if (line := _better_line(belief, evidence)) is None:
                 break
             question = _at(question, line, _MARGIN)
@@ -65,7 +67,7 @@ def chances_of_top(belief: Belief, evidence: Evidence) -> Floats:
     """
     from scipy.special import ndtr
 
-    states, wanted = _States(belief, evidence), belief.populations[0].question.goal.above(len(evidence))
+    states, wanted = _States(belief, evidence), belief.question.goal.above(len(evidence))
     mean, variance = np.zeros((2, len(belief.populations[0].means)))
     for _, counts, chances in states.chances():
         exceeds = _exceeds(chances)
@@ -100,7 +102,7 @@ class _States:
 
     def __init__(self, belief: Belief, evidence: Evidence) -> None:
         strata = belief.strata_of(len(evidence))
-        firsts, self.of_item = distinct(evidence.n, evidence.total, evidence.squares, strata)
+        firsts, self.of_item = distinct(*evidence.sums, strata)
         self.counts = np.bincount(self.of_item)
         self._belief, self._evidence, self._strata = belief, evidence.take(firsts), strata[firsts]
 
@@ -109,8 +111,5 @@ class _States:
         for population, members in self._belief.members(self._strata):
             for start in range(0, len(members), _CHUNK):
                 rows = members[start : start + _CHUNK]
-                measured = self._evidence.n[rows] > 0
-                t, m = population.noise.information(self._evidence.take(rows[measured]))
-                chances = np.tile(population.weights, (len(rows), 1))
-                chances[measured] *= population.likelihood(population.resolvable(t, m), m)
+                chances = population.weights * population.likelihood_of(self._evidence.take(rows))
                 yield rows, self.counts[rows], chances / chances.sum(axis=1, keepdims=True)

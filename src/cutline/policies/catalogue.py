@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any, TypeAlias
 
-from cutline.errors import CutlineError, brief
+from cutline.errors import CutlineError, CutlineWarning, brief
 from cutline.policies.apt import APT
 from cutline.policies.augucb import AugUCB
 from cutline.policies.auto import Auto
@@ -95,6 +96,22 @@ def policy_name(policy: Policy) -> str:
 def is_same_policy(one: str, other: str) -> bool:
     """Compare two names. A function's name tells nothing of what it does, so any two functions pass."""
     return one == other or (one.startswith(CUSTOM_PREFIX) and other.startswith(CUSTOM_PREFIX))
+
+
+def check_aim(policy: Policy, question: Question, until: str) -> None:
+    """Refuse a policy that can't work toward the study's end, and warn of one that works toward another."""
+    name = policy_name(policy)
+    if question.goal.ranks and is_chooser(policy):
+        raise CutlineError(
+            f"Policy {name} needs a fixed threshold, which {question.goal.name} doesn't have. Use 'auto'."
+        )
+    if until == "settled" and not (isinstance(policy, (Auto, Uniform)) or name.startswith(CUSTOM_PREFIX)):
+        warnings.warn(
+            f"Policy {name} aims at good guesses, and leaves clear items unproved, so until='settled' may "
+            "spend the budget and settle few. Use policy 'auto', which works toward proof.",
+            CutlineWarning,
+            stacklevel=3,
+        )
 
 
 def bind(policy: Formula | Chooser, problem: Problem, origin: float) -> Rule:

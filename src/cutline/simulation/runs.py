@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from cutline.analysis import Analysis
 from cutline.costs import COST
 from cutline.errors import CutlineError
 from cutline.evidence import Evidence, distinct
@@ -21,9 +22,9 @@ from cutline.policies.base import Formula, Problem, Ranker
 from cutline.policies.catalogue import Policy, bind, policy_name
 from cutline.policies.choosing import choice_keys, is_chooser
 from cutline.policies.custom import Custom, CustomChooser
-from cutline.policies.planning import Fit, Request, plan, refit, uses_belief, weighs_costs
+from cutline.policies.fits import Fit, Request
+from cutline.policies.planning import plan, refit, uses_belief
 from cutline.question import NO_SIDE, Floats, Ints, Question
-from cutline.result import Analysis
 from cutline.simulation.choosing import compiled_choice, spend_by_choice
 from cutline.simulation.compiling import c_function, compilable_formula
 from cutline.simulation.levels import ByLevel
@@ -173,7 +174,7 @@ class _Studies:
         """`spend_up_to`, where tickets have costs or bring several values."""
         experiment, pricing = self._experiment, self._experiment.pricing
         costs = np.ones(len(experiment.items)) if pricing.costs is None else pricing.costs
-        offsets = np.log(costs / pricing.typical) * weighs_costs(experiment.policy)
+        offsets = np.log(costs / pricing.typical) * uses_belief(experiment.policy)
         rounds = batch_sizes(budget, experiment.rounds) if experiment.rounds else []
         # Each round leaves the later ones their share of the budget.
         keeps = iter(budget - np.cumsum(rounds))
@@ -217,7 +218,7 @@ class _Studies:
         question, evidence = experiment.question, self._first_run()
         beliefs = experiment.shared.beliefs if experiment.shared else {}
         if self._spent in beliefs:
-            firsts, state_of = distinct(evidence.n, evidence.total, evidence.squares)
+            firsts, state_of = distinct(*evidence.sums)
             states = evidence.take(firsts)
             sides = likeliest_side(
                 question, states, beliefs[self._spent].posterior(states, run.strata[firsts])

@@ -10,7 +10,7 @@ from cutline.errors import CutlineError
 from cutline.evidence import Evidence
 from cutline.items import Items
 from cutline.model.raters import Ratings
-from cutline.model.weights import Weighing, weigh
+from cutline.model.weighing import Weighing, weigh
 from cutline.study.settings import Settings
 from cutline.study.store import Store
 from cutline.study.tickets import Record

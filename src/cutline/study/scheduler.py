@@ -14,11 +14,12 @@ import numpy as np
 
 from cutline.guarantees.settling import SettledTracker
 from cutline.items import MOST_ITEMS
-from cutline.model.weights import Weighing
+from cutline.model.weighing import Weighing
 from cutline.policies.base import UNMEASURED, Problem
 from cutline.policies.catalogue import Policy
 from cutline.policies.choosing import is_chooser
-from cutline.policies.planning import Fit, Plan, Request, is_fitted, plan, refit, weighs_costs
+from cutline.policies.fits import Fit, Request
+from cutline.policies.planning import Plan, is_fitted, plan, refit, uses_belief
 from cutline.question import Floats
 from cutline.randomness import tie_order
 from cutline.study.billing import expected_cost, expected_costs, given_costs
@@ -36,6 +37,13 @@ def _ordered(index: float) -> int:
     """An integer that sorts as the index does, with room under it for the rest of an entry."""
     size = int.from_bytes(struct.pack(">d", abs(index))) << (64 + 2 * _BITS)
     return -size if index < 0 else size
+
+
+def _with_views(field: Any) -> Any:
+    """A ranker with memory views for its arrays, which Python reads much faster."""
+    if isinstance(field, np.ndarray):
+        return field.data
+    return field._make(map(_with_views, field)) if hasattr(field, "rank") else field
 
 
 class Scheduler:
@@ -87,7 +95,7 @@ class Scheduler:
         basis = (self._terms, totals.origin, fit, self._is_serial)
         if basis != self._basis:
             problem = dataclasses.replace(self._problem, one_at_a_time=self._is_serial)
-            self._rebuild(plan(self._policy, problem, fit, totals.origin or 0.0).for_python())
+            self._rebuild(plan(self._policy, problem, fit, totals.origin or 0.0))
             self._choices = Choices(state, self._policy, problem) if is_chooser(self._policy) else None
             self._basis = basis
         if self._choices is not None:
@@ -204,7 +212,7 @@ class Scheduler:
             self._heapify()
 
     def _rebuild(self, planned: Plan) -> None:
-        state, settings, index = self._state, self._state.settings, planned.ranker.rank
+        state, settings, index = self._state, self._state.settings, _with_views(planned.ranker).rank
         samples = settings.samples
 
         def rank(n: int, total: float, squares: float, out: int, stratum: int) -> int:
@@ -213,7 +221,7 @@ class Scheduler:
         # Items with yes/no values or ratings share a few states.
         cached = functools.lru_cache(1 << 16 if settings.question.scale.bounded else 0)
         self._rank, self._index = cached(rank), cached(index)
-        self._weighs_costs = state.totals.has_costs and weighs_costs(self._policy)
+        self._weighs_costs = state.totals.has_costs and uses_belief(self._policy)
         self._strata = planned.strata.tolist()
         if len(self._ties) != len(state.items):
             places = tie_order(settings.seed, len(state.items)).argsort(kind="stable").argsort()

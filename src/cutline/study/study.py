@@ -19,8 +19,7 @@ from cutline.features import feature_columns
 from cutline.items import ItemId, Items, checked_ids
 from cutline.model.raters import Ratings
 from cutline.policies.base import Problem
-from cutline.policies.catalogue import PolicySpec, parse_policy, policy_name
-from cutline.policies.planning import check_aim
+from cutline.policies.catalogue import PolicySpec, check_aim, parse_policy, policy_name
 from cutline.policies.uniform import Uniform
 from cutline.question import Question, ScaleSpec, ThresholdSpec
 from cutline.result import Result

@@ -48,7 +48,7 @@ def best_cutoff(
 
     If more are needed than the `values` that remain, the cutoff is the one that finds the most with them.
     """
-    goal = belief.populations[0].question.goal
+    goal = belief.question.goal
     odds = goal.precision / (1 - goal.precision) * np.exp(-_DISTANCES)
     cutoffs = (odds / (1 + odds)).tolist()
 

@@ -69,7 +69,7 @@ def best_level(
     belief: Belief, evidence: Evidence, aim: Proving, samples: int, costs: Floats, values: float
 ) -> tuple[float, float]:
     """The level at which as many are likely to settle as it takes, and the price that `values` clears at."""
-    question, guarantee, items = belief.populations[0].question, aim.guarantee, len(evidence)
+    question, guarantee, items = belief.question, aim.guarantee, len(evidence)
     alone = guarantee.log_e_alone(question, items)
     log_e, later = (Bounds(question, guarantee, each, 0).log_e for each in (evidence, _projected(evidence)))
     growth = (later - log_e) / (_later_count(evidence.n) - evidence.n)

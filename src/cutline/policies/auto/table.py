@@ -79,7 +79,7 @@ def tabulate(
         # The look-up needs no curve, and compiled code wants one type.
         noise=belief.noise._replace(curve=None),
         origin=origin,
-        lines=lines_of(belief.populations[0].question, belief.noise),
+        lines=lines_of(belief.question, belief.noise),
         t=lattice.t,
         sizes=lattice.sizes,
         m=lattice.m.ravel(),

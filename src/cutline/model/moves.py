@@ -46,9 +46,11 @@ def moves(belief: Belief, strata: Ints, before: Evidence, afresh: Population, af
     cells, priors = _widened(belief, afresh)
     means = cells.noise.units.original(cells.means)
     walls = afresh.noise.working(cells.noise.units.original(cells.noise.mean_at(cells.walls)))
-    later = Population(afresh.question, afresh.noise, _natural(afresh, walls), _weights_on(afresh, walls))
+    later = Population(
+        afresh.question, afresh.noise, afresh.noise.finite_natural(walls), _weights_on(afresh, walls)
+    )
     kernels = _kernels(cells, later.weights)
-    firsts, state_of = distinct(strata, *(getattr(each, name) for each in (before, after) for name in _SUMS))
+    firsts, state_of = distinct(strata, *before.sums, *after.sums)
 
     def both(states: Ints) -> tuple[Floats, Floats]:
         rows = firsts[states]
@@ -73,9 +75,6 @@ def moves(belief: Belief, strata: Ints, before: Evidence, afresh: Population, af
     return Moves(lower, higher, lower_side, higher_side, fit_if_moved, fit_if_kept)
 
 
-_SUMS = ("n", "total", "squares")
-
-
 def _widened(belief: Belief, afresh: Population) -> tuple[Population, Floats]:
     """The cells, and the weights of each stratum. Unbounded means may have moved far past the old cells."""
     cells = belief.populations[0]
@@ -87,16 +86,10 @@ def _widened(belief: Belief, afresh: Population) -> tuple[Population, Floats]:
     return replace(cells, walls=np.r_[under, cells.walls, over], weights=priors[0]), priors
 
 
-def _natural(population: Population, working: Floats) -> Floats:
-    noise = population.noise
-    return noise.natural(working.clip(1e-12, 1 - 1e-12) if noise.bounded else working)
-
-
 def _weights_on(population: Population, walls: Floats) -> Floats:
     """What lies beyond the walls goes to the cells at the ends."""
-    below = np.interp(
-        _natural(population, walls[1:-1]), population.walls, np.r_[0, population.weights.cumsum()]
-    )
+    inner = population.noise.finite_natural(walls[1:-1])
+    below = np.interp(inner, population.walls, np.r_[0, population.weights.cumsum()])
     return np.maximum(np.diff(below, prepend=0.0, append=1.0), 1e-12)
 
 
@@ -121,7 +114,7 @@ def _kernels(cells: Population, afresh: Floats) -> Floats:
     place = 2 * np.arcsin(np.sqrt(cells.means)) if noise.bounded else cells.means
     sides = cells.question.side_of(noise.units.original(cells.means))
     rise = place - place[:, None]
-    least = max(cells.question.tolerance / noise.units.span, 0.0)
+    least = cells.question.tolerance / noise.units.span
     matters = (np.abs(rise) > 0.05 * math.sqrt(noise.dispersion)) & (
         np.abs(cells.means - cells.means[:, None]) > least
     )

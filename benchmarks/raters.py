@@ -23,7 +23,7 @@ VOTES, ROUNDS = 3, 6
 def ask_those_who_can(study, n, unseen):
     """`ask --raters`, where no rater can take the items that they didn't see."""
     core = core_of(study)
-    shares = Shares(core, list(unseen), n)
+    shares = Shares(core.store, list(unseen), n)
     for rater, positions in unseen.items():
         shares.had[rater] |= positions
     return [(core.ticket(record), record.rater) for record in core.ask(n, only=shares)]

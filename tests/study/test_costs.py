@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cutline import CutlineError, Measurement, Study
-from cutline.study import core_of, expected_cost, writes
+from cutline.study import core_of, cost_held, writes
 
 ITEMS = ["a", "b", "c"]
 
@@ -20,7 +20,7 @@ def make(request, tmp_path):
 
 
 def held(study):
-    return {ticket.item: expected_cost(study, ticket) for ticket in study.ask(len(study.items))}
+    return {ticket.item: cost_held(study, ticket) for ticket in study.ask(len(study.items))}
 
 
 @pytest.mark.parametrize(

@@ -63,3 +63,11 @@ def test_a_round_is_shared_evenly():
     assert all(items(first[rater] + second[rater]) == list(range(10)) for rater in first)
     with pytest.raises(CutlineError, match="each rater once"):
         ask_shared(study, 2, ["r1", "r1"])
+
+
+def test_a_result_that_is_named_with_its_rater_is_retracted_once(tmp_path):
+    with Study(["a"], threshold=0.5, budget=5, policy="lsa", storage=tmp_path / "s.db") as study:
+        (ticket,) = study.ask(rater=0)
+        study.tell(ticket, None)
+        study.retract(ticket, rater=0)
+        assert study.result().failed == 0

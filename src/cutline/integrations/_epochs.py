@@ -12,6 +12,7 @@ import anyio
 from cutline.items import ItemId
 from cutline.result import Result
 from cutline.study import Measurement, Study, Ticket, ask_distinct, ask_for, core_of, writes
+from cutline.study.driving import put_extra
 from cutline.study.tickets import ANSWERED, Record
 
 _Key: TypeAlias = tuple[ItemId, int]
@@ -52,7 +53,7 @@ class Epochs:
         self._tickets[epoch].update((ticket.item, ticket) for ticket in tickets)
         if tickets:
             lot = {"epoch": epoch, "tickets": [ticket.id for ticket in tickets]}
-            _put_extra(self.study, f"{self._run} {self._lots}", lot)
+            put_extra(self.study, f"{self._run} {self._lots}", lot)
             self._lots += 1
 
     async def accept(self, item: ItemId, epoch: int, has_ended: Callable[[], bool]) -> bool:
@@ -107,11 +108,6 @@ class Epochs:
         self._count_running()
         self.study.release(*self.study.open_tickets())
         return self.result()
-
-
-@writes
-def _put_extra(study: Study, name: str, data: object) -> None:
-    core_of(study).store.put_extra(name, data)
 
 
 @writes

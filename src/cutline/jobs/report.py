@@ -80,10 +80,6 @@ def _facts(study: Study, storage: str, name: str) -> Facts:
         settings.question.goal.size or settings.weigh_raters or settings.until == "settled"
     )
     can_grow = is_plain and askable.any() and settings.max_per_item is None
-    # A study of format 1 doesn't say whether it has imports, but its values then outnumber its tickets.
-    has_imports = state.totals.has_imports or (
-        costs is None and state.totals.values > result.spent * settings.samples
-    )
     # A database's URL may hold a password, and reports get passed around.
     is_url = "://" in storage
     argument = '"$STUDY"' if is_url else shlex.quote(f"./{storage}" if storage.startswith("-") else storage)
@@ -96,7 +92,7 @@ def _facts(study: Study, storage: str, name: str) -> Facts:
         askable=askable,
         costs=costs,
         forecast=_forecast(result, costs, askable) if can_grow else [],
-        equal_budget=equal_budget(result, costs) if is_plain and not has_imports else None,
+        equal_budget=equal_budget(result, costs) if is_plain and not state.has_imports else None,
     )
 
 

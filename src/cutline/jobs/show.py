@@ -10,7 +10,7 @@ from cutline.display.text import line_text, percent, printable, verdict_cells
 from cutline.jobs.labelling.items import named
 from cutline.result import Result
 from cutline.study import Study, core_of, reads
-from cutline.study.history import history_row
+from cutline.study.snapshots import history_row
 from cutline.study.tickets import LONGEST_NOTE, Record
 from cutline.verdicts import Verdict
 

@@ -21,7 +21,7 @@ from cutline.runners.options import RunOptions
 from cutline.runners.outage import OutageWatch
 from cutline.runners.outcomes import Outcome, read_batch, read_one, seconds_to_wait
 from cutline.runners.storing import Ended, store, store_value
-from cutline.study import Study, Ticket, core_of, expected_cost
+from cutline.study import Study, Ticket, core_of, cost_held
 
 # Seconds between looks at a study that other runners share.
 _POLL = 0.2
@@ -160,7 +160,7 @@ class Run:
             return outcome
         cost = outcome.cost
         if cost is None and outcome.value is not None and core_of(self._study).state.totals.has_costs:
-            cost = expected_cost(self._study, ticket)
+            cost = cost_held(self._study, ticket)
         return outcome._replace(cost=earlier + (cost or 0.0))
 
     def _pause(self, seconds: float, cause: Ended) -> None:

@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 from cutline.runners.outcomes import Outcome, stored_note
 from cutline.study import Study, Ticket, core_of
-from cutline.study.core import writes_idempotently
 from cutline.study.tickets import Answer
+from cutline.study.transactions import writes_idempotently
 
 Ended: TypeAlias = tuple[Ticket, Outcome]
 

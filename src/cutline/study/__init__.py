@@ -1,10 +1,9 @@
 """Tickets, scheduling and storage. Only `Study`, `Ticket` and `Measurement` are public."""
 
-from cutline.study.core import core_of, reads, writes
-from cutline.study.driving import ask_distinct, ask_for, expected_cost, lease_deadlines
-from cutline.study.raters import retract_rater
+from cutline.study.driving import ask_distinct, ask_for, cost_held, lease_deadlines
 from cutline.study.study import Study, open_without_policy, stored_result
 from cutline.study.tickets import Measurement, Ticket
+from cutline.study.transactions import core_of, reads, writes
 
 __all__ = [
     "Measurement",
@@ -13,11 +12,10 @@ __all__ = [
     "ask_distinct",
     "ask_for",
     "core_of",
-    "expected_cost",
+    "cost_held",
     "lease_deadlines",
     "open_without_policy",
     "reads",
-    "retract_rater",
     "stored_result",
     "writes",
 ]

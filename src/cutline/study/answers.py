@@ -1,10 +1,10 @@
-"""Checking what a user tells a study: values, notes, costs and raters."""
+"""Checking what a user tells a study: values, notes, costs and raters, and whether they are new."""
 
 from __future__ import annotations
 
 from array import array
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,7 +13,7 @@ from cutline.costs import checked_amount
 from cutline.errors import CutlineError, brief
 from cutline.question import Floats, Scale
 from cutline.study.settings import Settings
-from cutline.study.tickets import LONGEST_NOTE, Measurement, Ticket, Value
+from cutline.study.tickets import LONGEST_NOTE, UNSPENT, Answer, Measurement, Record, Ticket, Value
 
 LONGEST_RATER = 200
 NUMBERS = frozenset((float, int, bool, np.float64, np.bool_))
@@ -117,3 +117,63 @@ def value_text(value: Value) -> str:
         shown = ", ".join(f"{number:.15g}" for number in value[:10])
         return f"[{shown}{', …' if len(value) > 10 else ''}]"
     return f"{value:.15g}"
+
+
+def sort_out(
+    answers: Iterable[Answer], ticket_of: Callable[[Record], Ticket]
+) -> tuple[list[Answer], list[Answer]]:
+    """Those that are new; and those that were known, but bring a cost or a rater that their ticket lacks."""
+    news: dict[int, Answer] = {}
+    additions: dict[int, Answer] = {}
+    for answer in answers:
+        record = answer.record
+        earlier = news.get(record.serial)
+        if earlier is not None and (earlier.value is not None or answer.value is None):
+            news[record.serial] = _merged(earlier, answer, ticket_of)
+        elif record.state in UNSPENT or (
+            record.state != "told"
+            and answer.value is not None
+            and (record.state == "failed" or not _repeats(answer, record))
+        ):
+            news[record.serial] = answer
+        elif record.state == "told" or (record.state == "failed" and answer.cost is not None):
+            known = _as_answer(record)
+            # A call that is tried again, and fails again, may well cost something else.
+            if record.state == "failed":
+                known = known._replace(cost=None)
+            merged = _merged(additions.get(record.serial, known), answer, ticket_of)
+            if (merged.cost, merged.rater) != (record.cost, record.rater):
+                additions[record.serial] = merged
+    return list(news.values()), list(additions.values())
+
+
+def _merged(first: Answer, second: Answer, ticket_of: Callable[[Record], Ticket]) -> Answer:
+    """Two answers for one ticket, which must agree in all that both say."""
+    if first.value != second.value:
+        clash = "value", value_text(first.value), value_text(second.value)
+    elif first.cost is not None and second.cost not in (None, first.cost):
+        clash = "cost", f"{first.cost:.15g}", f"{second.cost:.15g}"
+    elif first.rater is not None and second.rater not in (None, first.rater):
+        clash = "rater", brief(first.rater), brief(second.rater)
+    else:
+        cost = second.cost if first.cost is None else first.cost
+        return first._replace(cost=cost, rater=first.rater or second.rater)
+    ticket, (what, old, new) = ticket_of(first.record), clash
+    raise CutlineError(
+        f"Ticket {ticket.id} (item {brief(ticket.item)}) already has the {what} {old}, and now "
+        f"came with {new}. The first {what} stays; to correct it, retract it first."
+    )
+
+
+def _as_answer(record: Record) -> Answer:
+    value = None if record.state == "failed" else record.brought
+    return Answer(record, value, record.note, record.source, record.cost, record.rater)
+
+
+def _repeats(answer: Answer, record: Record) -> bool:
+    """Whether an answer only says again what was taken back, as a file that is told twice does."""
+    return (
+        answer.value == record.brought
+        and answer.cost in (None, record.cost)
+        and answer.rater in (None, record.rater)
+    )

@@ -1,34 +1,29 @@
-"""The rules of a study: how each event changes its state and its history, in a transaction.
+"""The rules of a study: how each event changes its state and its history.
 
-Users get them through `Study`. Code in this package that needs more gets them from `core_of`.
+Users get them through `Study`. Code in this package that needs more gets them by `transactions.py`.
 """
 
 from __future__ import annotations
 
 import dataclasses
-import functools
 import time
 from array import array
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Protocol, TypeVar, cast
-
-import numpy as np
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Protocol
 
 from cutline.costs import COST
 from cutline.errors import CutlineError, brief
-from cutline.features import fitted_to
-from cutline.items import MOST_ITEMS, Column, Items
+from cutline.items import Column, Items
 from cutline.policies.catalogue import Policy
 from cutline.policies.planning import uses_belief
-from cutline.study.answers import value_text
-from cutline.study.billing import expected_cost, given_costs, learn_cost
-from cutline.study.ratings import check_weighable, weighing_of
+from cutline.study.answers import checked_rater, sort_out
+from cutline.study.billing import expected_cost, learn_cost
+from cutline.study.raters import Shares, weighing_of
 from cutline.study.scheduler import Scheduler
+from cutline.study.starting import items_to_add
 from cutline.study.state import ticks
-from cutline.study.store import Disconnected, Store
+from cutline.study.store import Store
 from cutline.study.tickets import ANSWERED, UNSPENT, Answer, Record, Ticket, TicketState
-
-_F = TypeVar("_F", bound=Callable[..., Any])
 
 
 class Limit(Protocol):
@@ -53,11 +48,11 @@ class Core:
     def __init__(self, store: Store, policy: Policy) -> None:
         self.store, self.state = store, store.state
         self.scheduler = Scheduler(store.state, policy)
-        self._in_transaction = False
-        self._unsaved: set[int] = set()
+        self.in_transaction = False
+        self.unsaved: set[int] = set()
 
     def _changed(self, position: int) -> None:
-        self._unsaved.add(position)
+        self.unsaved.add(position)
         self.scheduler.rank_again(position)
 
     def ticket(self, record: Record) -> Ticket:
@@ -70,6 +65,11 @@ class Core:
         """The records of tickets, or of their ids."""
         serials = list(map(self.serial_of, tickets))
         return list(map(self.store.get(serials).__getitem__, serials))
+
+    def results_of(self, rater: str) -> list[Record]:
+        if not (records := self.store.rated(checked_rater(rater))):
+            raise CutlineError(f"The study has no rater {brief(rater)}. Its history shows the raters' names.")
+        return [record for record in records if record.state in ANSWERED]
 
     def serial_of(self, ticket: object) -> int:
         state = self.state
@@ -113,6 +113,17 @@ class Core:
         self.store.put(records)
         return records
 
+    def ask_raters(self, n: int, raters: Iterable[object], lease: float | None = None) -> list[Record]:
+        """`ask`, with the tickets shared among raters, none of whom gets an item twice."""
+        names = list(map(checked_rater, raters))
+        if not names or len(set(names)) < len(names):
+            raise CutlineError(f"Name each rater once, not {brief(names)}.")
+        self.expire()
+        n = min(n, self.state.totals.remaining)
+        records = self.ask(n, lease, only=Shares(self.store, names, n))
+        self.state.totals.has_raters |= bool(records)
+        return records
+
     def expire(self) -> None:
         self.give_back(self.store.open_records(due_by=time.time()), "expired")
 
@@ -141,37 +152,14 @@ class Core:
         return record
 
     def answer(self, answers: Sequence[Answer]) -> int:
-        """Store answers, all or none, and return how many were not already known.
-
-        One that was known may still bring the cost or the rater that its ticket lacks.
-        """
-        news: dict[int, Answer] = {}
-        additions: dict[int, Answer] = {}
-        for answer in answers:
-            record = answer.record
-            earlier = news.get(record.serial)
-            if earlier is not None and (earlier.value is not None or answer.value is None):
-                news[record.serial] = self._merged(earlier, answer)
-            elif record.state in UNSPENT or (
-                record.state != "told"
-                and answer.value is not None
-                and (record.state == "failed" or not _repeats(answer, record))
-            ):
-                news[record.serial] = answer
-            elif record.state == "told" or (record.state == "failed" and answer.cost is not None):
-                known = _as_answer(record)
-                # A call that is tried again, and fails again, may well cost something else.
-                if record.state == "failed":
-                    known = known._replace(cost=None)
-                merged = self._merged(additions.get(record.serial, known), answer)
-                if (merged.cost, merged.rater) != (record.cost, record.rater):
-                    additions[record.serial] = merged
+        """Store answers, all or none, and return how many were not already known."""
+        news, additions = sort_out(answers, self.ticket)
         now = time.time()
-        for answer in additions.values():
+        for answer in additions:
             self._attribute(answer)
-        for answer in news.values():
+        for answer in news:
             self._accept(answer, now)
-        self.store.put([answer.record for answer in (*additions.values(), *news.values())])
+        self.store.put([answer.record for answer in (*additions, *news)])
         return len(news)
 
     def answer_plainly(self, ticket: object, value: float) -> bool:
@@ -193,23 +181,6 @@ class Core:
         self._changed(record.position)
         self.store.put((record,))
         return True
-
-    def _merged(self, first: Answer, second: Answer) -> Answer:
-        """Two answers for one ticket, which must agree in all that both say."""
-        if first.value != second.value:
-            clash = "value", value_text(first.value), value_text(second.value)
-        elif first.cost is not None and second.cost not in (None, first.cost):
-            clash = "cost", f"{first.cost:.15g}", f"{second.cost:.15g}"
-        elif first.rater is not None and second.rater not in (None, first.rater):
-            clash = "rater", brief(first.rater), brief(second.rater)
-        else:
-            cost = second.cost if first.cost is None else first.cost
-            return first._replace(cost=cost, rater=first.rater or second.rater)
-        ticket, (what, old, new) = self.ticket(first.record), clash
-        raise CutlineError(
-            f"Ticket {ticket.id} (item {brief(ticket.item)}) already has the {what} {old}, and now "
-            f"came with {new}. The first {what} stays; to correct it, retract it first."
-        )
 
     def _accept(self, answer: Answer, now: float) -> None:
         state, totals, tallies = self.state, self.state.totals, self.state.tallies
@@ -328,25 +299,8 @@ class Core:
 
     def add_items(self, items: Items) -> None:
         """Add those of these items that the study doesn't have yet."""
-        check_weighable(self.state.settings, items)
-        known = self.state.items.positions
-        new = items.take([row for row, item in enumerate(items.ids) if item not in known])
-        if len(known) + len(new) > MOST_ITEMS:
-            raise CutlineError(f"That would pass the limit of {MOST_ITEMS:,} items. Split the study.")
-        if COST in items.columns and not self.state.totals.has_costs:
-            raise CutlineError(
-                "This study's budget counts tickets, so its items can't have costs. Leave the costs out, or "
-                "start a study with them."
-            )
-        if len(new) and self.state.totals.has_costs and COST not in new.columns:
-            guess, vary = given_costs(self.state.items)
-            if vary:
-                raise CutlineError(
-                    f"The study has costs, and {brief(new.ids[0])} has none. Give its cost too."
-                )
-            new = Items(new.ids, {**new.columns, COST: np.full(len(new), guess)})
-        if len(new):
-            self.state.add_items(fitted_to(self.state.items, new))
+        if len(new := items_to_add(self.state, items)):
+            self.state.add_items(new)
 
     def set_columns(self, columns: Mapping[str, Column]) -> None:
         """Add or replace whole columns of the items. With the first costs, the budget is in their unit."""
@@ -354,73 +308,3 @@ class Core:
             self.state.totals.count_in_costs()
         items = self.state.items
         self.state.items = Items(items.ids, {**items.columns, **columns})
-
-
-def _as_answer(record: Record) -> Answer:
-    value = None if record.state == "failed" else record.brought
-    return Answer(record, value, record.note, record.source, record.cost, record.rater)
-
-
-def _repeats(answer: Answer, record: Record) -> bool:
-    """Whether an answer only says again what was taken back, as a file that is told twice does."""
-    return (
-        answer.value == record.brought
-        and answer.cost in (None, record.cost)
-        and answer.rater in (None, record.rater)
-    )
-
-
-class HasCore:
-    """The base of `Study`, which gives the functions below its core."""
-
-    _core: Core
-
-
-def core_of(study: HasCore) -> Core:
-    return study._core
-
-
-def reads(function: _F) -> _F:
-    """The function, whose first argument is a study, sees one state of it and keeps no writer waiting."""
-    return _transaction(function, write=False, retries=1)
-
-
-def writes(function: _F) -> _F:
-    """All of the function's changes are stored, or on an error none. Such functions may call one another."""
-    return _transaction(function, write=True, retries=0)
-
-
-def writes_idempotently(function: _F) -> _F:
-    """`writes`, for a function that does no harm if it runs twice, and so can outlast a lost connection."""
-    return _transaction(function, write=True, retries=1)
-
-
-def _transaction(function: _F, *, write: bool, retries: int) -> _F:
-    """Not a `with` block, since Ctrl-C between a block's body and its exit would leave it open."""
-
-    @functools.wraps(function)
-    def transaction(study: HasCore, *arguments: Any, **keywords: Any) -> Any:
-        core = study._core
-        store, tries_left = core.store, retries
-        with store.lock:
-            if core._in_transaction:
-                return function(study, *arguments, **keywords)
-            while True:
-                try:
-                    core._in_transaction = True
-                    for position in store.begin(write):
-                        core.scheduler.rank_again(position)
-                    result = function(study, *arguments, **keywords)
-                    store.commit(core._unsaved)
-                    return result
-                except BaseException as error:
-                    # A refusal comes before its event changes anything. Other errors may come midway.
-                    store.rollback(reload=bool(core._unsaved) or type(error) is not CutlineError)
-                    if not (tries_left and isinstance(error, Disconnected)):
-                        raise
-                    tries_left -= 1
-                finally:
-                    core._in_transaction = False
-                    core._unsaved.clear()
-
-    return cast(_F, transaction)

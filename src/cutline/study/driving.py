@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 from cutline.items import ItemId
-from cutline.study.core import Distinct, HasCore, core_of, reads, writes
+from cutline.study.core import Core, Distinct
 from cutline.study.tickets import Ticket
+from cutline.study.transactions import HasCore, core_of, reads, writes
+
+_REMARKS = "remarks"
 
 
 @writes
@@ -30,6 +34,31 @@ def lease_deadlines(study: HasCore) -> list[float]:
 
 
 @reads
-def expected_cost(study: HasCore, ticket: Ticket | str) -> float:
+def cost_held(study: HasCore, ticket: Ticket | str) -> float:
     """What the ticket held of the budget when it was issued: 1 in a study without costs."""
     return core_of(study).find([ticket])[0].expected_cost or 1.0
+
+
+@writes
+def put_extra(study: HasCore, name: str, data: Any) -> None:
+    """Keep JSON data of a driver's own with the study."""
+    core_of(study).store.put_extra(name, data)
+
+
+@reads
+def extra(study: HasCore, name: str) -> Any:
+    return core_of(study).store.extra(name)
+
+
+def put_remarks(core: Core, remarks: list[str]) -> None:
+    """What a driver has to say of the verdicts. Results warn of it until the evidence changes."""
+    core.store.put_extra(_REMARKS, {"as_of": _moment(core), "remarks": remarks})
+
+
+def current_remarks(core: Core) -> list[str]:
+    kept = core.store.extra(_REMARKS)
+    return list(kept["remarks"]) if kept and kept["as_of"] == _moment(core) else []
+
+
+def _moment(core: Core) -> list[int]:
+    return [core.state.totals.values, core.state.totals.next_serial]

@@ -1,34 +1,69 @@
-"""Tickets for named raters, none of whom gets an item twice."""
+"""A study's raters: who answered what, and who is to get which ticket."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import Counter
 
-from cutline.errors import CutlineError, brief
-from cutline.study.answers import checked_rater
-from cutline.study.core import Core, HasCore, core_of, writes
-from cutline.study.ratings import weighing_of
-from cutline.study.tickets import ANSWERED, Record
+import numpy as np
+
+from cutline.evidence import Evidence
+from cutline.model.raters import Ratings
+from cutline.model.weighing import Weighing, weigh
+from cutline.study.store import Store
+from cutline.study.tickets import Record
+
+
+def ratings_of(store: Store) -> Ratings:
+    """Of the raters who have an answer that counts, or an open ticket."""
+    records = store.rated() if store.state.totals.has_raters else []
+    told = [record for record in records if record.state == "told"]
+    out = Counter(record.rater or "" for record in records if record.state == "open")
+    names = sorted({*out, *(record.rater or "" for record in told)}, key=lambda name: (len(name), name))
+    numbers = {name: number for number, name in enumerate(names)}
+    return Ratings(
+        names,
+        np.array([numbers[record.rater or ""] for record in told], np.int64),
+        np.array([record.position for record in told], np.int64),
+        np.array([record.value for record in told], float),
+        np.array([out[name] for name in names], np.int64),
+        _without_repeats(store, told),
+        store.state.settings.weigh_raters,
+    )
+
+
+def _without_repeats(store: Store, told: list[Record]) -> Evidence | None:
+    firsts: dict[tuple[int, str | None], Record] = {}
+    if not (repeats := [r for r in told if firsts.setdefault((r.position, r.rater), r) is not r]):
+        return None
+    whole = store.state.evidence()
+    positions = np.array([record.position for record in repeats for _ in record.values])
+    values = np.array([value for record in repeats for value in record.values]) - whole.origin
+    n, total, squares = (np.bincount(positions, each, len(whole.n)) for each in (None, values, values**2))
+    return Evidence(whole.n - n, whole.total - total, whole.squares - squares, whole.origin)
+
+
+def weighing_of(store: Store) -> Weighing:
+    return weigh(ratings_of(store), store.state.evidence())
 
 
 class Shares:
-    """Deals `n` tickets to raters as evenly as can be. An item is `in` it if no rater can take it.
+    """Deals `n` tickets to raters as evenly as can be. An item is `in` it if all who have room have had it.
 
     Where raters are weighed, each ticket goes to the best who can take it, up to twice an even share. The
     most doubtful items come first, so those go to the best.
     """
 
-    def __init__(self, core: Core, raters: list[str], n: int) -> None:
+    def __init__(self, store: Store, raters: list[str], n: int) -> None:
         # An expired ticket may yet be answered. A released one wasn't seen, and a forgotten item is as new.
         self.had = {
-            rater: {r.position for r in core.store.rated(rater) if r.state not in ("released", "forgotten")}
+            rater: {r.position for r in store.rated(rater) if r.state not in ("released", "forgotten")}
             for rater in raters
         }
         self._dealt = dict.fromkeys(raters, 0)
         self._each, self._extra = divmod(n, len(raters))
         self._worth = dict.fromkeys(raters, 0.0)
-        if core.state.settings.weigh_raters:
-            weighing = weighing_of(core.store)
+        if store.state.settings.weigh_raters:
+            weighing = weighing_of(store)
             self._worth = {name: round(weighing.worth.get(name, weighing.usual_worth), 6) for name in raters}
             if len(set(self._worth.values())) > 1:
                 self._each, self._extra = -(-2 * n // len(raters)), 0
@@ -48,26 +83,3 @@ class Shares:
         self.had[rater].add(record.position)
         self._dealt[rater] += 1
         self._extra -= self._dealt[rater] > self._each
-
-
-def ask_raters(core: Core, n: int, raters: Iterable[object], lease: float | None) -> list[Record]:
-    names = list(map(checked_rater, raters))
-    if not names or len(set(names)) < len(names):
-        raise CutlineError(f"Name each rater once, not {brief(names)}.")
-    core.expire()
-    n = min(n, core.state.totals.remaining)
-    records = core.ask(n, lease, only=Shares(core, names, n))
-    core.state.totals.has_raters |= bool(records)
-    return records
-
-
-@writes
-def retract_rater(study: HasCore, rater: str) -> int:
-    """Take back all of a rater's results, and return how many there were."""
-    core = core_of(study)
-    records = core.store.rated(checked_rater(rater))
-    if not records:
-        raise CutlineError(f"The study has no rater {brief(rater)}. Its history shows the raters' names.")
-    results = [record for record in records if record.state in ANSWERED]
-    core.withdraw(results, "retracted")
-    return len(results)

@@ -4,39 +4,29 @@ from __future__ import annotations
 
 import copy
 import os
-import secrets
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NoReturn, Self
 
-import numpy as np
-
-from cutline.costs import COST, CostsSpec, amount_text, cost_column
-from cutline.earlier import EarlierSpec, earlier_columns
+from cutline.costs import CostsSpec, amount_text
+from cutline.earlier import EarlierSpec
 from cutline.errors import CutlineError, positive_number, whole_number
-from cutline.evidence import Evidence
-from cutline.features import feature_columns
-from cutline.items import ItemId, Items, checked_ids
-from cutline.model.raters import Ratings
+from cutline.items import ItemId
 from cutline.policies.base import Problem
 from cutline.policies.catalogue import PolicySpec, check_aim, parse_policy, policy_name
 from cutline.policies.uniform import Uniform
-from cutline.question import Question, ScaleSpec, ThresholdSpec
+from cutline.question import ScaleSpec, ThresholdSpec
 from cutline.result import Result
 from cutline.study.answers import NUMBERS, Row, checked_row, checked_rows, read_value
-from cutline.study.billing import billing_warnings
-from cutline.study.core import Core, HasCore, reads, writes, writes_idempotently
-from cutline.study.history import history_row
-from cutline.study.imported import imported_values
-from cutline.study.raters import ask_raters, retract_rater
-from cutline.study.ratings import check_weighable, ratings_of
-from cutline.study.remarks import current_remarks
+from cutline.study.core import Core
 from cutline.study.resuming import policy_on_reopening
 from cutline.study.settings import Settings
-from cutline.study.state import StudyState, Totals
+from cutline.study.snapshots import history_rows, snapshot
+from cutline.study.starting import first_state, item_table
+from cutline.study.state import Totals
 from cutline.study.store import MemoryStore
 from cutline.study.tickets import UNSPENT, Answer, Ticket
-from cutline.verdicts import Spending
+from cutline.study.transactions import HasCore, reads, writes, writes_idempotently
 
 _PAGE = 10_000
 
@@ -44,30 +34,37 @@ _PAGE = 10_000
 class Study(HasCore):
     """Hands out tickets for the measurements most worth making, and takes their values back.
 
-    Most studies need only `items` (distinct strings or integers), a `threshold` and a `budget`.
+        study = Study(items, threshold=0.8, budget=2000)
+        while tickets := study.ask(10):
+            for ticket in tickets:
+                study.tell(ticket, measure(ticket.item))
+        study.result().above
+
+    `items` are distinct strings or integers, and `budget` is how many tickets may be spent in all.
+    Most studies need no more than that. The other keywords come in five groups.
 
     The question:
         threshold: the line, or a band `(low, high)`. Within `tolerance` of it, either side is right.
         top, bottom: in place of a threshold, how many of the highest or lowest items are wanted.
         find, precision: end once `select` has this many items, of which that share (0.95) is right.
+
+    The values:
         scale: `"binary"`, a range `(low, high)`, or `"real"`.
+        samples: how many values one ticket brings.
         failure_value: count a failed measurement as this value.
         weigh_raters: judge what is true, weighing each answer by how reliable its rater proves to be.
 
     What is known beforehand:
         features: a mapping of columns, or a frame, with rows in the order of the items.
         earlier: the result of a study of such items, or a list of them, oldest first. Ids are matched.
-
-    What is paid:
-        budget: how many tickets may be spent in all; or with `costs`, how much in their unit.
         costs: what one ticket is expected to cost: in the order of the items, by id, or one guess for all.
-        samples: how many values one ticket brings.
-        max_per_item: the most values to gather for one item.
+            The budget is then in their unit.
 
-    Proof:
+    Proof, and when to stop:
         confidence: the level of the intervals and of `settled`.
         strict: bound the chance of any wrong settled verdict, not just their expected share.
         until: `"settled"` spends only on items that are not settled, and ends when none is left.
+        max_per_item: the most values to gather for one item.
 
     How it runs:
         policy: a name, an object from `cutline.policies`, `index(n, mean, variance, threshold)` or
@@ -81,48 +78,43 @@ class Study(HasCore):
         self,
         items: Iterable[ItemId],
         *,
-        threshold: ThresholdSpec | None = None,
         budget: float,
-        scale: ScaleSpec = Settings.scale,
-        policy: PolicySpec = Settings.policy,
-        seed: int = Settings.seed,
-        storage: str | os.PathLike[str] | None = None,
-        name: str = "default",
+        # The question
+        threshold: ThresholdSpec | None = None,
         tolerance: float = Settings.tolerance,
-        confidence: float = Settings.confidence,
-        strict: bool = Settings.strict,
-        until: Literal["budget", "settled"] = Settings.until,
-        max_per_item: int | None = Settings.max_per_item,
-        failure_value: float | None = Settings.failure_value,
-        costs: CostsSpec | None = None,
-        samples: int = Settings.samples,
         top: int | None = None,
         bottom: int | None = None,
         find: int | None = None,
         precision: float | None = None,
+        # The values
+        scale: ScaleSpec = Settings.scale,
+        samples: int = Settings.samples,
+        failure_value: float | None = None,
+        weigh_raters: bool = False,
+        # What is known beforehand
         features: Any = None,
         earlier: EarlierSpec | None = None,
-        weigh_raters: bool = Settings.weigh_raters,
+        costs: CostsSpec | None = None,
+        # Proof, and when to stop
+        confidence: float = Settings.confidence,
+        strict: bool = False,
+        until: Literal["budget", "settled"] = Settings.until,
+        max_per_item: int | None = None,
+        # How it runs
+        policy: PolicySpec = Settings.policy,
+        seed: int = Settings.seed,
+        storage: str | os.PathLike[str] | None = None,
+        name: str = "default",
     ) -> None:
         chosen = parse_policy(policy)
         settings = Settings.among(locals() | {"policy": policy_name(chosen)})
-        table = _table(items, settings.question, costs, features, earlier)
-        if not len(table):
-            raise CutlineError("There are no items. Give at least one id.")
-        check_weighable(settings, table)
-        totals = Totals(
-            0, settings.question.scale.origin, given_items=len(table), has_costs=costs is not None
-        )
-        totals.budget = totals.given_budget = totals.counted("budget", budget)
-        settings.question.goal.check(len(table))
+        state = first_state(settings, item_table(items, settings.question, costs, features, earlier), budget)
         check_aim(chosen, settings.question, settings.until)
-        chosen.prepared(Problem(settings.question, len(table), totals.budget))
-        state = StudyState(settings, "t" + secrets.token_hex(4), totals)
-        state.add_items(table)
+        chosen.prepared(Problem(settings.question, len(state.items), state.totals.budget))
         if storage is None:
             self._core = Core(MemoryStore(state), chosen)
         else:
-            from cutline.study.sql.catalogue import create_or_resume
+            from cutline.study.sql.opening import create_or_resume
 
             self._core = Core(create_or_resume(storage, name, state), chosen)
 
@@ -145,7 +137,7 @@ class Study(HasCore):
         if type(n) is not int or n < 0:
             n = whole_number("n", n, least=0)
         core, seconds = self._core, None if lease is None else positive_number("lease", lease)
-        records = core.ask(n, seconds) if rater is None else ask_raters(core, n, [rater], seconds)
+        records = core.ask(n, seconds) if rater is None else core.ask_raters(n, [rater], seconds)
         return list(map(core.ticket, records))
 
     def tell(
@@ -227,8 +219,8 @@ class Study(HasCore):
             if record.state in UNSPENT:
                 raise CutlineError(f"Ticket {self._core.ticket(record).id} has no result to retract.")
         if rater is not None:
-            retract_rater(self, rater)
-        self._core.withdraw(self._core.find(tickets) if rater else records, "retracted")
+            records += self._core.results_of(rater)
+        self._core.withdraw({record.serial: record for record in records}.values(), "retracted")
 
     def import_results(self, results: Iterable[Sequence[Any]]) -> None:
         """Add earlier measurements, as `(item, value[, note[, cost[, rater]]])`. They cost no budget."""
@@ -267,7 +259,7 @@ class Study(HasCore):
         In a study with costs they need `costs`, unless it has one guess for all. Features that
         are left out are unknown. `earlier` is what the study was started with.
         """
-        self._core.add_items(_table(items, self._core.state.settings.question, costs, features, earlier))
+        self._core.add_items(item_table(items, self._core.state.settings.question, costs, features, earlier))
 
     @writes
     def pause(self, items: Iterable[ItemId]) -> None:
@@ -355,39 +347,15 @@ class Study(HasCore):
         """Every ticket in order of issue, as plain records that pandas and Polars accept."""
         serials = range(1, self._totals().next_serial)
         for start in range(0, len(serials), _PAGE):
-            yield from self._page(serials[start : start + _PAGE])
-
-    @reads
-    def _page(self, serials: range) -> list[dict[str, Any]]:
-        records = self._core.store.get(serials).values()
-        return [history_row(self._core, record) for record in records]
+            yield from history_rows(self, serials[start : start + _PAGE])
 
     def result(self) -> Result:
         """The verdicts on what is known now. Calling it never changes what is asked next."""
         settings = self._core.state.settings
-        items, evidence, spending, ratings = self._snapshot()
+        items, evidence, spending, ratings = snapshot(self)
         return Result(
             items, settings.question, evidence, spending, settings.guarantee, settings.policy, ratings
         )
-
-    @reads
-    def _snapshot(self) -> tuple[Items, Evidence, Spending, Ratings]:
-        state, tallies, totals = self._core.state, self._core.state.tallies, self._core.state.totals
-        failing = np.flatnonzero(tallies.streak).tolist()
-        spending = Spending(
-            budget=totals.amount(totals.budget),
-            spent=totals.amount(totals.spent),
-            out=np.array(tallies.pending, np.int64),
-            failed=np.array(tallies.failed, np.int64),
-            set_aside=[state.items.ids[position] for position in failing if tallies.is_set_aside(position)],
-            has_costs=totals.has_costs,
-            samples=state.settings.samples,
-            remaining=totals.amount(totals.remaining),
-            overspent=totals.amount(max(totals.committed - totals.budget, 0)),
-            warnings=[*billing_warnings(state), *current_remarks(self._core)],
-            imported=imported_values(self._core),
-        )
-        return state.items, state.evidence(), spending, ratings_of(self._core.store)
 
     def close(self) -> None:
         """Let go of the storage. Nothing is lost without this."""
@@ -410,7 +378,7 @@ class Study(HasCore):
 
 def open_without_policy(storage: str | os.PathLike[str], name: str) -> Study:
     """For work that issues no tickets, and so can do without a user's own policy."""
-    from cutline.study.sql.catalogue import open_study
+    from cutline.study.sql.opening import open_study
 
     study = Study.__new__(Study)
     study._core = Core(open_study(storage, name), Uniform())
@@ -421,17 +389,3 @@ def open_without_policy(storage: str | os.PathLike[str], name: str) -> Study:
 def stored_result(storage: str | os.PathLike[str], name: str) -> Result:
     with open_without_policy(storage, name) as study:
         return study.result()
-
-
-def _table(
-    items: Iterable[ItemId],
-    question: Question,
-    costs: CostsSpec | None,
-    features: Any,
-    earlier: EarlierSpec | None,
-) -> Items:
-    ids, ordered = checked_ids(items), not isinstance(items, (set, frozenset))
-    columns = {} if costs is None else {COST: cost_column(costs, ids, ordered=ordered)}
-    columns |= {} if features is None else feature_columns(features, ids, ordered=ordered)
-    columns |= {} if earlier is None else earlier_columns(earlier, ids, question)
-    return Items(ids, columns)

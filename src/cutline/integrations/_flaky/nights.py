@@ -19,8 +19,8 @@ from cutline.integrations._flaky.runs import Attempt
 from cutline.integrations._flaky.seeding import Seeds, adopt_cases, import_seeds, read_seeds
 from cutline.integrations._flaky.stopping import now
 from cutline.items import Items
-from cutline.study import Study, Ticket, core_of, reads, writes
-from cutline.study.remarks import put_remarks
+from cutline.study import Study, Ticket, core_of, writes
+from cutline.study.driving import extra, put_extra, put_remarks
 from cutline.verdicts import Verdict
 
 _TESTS, _ENDING = "pytest", "pytest ending"
@@ -67,8 +67,8 @@ class Night:
         self._unsaved: list[tuple[Ticket, bool, str | None, float | None]] = []
         self.model = ChangeModel(options.threshold)
         self.changed: set[str] = set()
-        self._stored: dict[str, Any] = _load(self.study, _TESTS) or {}
-        self.seconds_to_end: float = _load(self.study, _ENDING) or 0.0
+        self._stored: dict[str, Any] = extra(self.study, _TESTS) or {}
+        self.seconds_to_end: float = extra(self.study, _ENDING) or 0.0
         for id_ in forgotten:
             self._stored.pop(id_, None)
         self.past = {id_: Past(**self._stored.get(id_, {})) for id_ in ids}
@@ -124,16 +124,11 @@ class Night:
     def remember_ending(self, seconds: float) -> None:
         """What it took from the last run to the end of pytest, so that the next hunt can allow for it."""
         with self.study as study:
-            _save_ending(study, seconds)
+            put_extra(study, _ENDING, seconds)
 
 
 def failures(verdict: Verdict) -> int:
     return verdict.n - round((verdict.mean or 0.0) * verdict.n)
-
-
-@reads
-def _load(study: Study, name: str) -> Any:
-    return core_of(study).store.extra(name)
 
 
 @writes
@@ -143,11 +138,6 @@ def _save(study: Study, tests: dict[str, dict[str, Any]], notes: list[str]) -> N
     put_remarks(core, notes)
     if core.state.totals.has_costs:
         core.state.totals.allow(0)
-
-
-@writes
-def _save_ending(study: Study, seconds: float) -> None:
-    core_of(study).store.put_extra(_ENDING, seconds)
 
 
 @writes

@@ -9,7 +9,8 @@ from cutline.errors import CutlineError, brief
 from cutline.files import ItemsFile
 from cutline.jobs.labelling.items import add_items, named
 from cutline.jobs.labelling.sending import balance
-from cutline.study import Study, core_of, retract_rater, writes
+from cutline.study import Study, core_of, writes
+from cutline.study.tickets import ANSWERED
 
 
 @writes
@@ -44,11 +45,12 @@ def edit(
             done.append(f"Items {verb}: {len(set(texts)):,}.")
     if retract or retract_notes:
         tickets = {*retract, *_noted(study, retract_notes)}
-        live = sum(record.state in ("told", "failed") for record in core_of(study).find(tickets))
+        live = sum(record.state in ANSWERED for record in core_of(study).find(tickets))
         study.retract(*tickets)
         done.append(f"Results retracted: {live:,}.")
     for rater in dict.fromkeys(retract_raters):
-        done.append(f"Results of {rater} retracted: {retract_rater(study, rater):,}.")
+        done.append(f"Results of {rater} retracted: {len(core_of(study).results_of(rater)):,}.")
+        study.retract(rater=rater)
     if release:
         before = study.pending
         study.release(*(study.open_tickets() if "all" in release else set(release)))

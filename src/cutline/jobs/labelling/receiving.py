@@ -20,7 +20,7 @@ from cutline.jobs.labelling.telling import Receipt, tell_file
 from cutline.jobs.labelling.versions import Mode
 from cutline.model.raters import rater_rows
 from cutline.study import Study, core_of, reads, writes
-from cutline.study.ratings import ratings_of
+from cutline.study.raters import ratings_of
 
 
 def receive_files(study: Study, paths: Sequence[Path], columns: Columns, *, mode: Mode, free: bool) -> str:

@@ -14,7 +14,6 @@ from cutline.jobs.labelling.sheets import RATER, Destination, check_hidden, hold
 from cutline.study import Study, core_of, reads, writes
 from cutline.study.answers import checked_rater
 from cutline.study.billing import expected_costs
-from cutline.study.raters import ask_raters
 from cutline.study.tickets import Record
 
 
@@ -95,7 +94,7 @@ def _warn_of_respelled(study: Study, raters: Sequence[str]) -> None:
 
 @writes
 def _issue(study: Study, size: int, raters: Sequence[str]) -> list[Record]:
-    return ask_raters(core_of(study), size, raters, None) if raters else core_of(study).ask(size)
+    return core_of(study).ask_raters(size, raters) if raters else core_of(study).ask(size)
 
 
 @writes

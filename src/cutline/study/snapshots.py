@@ -1,0 +1,94 @@
+"""A study at one moment, as its result and its history show it."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from cutline.evidence import Evidence
+from cutline.items import Items
+from cutline.model.raters import Ratings
+from cutline.study.billing import billing_warnings
+from cutline.study.core import Core
+from cutline.study.driving import current_remarks
+from cutline.study.raters import ratings_of
+from cutline.study.tickets import ANSWERED, UNSPENT, Record
+from cutline.study.transactions import HasCore, core_of, reads
+from cutline.verdicts import Imported, Spending
+
+# To check imported values, a sample of the items is enough, and keeps a result quick.
+_MOST_ITEMS, _MOST_TICKETS = 500, 20_000
+
+
+@reads
+def snapshot(study: HasCore) -> tuple[Items, Evidence, Spending, Ratings]:
+    """All that a result needs, so that it can be worked out after the transaction has ended."""
+    core = core_of(study)
+    state, tallies, totals = core.state, core.state.tallies, core.state.totals
+    failing = np.flatnonzero(tallies.streak).tolist()
+    spending = Spending(
+        budget=totals.amount(totals.budget),
+        spent=totals.amount(totals.spent),
+        out=np.array(tallies.pending, np.int64),
+        failed=np.array(tallies.failed, np.int64),
+        set_aside=[state.items.ids[position] for position in failing if tallies.is_set_aside(position)],
+        has_costs=totals.has_costs,
+        samples=state.settings.samples,
+        remaining=totals.amount(totals.remaining),
+        overspent=totals.amount(max(totals.committed - totals.budget, 0)),
+        warnings=[*billing_warnings(state), *current_remarks(core)],
+        imported=_imported(core),
+    )
+    return state.items, state.evidence(), spending, ratings_of(core.store)
+
+
+def _imported(core: Core) -> Imported | None:
+    """For some items that have both: the imported values, which a result checks against the study's own."""
+    totals, tallies = core.state.totals, core.state.tallies
+    if not (totals.spent and core.state.has_imports):
+        return None
+    issued, origin = np.array(tallies.issued), totals.origin or 0.0
+    chosen = np.random.default_rng(0).permutation(np.flatnonzero(issued > 1))[:_MOST_ITEMS]
+    chosen = chosen[: np.count_nonzero(issued[chosen].cumsum() < _MOST_TICKETS) + 1]
+    sums = np.zeros((2, 3, len(chosen)))
+    for column, position in enumerate(chosen.tolist()):
+        answered = [record for record in core.store.records_of(position) if record.state in ANSWERED]
+        for kind, free in zip(sums, (True, False), strict=True):
+            values = (
+                np.array([value for each in answered if each.free == free for value in each.values]) - origin
+            )
+            kind[:, column] = len(values), values.sum(), values @ values
+    both = (sums[:, 0] > 0).all(axis=0)
+    before, own = (
+        Evidence(n.astype(np.int64), total, squares, origin) for n, total, squares in sums[:, :, both]
+    )
+    return Imported(chosen[both], before, own) if both.any() else None
+
+
+@reads
+def history_rows(study: HasCore, serials: range) -> list[dict[str, Any]]:
+    core = core_of(study)
+    return [history_row(core, record) for record in core.store.get(serials).values()]
+
+
+def history_row(core: Core, record: Record) -> dict[str, Any]:
+    ticket, totals = core.ticket(record), core.state.totals
+    row = {
+        "ticket": ticket.id,
+        "item": ticket.item,
+        "repeat": record.repeat,
+        "state": record.state,
+        "value": record.value if record.several is None else record.values,
+        "note": record.note,
+        "late": record.late,
+        "free": record.free,
+        "time": datetime.fromtimestamp(record.time, UTC).isoformat(timespec="seconds"),
+    }
+    if totals.has_costs or totals.has_bills:
+        is_charged = totals.has_costs and not (record.free or record.state in UNSPENT)
+        row["cost"] = record.charge if is_charged else record.cost
+    if totals.has_raters:
+        row["rater"] = record.rater
+    return row

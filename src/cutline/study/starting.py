@@ -1,0 +1,88 @@
+"""From a user's arguments to a study's first state, and to the items that join it later."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from cutline.costs import COST, CostsSpec, cost_column
+from cutline.earlier import EarlierSpec, earlier_columns
+from cutline.errors import CutlineError, brief
+from cutline.features import feature_columns, fitted_to
+from cutline.items import MOST_ITEMS, ItemId, Items, checked_ids
+from cutline.question import Question
+from cutline.study.billing import given_costs
+from cutline.study.settings import Settings
+from cutline.study.state import StudyState, Totals
+
+
+def item_table(
+    items: Iterable[ItemId],
+    question: Question,
+    costs: CostsSpec | None,
+    features: Any,
+    earlier: EarlierSpec | None,
+) -> Items:
+    ids, ordered = checked_ids(items), not isinstance(items, (set, frozenset))
+    columns = {} if costs is None else {COST: cost_column(costs, ids, ordered=ordered)}
+    columns |= {} if features is None else feature_columns(features, ids, ordered=ordered)
+    columns |= {} if earlier is None else earlier_columns(earlier, ids, question)
+    return Items(ids, columns)
+
+
+def first_state(settings: Settings, items: Items, budget: float) -> StudyState:
+    if not len(items):
+        raise CutlineError("There are no items. Give at least one id.")
+    _check_weighable(settings, items)
+    totals = Totals(
+        0, settings.question.scale.origin, given_items=len(items), has_costs=COST in items.columns
+    )
+    totals.budget = totals.given_budget = totals.counted("budget", budget)
+    settings.question.goal.check(len(items))
+    state = StudyState(settings, "t" + secrets.token_hex(4), totals)
+    state.add_items(items)
+    return state
+
+
+def items_to_add(state: StudyState, items: Items) -> Items:
+    """Those of these items that the study doesn't have yet, with columns like its own."""
+    _check_weighable(state.settings, items)
+    known = state.items.positions
+    new = items.take([row for row, item in enumerate(items.ids) if item not in known])
+    if len(known) + len(new) > MOST_ITEMS:
+        raise CutlineError(f"That would pass the limit of {MOST_ITEMS:,} items. Split the study.")
+    if COST in items.columns and not state.totals.has_costs:
+        raise CutlineError(
+            "This study's budget counts tickets, so its items can't have costs. Leave the costs out, or "
+            "start a study with them."
+        )
+    if not len(new):
+        return new
+    if state.totals.has_costs and COST not in new.columns:
+        guess, vary = given_costs(state.items)
+        if vary:
+            raise CutlineError(f"The study has costs, and {brief(new.ids[0])} has none. Give its cost too.")
+        new = Items(new.ids, {**new.columns, COST: np.full(len(new), guess)})
+    return fitted_to(state.items, new)
+
+
+def _check_weighable(settings: Settings, items: Items) -> None:
+    """The weighed answers alone decide, and only between a true yes and a true no."""
+    if not settings.weigh_raters:
+        return
+    if (settings.scale, settings.threshold) != ("binary", 0.5):
+        raise CutlineError(
+            "weigh_raters needs yes/no values, and a threshold of 0.5. Change those, or leave it out."
+        )
+    clashes = {
+        "a tolerance": settings.tolerance,
+        "find": settings.find,
+        "samples": settings.samples > 1,
+        "until='settled'": settings.until == "settled",
+        "costs, features or earlier studies": items.columns,
+    }
+    for what in filter(clashes.get, clashes):
+        raise CutlineError(f"weigh_raters can't be used with {what}. Leave one of them out.")

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from cutline.display.text import amount, line_text, percent, printable, text_table
+from cutline.display.text import line_text, printable, text_table
 from cutline.earlier import belief_for, matching_positions, same_range
 from cutline.errors import CutlineError, brief, finite_number
 from cutline.items import ItemId
 from cutline.model.moves import moves
 from cutline.question import NO_SIDE, Floats, Side
 from cutline.result import Result, UnknownItem, analysis_of, verdicts_of
+from cutline.wording import expected_text, percent, share_text
 
 _ROWS_SHOWN = 15
 
@@ -92,11 +93,11 @@ class Changes:
         return len(self._rows)
 
     def __repr__(self) -> str:
-        expected = {name: amount(count) for name, count in self._expected().items()}
+        expected = {name: expected_text(count) for name, count in self._expected().items()}
         left_out = f" {len(self.left_out):,} more lack a verdict in one of them." if self.left_out else ""
         lines = [
             f"Items in both studies: {len(self):,} ({self._line}).{left_out}",
-            f"At least {self.certainty * 100:g}% sure: {len(self.worse):,} worse, "
+            f"At least {share_text(self.certainty)} sure: {len(self.worse):,} worse, "
             f"{len(self.better):,} better; {len(self.crossed):,} crossed the line, "
             f"{len(self.regressed):,} of them for the worse.",
             f"Expected in all: {expected['worse']} worse, {expected['better']} better; "

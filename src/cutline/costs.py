@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from itertools import islice
@@ -97,11 +96,3 @@ def typical_cost(costs: Floats) -> float:
 
 def costs_vary(costs: Floats) -> bool:
     return bool(costs.min() < costs.max())
-
-
-def amount_text(amount: float) -> str:
-    """A count in full, or money to the cent and to at least four digits, without needless zeros."""
-    if amount == int(amount):
-        return f"{int(amount):,}"
-    whole, _, part = f"{amount:,.{max(2, 3 - math.floor(math.log10(abs(amount))))}f}".partition(".")
-    return f"{whole}.{part.rstrip('0').ljust(2, '0')}"

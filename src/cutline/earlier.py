@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-import warnings
 from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
 
 from cutline.analysis import Analysis
-from cutline.errors import CutlineError, CutlineWarning, brief
+from cutline.errors import CutlineError, brief, warn
 from cutline.features import SCORES, Earlier
 from cutline.items import Column, ItemId, Items
 from cutline.model.belief import STRATA_FOR_RESULTS, Belief, fit_belief
@@ -47,11 +46,9 @@ def _kept(result: Result, ids: list[ItemId], question: Question) -> Earlier:
     estimate = np.where(rows >= 0, verdicts_of(result).columns["estimate"][rows], np.nan)
     known = np.flatnonzero(~np.isnan(estimate))
     if not len(known):
-        warnings.warn(
+        warn(
             f"The earlier study has a verdict on none of these items, so it can't help. Its ids are like "
-            f"{brief(old.items.ids[0])}, and these like {brief(ids[0] if ids else '')}.",
-            CutlineWarning,
-            stacklevel=5,
+            f"{brief(old.items.ids[0])}, and these like {brief(ids[0] if ids else '')}."
         )
     if not same_range(old.question, question):
         return Earlier(estimate, None)

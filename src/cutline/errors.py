@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import math
 import numbers
+import os
 import reprlib
+import sys
+import warnings
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -85,3 +90,12 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
             f"{purpose} needs the {extra!r} extra. Install it with: pip install 'cutline[{extra}]' "
             f"(in a clone: pip install '.[{extra}]')."
         ) from error
+
+
+def warn(message: str) -> None:
+    """Give a `CutlineWarning` that points at the user's own line, however deep in this package it arose."""
+    ours = (f"{Path(__file__).parent}{os.sep}", contextlib.__file__)
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(ours):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, CutlineWarning, stacklevel=level)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import datetime
 import re
-import warnings
 from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline.errors import CutlineError, CutlineWarning, brief
+from cutline.errors import CutlineError, brief, warn
 from cutline.items import Column, ItemId, Items
 from cutline.question import LARGEST_VALUE, Floats
 
@@ -98,11 +97,9 @@ def feature_columns(features: Any, ids: list[ItemId], *, ordered: bool = True) -
             )
         features = {name: frame.get_column(name) for name in frame.columns}
     if any(_has_ids_out_of_order(given, ids) for given in features.values()):
-        warnings.warn(
+        warn(
             "features holds the items' ids, in another order. Its rows are taken in the order of the items, "
-            "and not matched by id. Put them in that order, as frame.loc[items] does.",
-            CutlineWarning,
-            stacklevel=4,
+            "and not matched by id. Put them in that order, as frame.loc[items] does."
         )
     columns: dict[str, Column] = {}
     for name, given in features.items():
@@ -185,11 +182,9 @@ def _array(name: str, given: Any, ids: list[ItemId]) -> Column:
     if float in kinds or (values != ids and _are_quantities(set(values) - {None}, len(ids))):
         word = next(value for value in values if type(value) is str)
         cause = f"has the text {brief(word)} among its numbers" if float in kinds else "has numbers as text"
-        warnings.warn(
+        warn(
             f"Feature {brief(name)} {cause}, so they are taken as names of groups, in no order. "
-            "If they are quantities, give them as numbers, with None where one is unknown.",
-            CutlineWarning,
-            stacklevel=5,
+            "If they are quantities, give them as numbers, with None where one is unknown."
         )
     return np.array([f"{value:.15g}" if type(value) is float else value for value in values], object)
 

@@ -10,9 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cutline.analysis import Analysis
-from cutline.costs import amount_text
 from cutline.display.raters import raters_text, repeats_warning, suspects_warning
-from cutline.display.text import result_html, result_text, shortfall_lines
+from cutline.display.text import (
+    overspent_warning,
+    result_html,
+    result_text,
+    set_aside_warning,
+    shortfall_warning,
+)
 from cutline.errors import CutlineError, brief, whole_number
 from cutline.evidence import Evidence
 from cutline.features import coordinates_of
@@ -115,21 +120,17 @@ class Result:
     @property
     def warnings(self) -> list[str]:
         """What a user should know before trusting the verdicts."""
-        found = cautions(self._analysis.question, self._analysis.evidence)
-        found += shortfall_lines(self._verdicts)
-        if self.set_aside:
-            names = ", ".join(map(brief, self.set_aside[:5])) + (", …" if len(self.set_aside) > 5 else "")
-            found.append(f"Set aside after failing again and again ({len(self.set_aside):,}): {names}.")
-        spending = self._verdicts.spending
-        if spending.imported is not None:
-            found += disagreement(self._analysis.belief, len(self), spending.imported)
-        if spending.overspent:
-            cause = "cost more than was expected, or " if spending.has_costs else ""
-            found.append(
-                f"The budget is overspent by {amount_text(spending.overspent)}, through results that "
-                f"{cause}came late or unasked."
-            )
-        return [*found, *repeats_warning(self.raters), *suspects_warning(self.raters), *spending.warnings]
+        analysis, spending = self._analysis, self._verdicts.spending
+        return [
+            *cautions(analysis.question, analysis.evidence),
+            *shortfall_warning(self._verdicts),
+            *set_aside_warning(spending),
+            *(disagreement(analysis.belief, len(self), spending.imported) if spending.imported else ()),
+            *overspent_warning(spending.overspent, spending.has_costs),
+            *repeats_warning(self.raters),
+            *suspects_warning(self.raters),
+            *spending.warnings,
+        ]
 
     def records(self) -> list[dict[str, Any]]:
         """A plain dict for each verdict, which `pandas.DataFrame` and `polars.DataFrame` accept."""

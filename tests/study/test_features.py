@@ -9,7 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 from scipy.special import expit
 
-from cutline import CutlineError, CutlineWarning, Study
+from cutline import CutlineError, CutlineWarning, Study, classify
 from cutline.features import feature_columns
 
 COUNT = 300
@@ -281,3 +281,9 @@ def test_a_frame_with_the_ids_in_another_order_is_warned_of(features, recwarn):
     assert not recwarn
     with pytest.warns(CutlineWarning, match="ids, in another order"):
         feature_columns(features, ["a", "b"])
+
+
+def test_a_warning_points_at_the_callers_line_however_deep_it_arises():
+    with pytest.warns(CutlineWarning, match="among its numbers") as caught:
+        classify(bool, [0, 1], threshold=0.5, budget=2, policy="lsa", features={"length": [1, "long"]})
+    assert caught[0].filename == __file__

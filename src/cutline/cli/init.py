@@ -25,8 +25,9 @@ def command(
     """Start a study that is run by files: ask writes a batch, and tell reads the answers."""
     from cutline.files import read_items
     from cutline.jobs.labelling.items import add_items
-    from cutline.jobs.labelling.sending import balance, counted
+    from cutline.jobs.labelling.sending import balance
     from cutline.study import Study
+    from cutline.wording import counted
 
     found = read_items(items, columns)
     with Study(found.ids, storage=study, **with_item_columns(settings, found)) as opened:

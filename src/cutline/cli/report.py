@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +9,7 @@ import typer
 
 from cutline.cli import _options as options
 from cutline.cli._study import StudyArgument, named_study
-from cutline.errors import CutlineError, CutlineWarning
+from cutline.errors import CutlineError, warn
 
 
 def command(
@@ -37,5 +36,5 @@ def command(
     old = None if since is None else stored_result(*named_study(since, "default"))
     result = write_report(study, name, output, since=old, lower_is_better=lower_is_better, notes=not no_notes)
     for warning in result.warnings:
-        warnings.warn(warning, CutlineWarning, stacklevel=1)
+        warn(warning)
     typer.echo(f"Wrote {output}.", err=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,7 +11,7 @@ from cutline.cli import INTERRUPTED
 from cutline.cli import _options as options
 from cutline.cli._columns import Columns, reading_items
 from cutline.cli._study import with_item_columns, with_settings
-from cutline.errors import CutlineError, CutlineWarning
+from cutline.errors import CutlineError, warn
 
 if TYPE_CHECKING:
     from cutline.result import Result
@@ -97,7 +96,7 @@ def command(
             elif json:
                 _show(known, json, None)
             for warning in (*getattr(stop, "__notes__", ()), *known.warnings):
-                warnings.warn(warning, CutlineWarning, stacklevel=1)
+                warn(warning)
         if isinstance(stop, CutlineError):
             raise
         typer.echo("Interrupted." + (" The same command resumes." if study else ""), err=True)

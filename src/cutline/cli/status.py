@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import warnings
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -12,7 +11,7 @@ import typer
 from cutline.cli import GATE_FAILED, GATE_UNSURE
 from cutline.cli import _options as options
 from cutline.cli._study import StudyArgument, named_study
-from cutline.errors import CutlineError, CutlineWarning
+from cutline.errors import CutlineError, warn
 
 
 def command(
@@ -92,7 +91,7 @@ def command(
     if selected is not None:
         typer.echo(f"Selected {len(selected):,} of {len(result):,} items.", err=True)
     for warning in result.warnings:
-        warnings.warn(warning, CutlineWarning, stacklevel=1)
+        warn(warning)
     if findings:
         typer.echo("\n".join(finding.reason for finding in findings), err=True)
         raise typer.Exit(GATE_FAILED if outcome == "failed" else GATE_UNSURE)

@@ -9,6 +9,7 @@ from cutline.display.ranking import SIDE_COLOURS, Ranking
 from cutline.display.text import line_text, printable
 from cutline.question import Floats
 from cutline.verdicts import Verdicts
+from cutline.wording import share_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,7 +39,7 @@ def _draw_ranking(axes: Axes, result: Verdicts) -> None:
 
     margin = 0.02 * (ranking.top - ranking.bottom)
     axes.set_ylim(ranking.bottom - margin, ranking.top + margin)
-    axes.set_ylabel(f"estimate and {result.confidence * 100:g}% interval")
+    axes.set_ylabel(f"estimate and {share_text(result.confidence)} interval")
     shown = len(ranking.verdicts)
     if shown <= _MOST_LABELS:
         labels = [printable(verdict.item, 24) for verdict in ranking.verdicts]

@@ -6,16 +6,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from cutline.display.text import printable, text_table
-from cutline.errors import brief
+from cutline.wording import listed
 
 _MOST_SHOWN = 20
 
 
+def least_skilled(rows: Sequence[dict[str, Any]], most: int) -> list[dict[str, Any]]:
+    return sorted(rows, key=lambda row: 1 if row["skill"] is None else row["skill"])[:most]
+
+
 def raters_text(rows: Sequence[dict[str, Any]]) -> str:
     """Of many raters, those with the least skill."""
-    shown = rows
-    if len(rows) > _MOST_SHOWN:
-        shown = sorted(rows, key=lambda row: 1 if row["skill"] is None else row["skill"])[:_MOST_SHOWN]
+    shown = least_skilled(rows, _MOST_SHOWN) if len(rows) > _MOST_SHOWN else rows
 
     def cells(row: dict[str, Any]) -> list[str]:
         forms = {"answers": ",", "open": ",", "agreement": ".0%", "lean": "+z.2f", "skill": "z.2f"}
@@ -47,4 +49,4 @@ def suspects_warning(rows: Sequence[dict[str, Any]]) -> list[str]:
 
 
 def _names(rows: Sequence[dict[str, Any]]) -> str:
-    return ", ".join(brief(row["rater"]) for row in rows[:5]) + (", …" if len(rows) > 5 else "")
+    return listed([row["rater"] for row in rows], 5)

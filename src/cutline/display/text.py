@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 from rich.cells import cell_len
 
-from cutline.costs import amount_text
 from cutline.evidence import lacks_repeats
 from cutline.question import Question
-from cutline.verdicts import Estimate, Verdict, Verdicts
+from cutline.verdicts import Estimate, Spending, Verdict, Verdicts
+from cutline.wording import amount_text, expected_text, listed, number_text, percent, share_text
 
 CLOSEST_CALLS = 10
 _FEATURES_NAMED, _LEAST_HELP = 6, 0.01
@@ -56,11 +56,6 @@ def line_text(question: Question) -> str:
     return f"{'band' if question.is_band else 'threshold'} {threshold_text(question.threshold)}{tolerance}"
 
 
-def amount(value: float) -> str:
-    """An expected count, to the precision that it deserves."""
-    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 1 else f"{value:.2f}"
-
-
 def spent_text(result: Verdicts) -> str:
     spending = result.spending
     spent = f"Spent {amount_text(spending.spent)} of {amount_text(spending.budget)}"
@@ -86,7 +81,7 @@ def summary_lines(result: Verdicts) -> list[str]:
         *[f"{_found_text(result)}."] * bool(goal.find),
         f"{', '.join(counts)} ({line_text(result.question)})."
         + (f" Predicted, not measured: {predicted:,}." if predicted else ""),
-        f"Expected wrong verdicts: {amount(result.expected_errors)}{rough}. "
+        f"Expected wrong verdicts: {expected_text(result.expected_errors)}{rough}. "
         f"Settled: {result.columns['settled'].sum():,} of {len(result):,}.",
         spent_text(result) + (f" ({', '.join(extras)})." if extras else "."),
         *whole_lines(result),
@@ -96,12 +91,11 @@ def summary_lines(result: Verdicts) -> list[str]:
 
 def _found_text(result: Verdicts) -> str:
     goal, side = result.question.goal, result.question.sides[1]
-    return (
-        f"Found {result.found:,} {side}, of {goal.size:,} sought, at a precision of {100 * goal.precision:g}%"
-    )
+    precision = share_text(goal.precision)
+    return f"Found {result.found:,} {side}, of {goal.size:,} sought, at a precision of {precision}"
 
 
-def shortfall_lines(result: Verdicts) -> list[str]:
+def shortfall_warning(result: Verdicts) -> list[str]:
     """A warning if there are fewer ids than were asked for."""
     goal, spending = result.question.goal, result.spending
     if goal.ranks and 0 < result.judged < goal.size:
@@ -112,6 +106,20 @@ def shortfall_lines(result: Verdicts) -> list[str]:
         )
         return [f"{_found_text(result)}: too few. {why}, or select at a lower precision."]
     return []
+
+
+def set_aside_warning(spending: Spending) -> list[str]:
+    if not (items := spending.set_aside):
+        return []
+    return [f"Set aside after failing again and again ({len(items):,}): {listed(items, 5)}."]
+
+
+def overspent_warning(overspent: float, has_costs: bool) -> list[str]:
+    if overspent <= 0:
+        return []
+    cause = "cost more than was expected, or " if has_costs else ""
+    amount = amount_text(overspent)
+    return [f"The budget is overspent by {amount}, through results that {cause}came late or unasked."]
 
 
 def helped_lines(result: Verdicts) -> list[str]:
@@ -149,22 +157,14 @@ def whole_lines(result: Verdicts) -> list[str]:
     return [f"Overall mean: {estimate} ({interval}). Truly {result.question.sides[1]}: likely {span}."]
 
 
-def percent(chance: float) -> str:
-    """A model's chance, which is never shown as a certainty."""
-    return ">99%" if chance >= 0.995 else "<1%" if chance <= 0.005 else f"{chance:.0%}"
-
-
 def _numbers(verdict: Verdict | Estimate) -> list[str]:
     """The estimate and the ends of the interval, to two digits of the interval's width."""
     numbers = verdict.estimate or 0.0, verdict.low, verdict.high
-    width, size = verdict.high - verdict.low, max(map(abs, numbers))
+    width = verdict.high - verdict.low
     if not 0 < width < math.inf:
         return [f"{number:z.6g}" for number in numbers]
-    places = 1 - math.floor(math.log10(width))
-    if places > 9 or size >= 1e12:
-        digits = min(max(places + math.floor(math.log10(size)), 1), 15)
-        return [f"{number:z.{digits}e}" for number in numbers]
-    return [f"{number:z.{max(places, 0)}f}" for number in numbers]
+    places, size = 1 - math.floor(math.log10(width)), max(map(abs, numbers))
+    return [number_text(number, places, size) for number in numbers]
 
 
 def verdict_cells(verdict: Verdict, widest: int = _WIDEST_ID) -> tuple[str, ...]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,16 +9,17 @@ from itertools import count
 
 import numpy as np
 
-from cutline.errors import CutlineError, CutlineWarning, brief
+from cutline.errors import CutlineError, brief, warn
 from cutline.files.cells import heading_key
 from cutline.files.columns import Columns, IdReader
 from cutline.files.limits import past_limit
 from cutline.files.log import feature_cells, mean_costs
 from cutline.files.reading import FilePath, read_table
-from cutline.files.table import Chunk, Table, listed
+from cutline.files.table import Chunk, Table
 from cutline.files.values import BoundedReader, cost_reader
 from cutline.items import MOST_ITEMS, Column
 from cutline.question import LARGEST_VALUE, Floats, Ints
+from cutline.wording import listed
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def read_items(
     ids = list(positions)
     if len(ids) > 1 and len(table.header) > 1 and heading_key(ids[-1]) in ("total", "grand total"):
         message = f"The last item of {table.name} is {brief(ids[-1])}. If that row is a sum, remove it."
-        warnings.warn(message, CutlineWarning, stacklevel=2)
+        warn(message)
     return ItemsFile(
         ids,
         dict(zip(distinct_headings(table.header[k] for k in cells), cells.values(), strict=True)),
@@ -105,7 +105,7 @@ def _one_row_each(table: Table, positions: Ints, cells: dict[int, list[str]]) ->
     )
     if differing := [table.header[k] for k in cells if k not in kept]:
         message += f" Columns that differ between an item's rows are left out: {listed(differing)}."
-    warnings.warn(message, CutlineWarning, stacklevel=3)
+    warn(message)
     return kept
 
 

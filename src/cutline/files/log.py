@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ from itertools import compress, count
 
 import numpy as np
 
-from cutline.errors import CutlineError, CutlineWarning, brief
+from cutline.errors import CutlineError, brief, warn
 from cutline.files.cells import heading_key
 from cutline.files.columns import Columns, IdReader
 from cutline.files.limits import past_limit
@@ -73,7 +72,7 @@ def read_log(path: FilePath, scale: Scale, columns: Columns = Columns()) -> Log:
     measured, skipped = np.bincount(positions, minlength=len(items)) > 0, sum(piece[3] for piece in pieces)
     if (left_out := len(items) - int(measured.sum())) or skipped:
         message = f"Left out of {table.name} for having no value: {skipped:,} rows, {left_out:,} items."
-        warnings.warn(message, CutlineWarning, stacklevel=2)
+        warn(message)
     repeats.warn()
     ids = list(compress(items, measured))
     return Log(
@@ -108,7 +107,7 @@ class _Repeats:
                     f"Rows of {self._table.name} with the item and {what} of an earlier row: {repeats:,}. "
                     "They are taken as independent values."
                 )
-                warnings.warn(message, CutlineWarning, stacklevel=3)
+                warn(message)
 
 
 def mean_costs(row_costs: list[tuple[Ints, Floats]], items: int) -> Floats:

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from cutline.errors import CutlineError, CutlineWarning, brief
+from cutline.errors import CutlineError, brief, warn
 from cutline.files.cells import heading_key
 from cutline.files.columns import Columns, IdReader
 from cutline.files.fingerprint import FingerprintMaker
 from cutline.files.limits import MOST_RESULTS, past_limit
-from cutline.files.table import Chunk, Condition, Table, listed
+from cutline.files.table import Chunk, Condition, Table
 from cutline.files.values import EMPTY, CountReader, ValueReader, cost_reader
 from cutline.question import Floats, Ints, Scale
 from cutline.study.tickets import LONGEST_NOTE
+from cutline.wording import listed
 
 
 class Measurements:
@@ -150,11 +150,9 @@ class _AnswerReader:
         self._note = place(columns.note, "note")
         self._rater = rater_place(table, columns)
         if self._rater is None and self._ticket is None and table.find("rater") is not None:
-            warnings.warn(
+            warn(
                 f"The column 'rater' of {table.name} is not read, so one rater's repeats count as "
-                "independent answers. To read it, give --rater-column rater.",
-                CutlineWarning,
-                stacklevel=2,
+                "independent answers. To read it, give --rater-column rater."
             )
         self.settings = SameSettings(columns)
         self.fingerprint: FingerprintMaker | None = None

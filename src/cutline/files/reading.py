@@ -14,7 +14,8 @@ from cutline.files.columns import Columns
 from cutline.files.formats import JSON_LOGS, inspect_log, junit
 from cutline.files.limits import contents, past_limit
 from cutline.files.records import Json, record_table
-from cutline.files.table import Table, listed
+from cutline.files.table import Table
+from cutline.wording import listed
 
 FilePath: TypeAlias = str | os.PathLike[str]
 

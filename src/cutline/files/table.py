@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, compress, islice
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from cutline.errors import CutlineError, CutlineWarning, brief
+from cutline.errors import CutlineError, brief, warn
 from cutline.files.cells import cell_text, heading_key, unescaped
 from cutline.files.limits import LONGEST_CELL, MOST_COLUMNS, long_cell, past_limit
+from cutline.wording import listed
 
 # Rows as a file has them: their numbers as its owner sees them, and the cells of each.
 Rows: TypeAlias = tuple[Sequence[int], list[list[str]]]
@@ -163,7 +163,7 @@ class Table:
                 )
                 if not any_kept:
                     raise CutlineError(message)
-                warnings.warn(message, CutlineWarning, stacklevel=2)
+                warn(message)
         if not any_kept and any(test.typed and seen[place] for place, test in tests):
             raise CutlineError(f"No row of {self.name} meets every --where. Leave one out.")
 
@@ -230,10 +230,6 @@ class Table:
                 f"no heading. Remove it, give its column a heading{quoting}."
             )
         return cells[:width] + [""] * (width - len(cells))
-
-
-def listed(texts: Collection[object], most: int = 12) -> str:
-    return ", ".join(map(brief, islice(texts, most))) + (", …" if len(texts) > most else "")
 
 
 class Header(NamedTuple):

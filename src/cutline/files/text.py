@@ -10,7 +10,6 @@ import codecs
 import csv
 import io
 import re
-import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -19,7 +18,7 @@ from itertools import accumulate, chain, islice
 import charset_normalizer
 import numpy as np
 
-from cutline.errors import CutlineError, CutlineWarning, brief
+from cutline.errors import CutlineError, brief, warn
 from cutline.files.cells import heading_key
 from cutline.files.limits import LONGEST_CELL, LONGEST_LINE, MOST_ROWS, long_cell, past_limit
 from cutline.files.table import ROWS_AT_A_TIME, Rows, Table, find_header
@@ -50,7 +49,7 @@ def as_utf_8(name: str, data: bytes, encoding: str | None = None) -> bytes:
             f"{name} is not Unicode, and was read as Windows-1252. If its text comes out garbled, name its "
             "encoding, as in --encoding cp1251 or --encoding gbk."
         )
-        warnings.warn(message, CutlineWarning, stacklevel=2)
+        warn(message)
     data = data.removeprefix(codecs.BOM_UTF8) if match.encoding == "utf_8" else str(match).encode()
     if len(data) > MOST_ROWS and _line_count(data) > MOST_ROWS + 1:
         raise past_limit(name, MOST_ROWS, "rows")

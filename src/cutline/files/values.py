@@ -5,13 +5,12 @@ from __future__ import annotations
 import functools
 import math
 import re
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 
 import numpy as np
 
-from cutline.errors import CutlineError, CutlineWarning, brief
+from cutline.errors import CutlineError, brief, warn
 from cutline.files.cells import heading_key
 from cutline.files.columns import Meaning
 from cutline.files.table import Chunk, Table
@@ -194,11 +193,9 @@ def feature_column(table: Table, place: int, lines: list[int], texts: list[str])
         reader = BoundedReader(table, place, -LARGEST_VALUE, LARGEST_VALUE, "a finite number", optional=True)
         return reader.read_cells(lines, texts)
     if 2 * len(others) < len(filled):
-        warnings.warn(
+        warn(
             f"{table.where(lines[texts.index(others[0])])}: {table.header[place]} is {brief(others[0])}, so "
             "this feature's numbers are taken as names of groups, in no order. If they are quantities, "
-            "correct or empty the cells that are not numbers.",
-            CutlineWarning,
-            stacklevel=2,
+            "correct or empty the cells that are not numbers."
         )
     return np.array(list(map(words.__getitem__, texts)), object)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from inspect_ai.scorer import NOANSWER, PARTIAL, SampleScore, value_to_float
 
-from cutline.errors import CutlineError, CutlineWarning, brief
+from cutline.errors import CutlineError, brief, warn
 from cutline.study import Measurement
 from cutline.study.tickets import LONGEST_NOTE
 
@@ -106,7 +105,3 @@ def _score_names(task: EvalSpec) -> list[str]:
 def _note(scored: SampleScore) -> str | None:
     texts = dict.fromkeys(filter(None, [scored.score.answer, scored.score.explanation]))
     return "\n".join(texts)[:LONGEST_NOTE] or None
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, CutlineWarning, stacklevel=2)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from cutline.errors import CutlineError, brief, import_extra
+from cutline.errors import CutlineError, brief, import_extra, warn
 from cutline.policies.catalogue import DEFAULT_POLICY, PolicySpec
 from cutline.question import ScaleSpec, ThresholdSpec
 from cutline.study import Measurement, Study, core_of, writes
@@ -19,7 +19,7 @@ from inspect_ai.log._samples import sample_active  # noqa: E402
 from inspect_ai.util import EarlyStop  # noqa: E402
 
 from cutline.integrations._epochs import Epochs  # noqa: E402
-from cutline.integrations._scores import ScoreReader, check_reducers, warn  # noqa: E402
+from cutline.integrations._scores import ScoreReader, check_reducers  # noqa: E402
 
 if TYPE_CHECKING:
     from inspect_ai.dataset import Sample

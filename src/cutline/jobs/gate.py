@@ -10,12 +10,12 @@ import numpy as np
 
 from cutline.analysis import Analysis
 from cutline.changes import compare
-from cutline.display.text import amount, percent
 from cutline.earlier import matching_positions
 from cutline.errors import CutlineError, brief, whole_number
 from cutline.evidence import lacks_repeats
 from cutline.question import NO_SIDE, Bools, Floats, Ints, Side
 from cutline.result import Result, analysis_of, verdicts_of
+from cutline.wording import expected_text, listed, percent, share_text
 
 _SIDES: tuple[Side, ...] = ("above", "within", "below")
 _NAMED = 10
@@ -105,7 +105,7 @@ class Gate:
         if lacks_repeats(analysis_of(result).evidence.n):
             return [_unsure("One value an item shows too little. Measure more.")]
         if failed := self._by_count(
-            result, f"{what}, with {100 * certainty:g}% certainty", misses >= certainty
+            result, f"{what}, with {share_text(certainty)} certainty", misses >= certainty
         ):
             return failed
         if (unknown := np.isnan(misses)).sum() > self.allow:
@@ -117,7 +117,7 @@ class Gate:
             return []
         doubtful = np.argsort(-misses, kind="stable")[: np.count_nonzero(misses > misses.max() / 10)]
         reason = (
-            f"{what}: about {amount(misses.sum())} items, and the chance of {self.allow:,} at most is "
+            f"{what}: about {expected_text(misses.sum())} items, and the chance of {self.allow:,} at most is "
             f"{percent(chance)}. Measure more. Most in doubt: {_names(result, doubtful)}"
         )
         return [_unsure(reason)]
@@ -158,6 +158,4 @@ def _unsure(reason: str) -> Objection:
 
 def _names(result: Result, positions: Ints) -> str:
     ids = verdicts_of(result).ids
-    return ", ".join(brief(ids[position]) for position in positions[:_NAMED]) + ", …" * (
-        len(positions) > _NAMED
-    )
+    return listed(positions, _NAMED, lambda position: brief(ids[position]))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cutline.display.text import text_table, threshold_text
-from cutline.errors import CutlineWarning, whole_number
+from cutline.errors import warn, whole_number
 from cutline.files import Log
 from cutline.jobs.matching import affordable_runs, budget_to_reach, geometric_budgets
 from cutline.jobs.progress import run_with_progress
@@ -117,11 +116,9 @@ def replay_log(
     experiments[:0] = [replace(experiments[0], features=log.features)] if log.features else []
     runs = affordable_runs(values, with_features=bool(log.features)) if runs is None else runs
     if np.median(np.bincount(log.positions, log.counts)) < _FEW_VALUES:
-        warnings.warn(
+        warn(
             f"Most items have under {_FEW_VALUES} values in the log. A replay takes their means for the "
-            "truth, which makes the job look easier than it is. `cutline plan` allows for that noise.",
-            CutlineWarning,
-            stacklevel=2,
+            "truth, which makes the job look easier than it is. `cutline plan` allows for that noise."
         )
     found = [replace(run_with_progress(each, runs, workers), policy=each.name) for each in experiments]
     adaptive = [simulation for simulation in found if simulation.policy != policy_name(Uniform())]

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from cutline.costs import amount_text
-from cutline.display.text import line_text, percent, printable, verdict_cells
+from cutline.display.text import line_text, printable, verdict_cells
 from cutline.jobs.labelling.items import named
 from cutline.result import Result
 from cutline.study import Study, core_of, reads
 from cutline.study.snapshots import history_row
 from cutline.study.tickets import LONGEST_NOTE, Record
 from cutline.verdicts import Verdict
+from cutline.wording import amount_text, percent
 
 # Tickets that were given back brought nothing, and are left out.
 _ORDER = ("failed", "told", "open", "retracted", "forgotten")

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any, TypeAlias
 
-from cutline.errors import CutlineError, CutlineWarning, brief
+from cutline.errors import CutlineError, brief, warn
 from cutline.policies.apt import APT
 from cutline.policies.augucb import AugUCB
 from cutline.policies.auto import Auto
@@ -106,11 +105,9 @@ def check_aim(policy: Policy, question: Question, until: str) -> None:
             f"Policy {name} needs a fixed threshold, which {question.goal.name} doesn't have. Use 'auto'."
         )
     if until == "settled" and not (isinstance(policy, (Auto, Uniform)) or name.startswith(CUSTOM_PREFIX)):
-        warnings.warn(
+        warn(
             f"Policy {name} aims at good guesses, and leaves clear items unproved, so until='settled' may "
-            "spend the budget and settle few. Use policy 'auto', which works toward proof.",
-            CutlineWarning,
-            stacklevel=3,
+            "spend the budget and settle few. Use policy 'auto', which works toward proof."
         )
 
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline.costs import amount_text, typical_cost
-from cutline.display.text import amount
+from cutline.costs import typical_cost
 from cutline.question import NO_SIDE
 from cutline.report.answer import is_finished
-from cutline.report.facts import Facts, counted, two_digits
+from cutline.report.facts import Facts, two_digits
+from cutline.wording import amount_text, counted, expected_text, share_text
 
 _MOST_NAMED, _LONGEST_NAME = 3, 120
 # More budget is advised only if it would remove this share of the wrong verdicts.
@@ -91,7 +91,7 @@ def _more_budget(facts: Facts, price: float) -> Step | None:
         title = "To be surer"
         reason = (
             f"Another {amount_text(extra)} {facts.unit} should bring the wrong verdicts from "
-            f"{amount(errors)} to about {amount(after)}."
+            f"{expected_text(errors)} to about {expected_text(after)}."
         )
     else:
         title, reason = "To be surer", "The budget has ended."
@@ -110,7 +110,7 @@ def _take(facts: Facts) -> Step | None:
         return Step("Take the verdicts.", "This writes them all to a table.", f"{status} -o verdicts.csv")
     side = question.sides[1]
     others = len(set(chosen) - set(facts.verdicts.ids_of(facts.verdicts.on(side))))
-    precision = f"{100 * question.goal.precision:.10g}%"
+    precision = share_text(question.goal.precision)
     return Step(
         "Take the list." if question.goal.find else "Take a list that you can rely on.",
         f"This writes {counted(len(chosen), 'item')}, chosen so that {precision} of them should be "

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline.costs import amount_text
 from cutline.evidence import lacks_repeats
 from cutline.question import NO_SIDE, Side
-from cutline.report.facts import FEWEST_ERRORS, STATUSES, Facts, about, counted, estimate_texts, roughly
+from cutline.report.facts import FEWEST_ERRORS, STATUSES, Facts, about, estimate_texts, roughly
 from cutline.result import analysis_of
+from cutline.wording import amount_text, counted, share_text
 
 # Errors lean if one kind outnumbers the other by this factor, and by at least one.
 _LEAN = 1.25
@@ -57,7 +57,7 @@ def sureness(facts: Facts) -> list[str]:
         sentences = [
             _wrong_among(wrong) if verdicts.found else "No item is sure enough yet.",
             f"The aim was {goal.size:,} among {counted(len(verdicts), 'item')}, "
-            f"with {100 * goal.precision:g}% of them right.",
+            f"with {share_text(goal.precision)} of them right.",
         ]
     elif goal.ranks:
         wrong = float(np.sum(1 - verdicts.columns["p_correct"][verdicts.on(_sought(facts))]))
@@ -102,7 +102,7 @@ def _lean(facts: Facts) -> str:
 def figures(facts: Facts) -> list[Figure]:
     """The range for the count, the overall mean, and what was spent and saved."""
     verdicts, question, spending = facts.verdicts, facts.question, facts.verdicts.spending
-    level, found = f"{100 * verdicts.confidence:g}%", []
+    level, found = share_text(verdicts.confidence), []
     if verdicts.judged and not question.goal.ranks:
         count = facts.result.how_many()
         span = f"{count.low:,}" if count.low == count.high else f"{count.low:,} to {count.high:,}"

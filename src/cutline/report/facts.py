@@ -9,12 +9,12 @@ from functools import cached_property
 import numpy as np
 
 from cutline.changes import Changes
-from cutline.costs import amount_text
 from cutline.items import Items
 from cutline.question import NO_SIDE, Bools, Floats, Ints, Question, Scale
 from cutline.result import Result, analysis_of, verdicts_of
 from cutline.study.settings import Settings
 from cutline.verdicts import Verdicts
+from cutline.wording import amount_text, number_text
 
 DOUBTFUL_UNDER = 0.9
 # Fewer wrong verdicts than this are mostly luck, so a saving is worked out for this many, as a floor.
@@ -103,10 +103,6 @@ class Facts:
         return f"{side} {edges[-1] if side == 'above' else edges[0]}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def about(expected: float) -> int:
     return int(expected + 0.5)
 
@@ -126,15 +122,6 @@ def decimals(scale: Scale, estimate: float, low: float, high: float) -> int:
         room = min(estimate - scale.low, scale.high - estimate)
         size = min(size, max(room, size / 1000) if room < scale.width / 20 else scale.width / 2)
     return 1 - math.floor(math.log10(size))
-
-
-def number_text(value: float, places: int) -> str:
-    if math.isnan(value):
-        return ""
-    if places > 9 or abs(value) >= 1e12:
-        size = math.floor(math.log10(abs(value))) if 0 < abs(value) < math.inf else 0
-        return f"{value:z.{min(max(places + size, 1), 15)}e}"
-    return f"{value:z.{max(places, 0)}f}"
 
 
 def estimate_texts(scale: Scale, estimate: float, low: float, high: float) -> tuple[str, str]:

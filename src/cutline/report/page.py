@@ -11,17 +11,18 @@ from importlib import resources
 import jinja2
 import numpy as np
 
-from cutline.costs import amount_text
 from cutline.display.ranking import SIDE_COLOURS
-from cutline.display.text import amount, helped_lines, printable
+from cutline.display.raters import least_skilled
+from cutline.display.text import helped_lines, printable
 from cutline.report import advice, answer, charts
-from cutline.report.facts import DOUBTFUL_UNDER, STATUSES, Facts, counted, roughly
+from cutline.report.facts import DOUBTFUL_UNDER, STATUSES, Facts, roughly
 from cutline.report.failures import commonest_reasons
 from cutline.report.features import feature_map
 from cutline.report.since import since_earlier
 from cutline.report.table import ItemTable
 from cutline.report.tickets import item_tickets
 from cutline.study import Study
+from cutline.wording import amount_text, counted, expected_text
 
 ROWS_A_PAGE = 25
 # A browser takes minutes to lay out more.
@@ -61,9 +62,7 @@ def report_html(facts: Facts, study: Study, *, notes: bool) -> str:
         map=feature_map(facts),
         helped=helped_lines(verdicts),
         since=since,
-        raters=sorted(result.raters, key=lambda row: 1 if row["skill"] is None else row["skill"])[
-            :_MOST_RATERS
-        ],
+        raters=least_skilled(result.raters, _MOST_RATERS),
         reasons=commonest_reasons(study.history(), result.failed) if notes else [],
         table=table,
         data=table.as_data(tickets) | {"rowsAPage": ROWS_A_PAGE, "mostPrinted": MOST_PRINTED},
@@ -88,7 +87,7 @@ def _templates() -> jinja2.Environment:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.globals["zip"] = zip
     environment.filters.update(
-        amount=amount,
+        amount=expected_text,
         spend=amount_text,
         roughly=roughly,
         printable=printable,

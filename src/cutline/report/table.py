@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from cutline.costs import amount_text
-from cutline.display.text import percent, printable
+from cutline.display.text import printable
 from cutline.evidence import distinct
 from cutline.question import Bools
-from cutline.report.facts import STATUSES, Facts, decimals, estimate_texts, number_text
+from cutline.report.facts import STATUSES, Facts, decimals, estimate_texts
 from cutline.report.since import Since
+from cutline.wording import amount_text, number_text, percent, share_text
 
 _MARK_LABELS = {
     "found": "Found",
@@ -71,7 +71,7 @@ class ItemTable:
             self.values[name] = list(map(_rounded, rows[name], self._places))
         texts = [estimate_texts(scale, *each) for each in estimates]
         self._show("estimate", "Estimate", [estimate for estimate, _ in texts])
-        self._show("low", f"{100 * facts.verdicts.confidence:g}% interval", [each for _, each in texts])
+        self._show("low", f"{share_text(facts.verdicts.confidence)} interval", [each for _, each in texts])
         self._add_plain("n", "Values", "{:,}".format)
         self._add_plain("failed", "Failed" if facts.result.failed else None, "{:,}".format)
         self._add_chance("p_above", None)

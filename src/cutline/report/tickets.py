@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from cutline.costs import amount_text
 from cutline.display.text import printable
 from cutline.study import Study, core_of, reads
 from cutline.study.tickets import Record
+from cutline.wording import amount_text
 
 MOST_ITEMS, MOST_TICKETS, MOST_LETTERS = 5000, 100_000, 3_000_000
 MOST_LINES, LONGEST_NOTE = 100, 1000

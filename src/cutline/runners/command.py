@@ -12,11 +12,10 @@ import signal
 import subprocess
 import threading
 import time
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from cutline.errors import CutlineError, CutlineWarning, brief, positive_number, whole_number
+from cutline.errors import CutlineError, brief, positive_number, warn, whole_number
 from cutline.items import ItemId
 from cutline.question import Scale
 from cutline.result import Result
@@ -73,7 +72,7 @@ def classify_by_command(
         options |= {"pass_ticket": True, "executor": threads, "workers": options.get("workers", 1)}
         result = classify(command, items, **options)
     if command.last_no and not command.said_yes:
-        warnings.warn(f"No call exited with status 0. The last: {command.last_no}", CutlineWarning, 2)
+        warn(f"No call exited with status 0. The last: {command.last_no}")
     return result
 
 
@@ -92,7 +91,7 @@ def _check(words: Sequence[str]) -> None:
             remedy = "Check its name, and PATH."
         raise CutlineError(f"Can't find the program {brief(program)}. {remedy}")
     if not any("{}" in word for word in words):
-        warnings.warn("The command has no {}, so it is not told which item to measure.", CutlineWarning, 3)
+        warn("The command has no {}, so it is not told which item to measure.")
 
 
 @contextlib.contextmanager

@@ -10,7 +10,7 @@ from rich.console import Console, RenderableType
 from rich.live import Live
 from rich.progress import BarColumn, Progress, TimeRemainingColumn
 
-from cutline.costs import amount_text
+from cutline.wording import amount_text
 
 
 @contextlib.contextmanager

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
 import math
 import sys
-import warnings
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
-from cutline.errors import CutlineWarning, Halted, StorageError, brief
+from cutline.errors import Halted, StorageError, brief, warn
 from cutline.result import Result
 from cutline.runners import calls
 from cutline.runners.batches import Batcher
@@ -230,7 +227,7 @@ class Run:
                 raise
             self.result = self._study.result()
         for warning in self._failure_notes() + self.result.warnings:
-            _warn(warning)
+            warn(warning)
 
     def _give_back(self) -> None:
         """Only what has been billed stays spent."""
@@ -245,7 +242,7 @@ class Run:
         """Go on from what earlier runs left."""
         study = self._study
         if deadlines := leases.deadlines():
-            _warn(
+            warn(
                 f"Tickets still leased to another run: {len(deadlines):,}. If that run has crashed, they "
                 f"expire within {math.ceil(max(deadlines))} s, and this run spends their budget."
             )
@@ -296,12 +293,3 @@ class Run:
 
 def _last(ticket: Ticket, outcome: Outcome) -> str:
     return f"The last, on item {brief(ticket.item)}: {outcome.reason.rstrip('.')}."
-
-
-def _warn(message: str) -> None:
-    """Point at the user's own line."""
-    ours = (str(Path(__file__).parent), contextlib.__file__)
-    frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_back is not None and frame.f_code.co_filename.startswith(ours):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, CutlineWarning, stacklevel=level)

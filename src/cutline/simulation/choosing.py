@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import warnings
 from typing import Any, NamedTuple
 
 import numba
@@ -14,7 +13,7 @@ from numba.core.cgutils import alloca_once_value
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from cutline.errors import CutlineWarning
+from cutline.errors import warn
 from cutline.policies.base import Problem
 from cutline.policies.catalogue import shown_units
 from cutline.policies.choosing import Chooser, State, StateArrays, moments, seed_generator
@@ -171,11 +170,9 @@ def compiled_choice(policy: CustomChooser, question: Question) -> Any:
             return numba.cfunc("float64(int64, int64)")(choose)
     except Exception:
         pass
-    warnings.warn(
+    warn(
         f"Numba can't compile the policy {policy.name}, so it runs in Python, far more slowly. For full "
-        "speed keep to loops, math and simple NumPy, and keep any state in state.memory.",
-        CutlineWarning,
-        stacklevel=2,
+        "speed keep to loops, math and simple NumPy, and keep any state in state.memory."
     )
     return None
 

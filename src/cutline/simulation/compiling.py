@@ -9,7 +9,6 @@ import inspect
 import os
 import sys
 import tempfile
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,7 +23,7 @@ from numba.core.errors import NumbaError
 from numba.extending import intrinsic, overload_method, register_jitable
 
 from cutline import randomness
-from cutline.errors import CutlineWarning
+from cutline.errors import warn
 from cutline.policies.base import COMPILABLE, Formula, Rule
 from cutline.policies.custom import LOWEST_INDEX, Custom
 from cutline.policies.uniform import Uniform
@@ -207,11 +206,9 @@ def c_function(formula: Custom) -> Any:
         function = getattr(formula.function, "py_func", formula.function)
         return numba.cfunc("float64(int64, float64, float64, float64)", **_OPTIONS)(function)
     except (NumbaError, TypeError, AttributeError):
-        warnings.warn(
+        warn(
             f"Numba can't compile the policy {formula.name}, so it runs in Python, far more slowly. "
-            "Keep to arithmetic and the math module for full speed.",
-            CutlineWarning,
-            stacklevel=2,
+            "Keep to arithmetic and the math module for full speed."
         )
         return ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64, *[ctypes.c_double] * 3)(_quiet(formula))
 

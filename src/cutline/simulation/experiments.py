@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import Executor
 from contextlib import closing
@@ -12,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cutline.errors import CutlineError, CutlineWarning, brief, whole_number
+from cutline.errors import CutlineError, brief, warn, whole_number
 from cutline.policies.base import DEFAULT_SIGMA
 from cutline.policies.catalogue import DEFAULT_POLICY, PolicySpec, parse_policy, policy_name
 from cutline.question import Question, ScaleSpec, ThresholdSpec
@@ -109,12 +108,10 @@ def warn_of_sigma(experiment: Experiment) -> None:
         return
     deviation, name = typical_deviation(experiment.source), policy_name(experiment.policy)
     if deviation and not 1 / _SIGMA_RATIO < deviation / DEFAULT_SIGMA < _SIGMA_RATIO:
-        warnings.warn(
+        warn(
             f"The policy {name} assumes noise of sigma={DEFAULT_SIGMA}, but these items' standard deviation "
             f"is about {deviation:.2g}, so it may err far more than it need. Set it, as in "
-            f"'{name}{',' if ':' in name else ':'}sigma={deviation:.2g}'.",
-            CutlineWarning,
-            stacklevel=4,
+            f"'{name}{',' if ':' in name else ':'}sigma={deviation:.2g}'."
         )
 
 

@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cutline.costs import MOST_SAMPLES, amount_text, checked_amount, costs_vary, typical_cost
+from cutline.costs import MOST_SAMPLES, checked_amount, costs_vary, typical_cost
 from cutline.errors import whole_number
 from cutline.policies.base import Ranker
 from cutline.question import Floats, Ints
 from cutline.simulation.compiling import inner, kernel
 from cutline.simulation.plain import RunState, measure, one_of, sift_down
 from cutline.simulation.values import Source, raise_if_stopped
+from cutline.wording import amount_text
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,10 +10,11 @@ import functools
 
 import numpy as np
 
-from cutline.costs import COST, LEAST_COST, amount_text, costs_vary, typical_cost
+from cutline.costs import COST, LEAST_COST, costs_vary, typical_cost
 from cutline.items import Items
 from cutline.question import Floats
 from cutline.study.state import StudyState
+from cutline.wording import amount_text
 
 
 def expected_cost(state: StudyState, position: int) -> float:

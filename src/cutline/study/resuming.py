@@ -6,7 +6,7 @@ import dataclasses
 import math
 from collections.abc import Iterable
 
-from cutline.costs import COST, amount_text
+from cutline.costs import COST
 from cutline.errors import CutlineError, brief
 from cutline.features import differing
 from cutline.items import ItemId, Items
@@ -19,6 +19,7 @@ from cutline.policies.catalogue import (
     policy_name,
 )
 from cutline.study.state import StudyState
+from cutline.wording import amount_text
 
 
 def check_resumes(label: str, stored: StudyState, wanted: StudyState) -> None:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NoReturn, Self
 
-from cutline.costs import CostsSpec, amount_text
+from cutline.costs import CostsSpec
 from cutline.earlier import EarlierSpec
 from cutline.errors import CutlineError, positive_number, whole_number
 from cutline.items import ItemId
@@ -27,6 +27,7 @@ from cutline.study.state import Totals
 from cutline.study.store import MemoryStore
 from cutline.study.tickets import UNSPENT, Answer, Ticket
 from cutline.study.transactions import HasCore, reads, writes, writes_idempotently
+from cutline.wording import amount_text
 
 _PAGE = 10_000
 

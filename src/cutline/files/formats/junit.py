@@ -9,13 +9,12 @@ import hashlib
 import math
 import os
 import re
-import warnings
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 from xml.parsers import expat
 
-from cutline.errors import CutlineError, CutlineWarning, brief
+from cutline.errors import CutlineError, brief, warn
 from cutline.files.limits import contents
 from cutline.files.records import Row, record_table
 from cutline.files.table import Layout, Table
@@ -90,7 +89,7 @@ def _table(name: str, reports: list[_Report], wanted: Collection[str]) -> Table:
             f"Several suites in {name} have a test {brief(clash)}, and they count as one item. To tell them "
             "apart, set JEST_JUNIT_ADD_FILE_ATTRIBUTE=true when Jest runs."
         )
-        warnings.warn(message, CutlineWarning, stacklevel=2)
+        warn(message)
     return record_table(name, rows, wanted, "case", _LAYOUT)
 
 

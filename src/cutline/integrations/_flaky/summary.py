@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from cutline.display.text import CLOSEST_CALLS, amount, percent, printable, text_table
+from cutline.display.text import CLOSEST_CALLS, printable, text_table
 from cutline.integrations._flaky.findings import Diagnosis, Status
 from cutline.integrations._flaky.options import Options
+from cutline.wording import expected_text, listed, percent, share_text
 
 _WIDEST = 300
 _ERRORS_SHOWN = 5
@@ -35,7 +36,7 @@ class Summary:
 
     @property
     def _line(self) -> str:
-        return f"{100 * self.options.threshold:.10g}%"
+        return share_text(self.options.threshold)
 
     def _with(self, *statuses: Status) -> list[Diagnosis]:
         return [finding for finding in self.findings if finding.status in statuses]
@@ -62,7 +63,7 @@ class Summary:
         errors = sum(1 - each.chance_below if each.is_below else each.chance_below for each in by_rate)
         return (
             f"Below {self._line}: {sum(each.is_below for each in judged):,} of {len(judged):,} tests. "
-            f"Expected wrong verdicts: {amount(errors)}."
+            f"Expected wrong verdicts: {expected_text(errors)}."
         )
 
     def lines(self) -> Iterator[str]:
@@ -130,9 +131,7 @@ class Summary:
             ],
         }
         return [
-            f"{reason} ({len(rows):,}): {', '.join(map(_name, rows[:3]))}{', …' * (len(rows) > 3)}."
-            for reason, rows in reasons.items()
-            if rows
+            f"{reason} ({len(rows):,}): {listed(rows, 3, _name)}." for reason, rows in reasons.items() if rows
         ]
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from cutline.costs import amount_text
 from cutline.errors import CutlineError, brief
 from cutline.files import ItemsFile
 from cutline.jobs.labelling.items import add_items, named
 from cutline.jobs.labelling.sending import balance
 from cutline.study import Study, core_of, writes
 from cutline.study.tickets import ANSWERED
+from cutline.wording import amount_text
 
 
 @writes

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from cutline.costs import amount_text
 from cutline.display.raters import repeats_warning
-from cutline.errors import CutlineWarning
+from cutline.display.text import overspent_warning
+from cutline.errors import warn
 from cutline.files import Columns
 from cutline.files.limits import MOST_RESULTS
 from cutline.files.measurements import SameSettings
@@ -37,7 +36,7 @@ def receive_files(study: Study, paths: Sequence[Path], columns: Columns, *, mode
     if empty := sum(answers.empty for _, answers in files):
         lines.append(f"Rows with no value: {empty:,}. Their tickets stay open.")
     for message in _warnings(study) if any(receipt.new for receipt in receipts) else ():
-        warnings.warn(message, CutlineWarning, stacklevel=2)
+        warn(message)
     return "\n".join([*lines, balance(study)])
 
 
@@ -83,12 +82,9 @@ def _lines(name: str, receipt: Receipt, mode: Mode) -> list[str]:
 
 @reads
 def _warnings(study: Study) -> list[str]:
-    core, found = core_of(study), []
+    core = core_of(study)
     totals, ratings = core.state.totals, ratings_of(core.store)
-    if (over := totals.committed - totals.budget) > 0:
-        amount = amount_text(totals.amount(over))
-        why = "cost more than expected, or came" if totals.has_costs else "came"
-        found.append(f"The budget is overspent by {amount}, through answers that {why} late or unasked.")
+    found = overspent_warning(totals.amount(totals.committed - totals.budget), totals.has_costs)
     if ratings.independent is not None:
         found += repeats_warning(rater_rows(core.state.settings.question, ratings))
     return found

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from cutline.costs import amount_text
-from cutline.errors import CutlineError, CutlineWarning, brief, whole_number
+from cutline.errors import CutlineError, brief, warn, whole_number
 from cutline.files.limits import MOST_RESULTS
 from cutline.jobs.labelling.sheets import RATER, Destination, check_hidden, holds_nothing_new, write_batch
 from cutline.study import Study, core_of, reads, writes
 from cutline.study.answers import checked_rater
 from cutline.study.billing import expected_costs
 from cutline.study.tickets import Record
+from cutline.wording import amount_text, counted
 
 
 def send_batch(
@@ -84,11 +83,9 @@ def _warn_of_respelled(study: Study, raters: Sequence[str]) -> None:
         known = {(record.rater or "").casefold(): record.rater for record in core.store.rated()}
         for name in new:
             if other := known.get(name.casefold()):
-                warnings.warn(
+                warn(
                     f"{brief(name)} is a new rater, and may get items that {brief(other)} has had. If "
-                    "they are one person, release these tickets with `cutline edit --release`.",
-                    CutlineWarning,
-                    stacklevel=2,
+                    "they are one person, release these tickets with `cutline edit --release`."
                 )
 
 
@@ -101,10 +98,6 @@ def _issue(study: Study, size: int, raters: Sequence[str]) -> list[Record]:
 def _release(study: Study, records: list[Record]) -> None:
     core, serials = core_of(study), [record.serial for record in records]
     core.give_back(map(core.store.get(serials).__getitem__, serials), "released")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 @reads

@@ -16,13 +16,13 @@ from cutline.files import Columns, check_writable, print_columns, write_columns,
 from cutline.files.cells import heading_key
 from cutline.files.items import distinct_headings
 from cutline.files.reading import read_tables
-from cutline.files.table import listed
 from cutline.files.writing import write_workbook
 from cutline.jobs.labelling.answers import gather_answers
 from cutline.jobs.labelling.items import feature_names
 from cutline.jobs.labelling.order import spread_out
 from cutline.study import Study, core_of, reads
 from cutline.study.tickets import Record
+from cutline.wording import listed
 
 RATER = "{rater}"
 # Headings that `tell` reads, which a column of the items file must not be taken for.

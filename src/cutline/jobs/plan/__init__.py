@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline.display.text import amount, text_table, threshold_text
-from cutline.errors import CutlineError, CutlineWarning, positive_number, whole_number
+from cutline.display.text import text_table, threshold_text
+from cutline.errors import CutlineError, positive_number, warn, whole_number
 from cutline.jobs.matching import geometric_budgets
 from cutline.jobs.plan.curves import Curve, Forecaster
 from cutline.jobs.plan.populations import ItemModel
@@ -21,6 +20,7 @@ from cutline.randomness import checked_seed
 from cutline.simulation.experiments import MOST_ROUNDS, MOST_WORKERS, checked_budgets
 from cutline.simulation.pricing import PLAIN, Pricing
 from cutline.simulation.runs import WITH_FEATURES
+from cutline.wording import expected_text
 
 MOST_PLANNED_ITEMS, MOST_PER_ITEM, MOST_RUNS = 10**9, 1_000_000, 100_000
 _USUAL_PER_ITEM = (1, 2, 5, 10, 20, 50, 100)
@@ -95,7 +95,7 @@ class BudgetPlan:
             (
                 self._budget_text(budget),
                 f"{self.pricing.amount(budget) / self.items:,.4g}",
-                *(amount(forecast.at(budget)[0]) for forecast in self.forecasts),
+                *(expected_text(forecast.at(budget)[0]) for forecast in self.forecasts),
             )
             for budget in self.budgets
         ]
@@ -170,7 +170,7 @@ def plan(
     reach = items.reach * count * pricing.average / pricing.samples
     made = BudgetPlan(question, count, shown, target, forecasts, reach, pricing)
     for warning in made.warnings:
-        warnings.warn(warning, CutlineWarning, stacklevel=2)
+        warn(warning)
     return made
 
 

@@ -16,8 +16,8 @@ from kills import FORK
 
 import cutline
 from cutline import CutlineError, CutlineWarning, Halted, Measurement
-from cutline.runners import calls, parallel
-from cutline.runners.outcomes import seconds_to_wait
+from cutline.runners import parallel
+from cutline.runners.retries import MOST_PAUSES, seconds_to_wait
 
 pytestmark = pytest.mark.filterwarnings("ignore::cutline.CutlineWarning", "ignore:.*multi-threaded.*fork")
 
@@ -172,7 +172,7 @@ def test_the_whole_run_waits_as_asked_and_spends_nothing_on_it(workers):
 @pytest.mark.parametrize(("seconds", "message"), [(86400, "86,400 s"), (0, "31 times in a row")])
 def test_a_wait_without_end_halts_and_costs_nothing(classify, script, short_backoff, seconds, message):
     with pytest.raises(Halted, match=message) as caught:
-        classify(script(1, *[too_many(seconds)] * (calls.MOST_PAUSES + 1)), ["a"], budget=9)
+        classify(script(1, *[too_many(seconds)] * (MOST_PAUSES + 1)), ["a"], budget=9)
     assert (caught.value.result.spent, caught.value.result.pending) == (1, 0)
 
 

@@ -1,4 +1,4 @@
-"""When calls start: the rate limit, the waits before retries, and the pauses that a server asks for."""
+"""Which tickets go in a call, and when it starts: after the rate limit, a retry's wait or a pause."""
 
 from __future__ import annotations
 
@@ -7,13 +7,13 @@ import itertools
 import math
 import random
 import time
+from collections import defaultdict
 from typing import NamedTuple
 
+from cutline.items import ItemId
 from cutline.study import Ticket
 
 FIRST_BACKOFF, LONGEST_BACKOFF = 1.0, 60.0
-# A server that asks for a longer pause, or for more of them with no value between, halts the run.
-LONGEST_PAUSE, MOST_PAUSES = 3600.0, 30
 # Timers wake a little late. Making up for this much keeps the rate, without allowing a burst.
 _TIMER_SLACK = 0.002
 
@@ -75,3 +75,26 @@ class Schedule:
         if self._interval:
             self._next_start = max(self._next_start, time.monotonic() - _TIMER_SLACK) + self._interval
         return heapq.heappop(self._waiting)[2]
+
+
+class Batcher:
+    """Shares tickets out among calls, so that an item which breaks its whole batch soon has a call to itself.
+
+    After a call on n tickets gives no value, its items go in calls of √n, until they give one.
+    """
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._smaller: dict[ItemId, int] = {}
+
+    def split(self, tickets: list[Ticket]) -> list[list[Ticket]]:
+        by_size = defaultdict(list)
+        for ticket in tickets:
+            by_size[self._smaller.get(ticket.item, self._size)].append(ticket)
+        return [some[k : k + size] for size, some in by_size.items() for k in range(0, len(some), size)]
+
+    def failed(self, tickets: list[Ticket]) -> None:
+        self._smaller.update((ticket.item, math.isqrt(len(tickets))) for ticket in tickets)
+
+    def worked(self, ticket: Ticket) -> None:
+        self._smaller.pop(ticket.item, None)

@@ -1,23 +1,20 @@
-"""What a call amounts to for each of its tickets: a value or a failure, with a note and a cost."""
+"""What a call amounts to for each of its tickets: a value or a failure, which is read and then stored."""
 
 from __future__ import annotations
 
-import email.utils
 import inspect
-import math
-import time
 from collections.abc import Mapping, Set, Sized
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from cutline.costs import checked_amount
 from cutline.errors import CutlineError, brief
-from cutline.study import Measurement, Ticket
+from cutline.study import Measurement, Study, Ticket, core_of
 from cutline.study.answers import read_value
 from cutline.study.settings import Settings
-from cutline.study.tickets import LONGEST_NOTE, Value
+from cutline.study.tickets import LONGEST_NOTE, Answer, Value
+from cutline.study.transactions import writes_idempotently
 
 LONGEST_REASON = 500
-_MOST_CAUSES = 5
 
 
 class Outcome(NamedTuple):
@@ -38,6 +35,13 @@ class Outcome(NamedTuple):
     fatal: bool = False
 
 
+Ended: TypeAlias = tuple[Ticket, Outcome]
+
+
+def last_failure(ticket: Ticket, outcome: Outcome) -> str:
+    return f"The last, on item {brief(ticket.item)}: {outcome.reason.rstrip('.')}."
+
+
 def failures(error: BaseException, tickets: int) -> list[Outcome]:
     """Of a call that raised or timed out. With several tickets, any one may have caused that."""
     return [Outcome(None, reason=describe(error), error=error, uncounted=tickets > 1)] * tickets
@@ -49,7 +53,7 @@ def describe(error: BaseException) -> str:
     return type(error).__name__ + (text and f": {text}")
 
 
-def stored_note(outcome: Outcome) -> str | None:
+def _stored_note(outcome: Outcome) -> str | None:
     """A failure's reason comes first. A note that is too long loses its middle, so that the value is kept."""
     note = outcome.note
     if outcome.value is None:
@@ -123,38 +127,25 @@ def read_batch(settings: Settings, tickets: list[Ticket], returned: Any) -> list
     return [first, *[first._replace(note=None)] * (len(tickets) - 1)]
 
 
-class AskedToWait(Exception):
-    """Carries a `Retry-After` out of another process. HTTP clients' own errors often can't be pickled."""
-
-    def __init__(self, reason: str, retry_after: float) -> None:
-        super().__init__(reason, retry_after)
-        self.retry_after = retry_after
-
-    def __str__(self) -> str:
-        return str(self.args[0])
+@writes_idempotently
+def store_value(study: Study, ticket: Ticket, outcome: Outcome) -> None:
+    core = core_of(study)
+    core.answer([Answer(core.find([ticket])[0], outcome.value, None, None, outcome.cost)])
 
 
-def seconds_to_wait(error: BaseException | None) -> float | None:
-    """The `Retry-After` that an error or its cause carries, in the places where HTTP clients put it."""
-    for _ in range(_MOST_CAUSES):
-        if error is None:
-            break
-        found = {"retry-after": getattr(error, "retry_after", None)}
-        for holder in (error, getattr(error, "response", None)):
-            if hasattr(headers := getattr(holder, "headers", None), "items"):
-                found |= {str(name).lower(): value for name, value in headers.items()}  # type: ignore[union-attr]
-        for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-            if (seconds := _seconds(found.get(name))) is not None:
-                return seconds * unit
-        error = error.__cause__
-    return None
-
-
-def _seconds(header: Any) -> float | None:
-    """A number, or an HTTP date."""
-    try:
-        seconds = float(header)
-    except (TypeError, ValueError):
-        date = email.utils.parsedate_tz(header) if isinstance(header, str) else None
-        return None if date is None else max(email.utils.mktime_tz(date) - time.time(), 0.0)
-    return seconds if 0 <= seconds < math.inf else None
+@writes_idempotently
+def store(study: Study, ended: list[list[Ended]]) -> None:
+    """`ended` has a list for each call. The outcomes are checked already, so this is quicker than `tell`."""
+    core, tallies = core_of(study), core_of(study).state.tallies
+    for results in ended:
+        records = core.find([ticket for ticket, _ in results])
+        # When several tickets fail together no one item is to blame, so none comes nearer being set aside.
+        blameless = len(results) > 1 and all(outcome.value is None for _, outcome in results)
+        core.answer(
+            [
+                Answer(record, outcome.value, _stored_note(outcome), None, outcome.cost)
+                for record, (_, outcome) in zip(records, results, strict=True)
+            ]
+        )
+        for record in records if blameless else ():
+            core.set_paused(record.position, tallies.paused[record.position])

@@ -15,7 +15,8 @@ from typing import Any
 from cutline.errors import CutlineError, Halted
 from cutline.runners.calls import Call
 from cutline.runners.options import is_async
-from cutline.runners.outcomes import AskedToWait, Outcome, describe, failures, seconds_to_wait
+from cutline.runners.outcomes import Outcome, describe, failures
+from cutline.runners.retries import AskedToWait, seconds_to_wait
 from cutline.runners.run import Run
 from cutline.runners.threads import DaemonThreads
 

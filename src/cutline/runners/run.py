@@ -8,17 +8,15 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from cutline.errors import Halted, StorageError, brief, warn
+from cutline.errors import Halted, StorageError, warn
 from cutline.result import Result
-from cutline.runners import calls
-from cutline.runners.batches import Batcher
-from cutline.runners.calls import Call, Schedule
+from cutline.runners.calls import Batcher, Call, Schedule
 from cutline.runners.leases import Leases
 from cutline.runners.options import RunOptions
 from cutline.runners.outage import OutageWatch
-from cutline.runners.outcomes import Outcome, read_batch, read_one, seconds_to_wait
-from cutline.runners.storing import Ended, store, store_value
-from cutline.study import Study, Ticket, core_of, cost_held
+from cutline.runners.outcomes import Ended, Outcome, last_failure, read_batch, read_one, store, store_value
+from cutline.runners.retries import Retries
+from cutline.study import Study, Ticket, core_of
 
 # Seconds between looks at a study that other runners share.
 _POLL = 0.2
@@ -41,10 +39,10 @@ class Run:
         self._settings = core_of(self._study).state.settings
         self._counts_failures = self._settings.failure_value is not None
         self._held: set[Ticket] = set()
-        # What the failed tries of tickets that wait for a retry were billed.
-        self._billed: dict[Ticket, float] = {}
         self._leases = None if settings.get("storage") is None else Leases(self._study, self._held)
         self._schedule, self._batcher = Schedule(options.rate_limit), Batcher(options.batch or 1)
+        self._how_to_go_on = "run again" if self._leases is None else "run the same again to resume"
+        self._retries = Retries(self._study, self._schedule, options.retries, self._how_to_go_on)
         self._watch = OutageWatch(len(self._study.items))
         self._spent: float = 0
         self._failed = self._leased_to_others = 0
@@ -116,7 +114,7 @@ class Run:
 
     def report(self, ended: list[tuple[Call, list[Outcome]]]) -> None:
         """Schedule the retries of calls that have ended, and store the rest in one transaction."""
-        if len(ended) == 1 and self.options.batch is None and not self._billed:
+        if len(ended) == 1 and self.options.batch is None and not self._retries.billed:
             (((ticket,), _), (outcome,)) = ended[0]
             # The usual case, kept quick for a measure that takes microseconds.
             if outcome.value is not None and not (outcome.fatal or outcome.note):
@@ -125,53 +123,12 @@ class Run:
                 self._schedule.pauses = 0
                 self._watch.worked(ticket)
                 return
-        final = [self._without_retries(call, outcomes) for call, outcomes in ended]
+        final = [self._retries.sift(call, outcomes) for call, outcomes in ended]
+        self._fatal = self._fatal or self._retries.halt
         if any(final):
             store(self._study, final)
         for results in final:
             self._count(results)
-
-    def _without_retries(self, call: Call, outcomes: list[Outcome]) -> list[Ended]:
-        final, retried, turned_away = [], [], []
-        for ticket, outcome in zip(call.tickets, outcomes, strict=True):
-            if outcome.value is None and not outcome.fatal:
-                seconds = seconds_to_wait(outcome.error)
-                if seconds is not None or call.tries < self.options.retries:
-                    if outcome.cost is not None:
-                        self._billed[ticket] = self._billed.get(ticket, 0.0) + outcome.cost
-                    if seconds is None:
-                        retried.append(ticket)
-                    else:
-                        turned_away.append(ticket)
-                        self._pause(seconds, (ticket, outcome))
-                    continue
-            final.append((ticket, self._with_all_bills(ticket, outcome) if self._billed else outcome))
-        if retried:
-            self._schedule.retry(Call(retried, call.tries))
-        if turned_away:
-            self._schedule.add(Call(turned_away, call.tries))
-        return final
-
-    def _with_all_bills(self, ticket: Ticket, outcome: Outcome) -> Outcome:
-        if (earlier := self._billed.pop(ticket, None)) is None:
-            return outcome
-        cost = outcome.cost
-        if cost is None and outcome.value is not None and core_of(self._study).state.totals.has_costs:
-            cost = cost_held(self._study, ticket)
-        return outcome._replace(cost=earlier + (cost or 0.0))
-
-    def _pause(self, seconds: float, cause: Ended) -> None:
-        self._schedule.pause(seconds)
-        if seconds > calls.LONGEST_PAUSE:
-            asked = f"for {seconds:,.0f} s, which is past the limit of {calls.LONGEST_PAUSE:,.0f}"
-        elif self._schedule.pauses > calls.MOST_PAUSES:
-            asked = f"{self._schedule.pauses} times in a row"
-        else:
-            return
-        message = f"Halted: asked to wait {asked}. {_last(*cause)} Those calls were not charged."
-        halt = Halted(f"{message} When the limit has lifted, {self._how_to_go_on()}.")
-        halt.__cause__ = cause[1].error
-        self._fatal = self._fatal or halt
 
     def _count(self, results: list[Ended]) -> None:
         """Take note of what one call has stored."""
@@ -232,11 +189,11 @@ class Run:
     def _give_back(self) -> None:
         """Only what has been billed stays spent."""
         study, held = self._study, self._held.intersection(self._study.open_tickets())
-        for ticket in held.intersection(self._billed):
-            study.fail(ticket, "the run ended before its retry", cost=self._billed[ticket])
+        for ticket in held.intersection(self._retries.billed):
+            study.fail(ticket, "the run ended before its retry", cost=self._retries.billed[ticket])
             if self._counts_failures:
                 study.retract(ticket)
-        study.release(*held.difference(self._billed))
+        study.release(*held.difference(self._retries.billed))
 
     def _resume(self, leases: Leases) -> None:
         """Go on from what earlier runs left."""
@@ -268,20 +225,17 @@ class Run:
         )
         if not (watch.is_outage or (cut_short and not self._counts_failures)):
             return
-        message = f"Halted after {len(watch.streak):,} failed in a row. {_last(*latest)}"
+        message = f"Halted after {len(watch.streak):,} failed in a row. {last_failure(*latest)}"
         if self._counts_failures:
             study.retract(*watch.streak)
             message += " They were not counted as the failure value."
-        raise Halted(f"{message} Fix the cause, and {self._how_to_go_on()}.") from latest[1].error
-
-    def _how_to_go_on(self) -> str:
-        return "run again" if self._leases is None else "run the same again to resume"
+        raise Halted(f"{message} Fix the cause, and {self._how_to_go_on}.") from latest[1].error
 
     def _failure_notes(self) -> list[str]:
         """None and NaN are deliberate, but an exception must not pass unseen."""
         if self._latest_error is None:
             return []
-        return [f"Failed measurements: {self._failed:,}. {_last(*self._latest_error)}"]
+        return [f"Failed measurements: {self._failed:,}. {last_failure(*self._latest_error)}"]
 
     def _status(self) -> tuple[float, str]:
         if seconds := self._schedule.pause_left():
@@ -289,7 +243,3 @@ class Run:
         if self._leased_to_others:
             return self._spent, f"waiting for {self._leased_to_others:,} leased"
         return self._spent, f"{self._failed:,} failed" if self._failed else ""
-
-
-def _last(ticket: Ticket, outcome: Outcome) -> str:
-    return f"The last, on item {brief(ticket.item)}: {outcome.reason.rstrip('.')}."

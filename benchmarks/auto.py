@@ -13,7 +13,7 @@ from sets import SETS
 
 import cutline
 from cutline.display.text import text_table
-from cutline.jobs.matching import budget_to_reach, geometric_budgets
+from cutline.jobs.budgets import budget_to_reach, geometric_budgets
 from cutline.simulation.experiments import run_experiment
 from cutline.simulation.outcome import with_error
 from cutline.simulation.setups import SETUPS

@@ -15,7 +15,7 @@ from scipy.stats import binom
 from sets import BY_NAME
 
 from cutline.display.text import text_table
-from cutline.jobs.matching import budget_to_reach
+from cutline.jobs.budgets import budget_to_reach
 from cutline.simulation.outcome import with_error
 
 BATCHES = 40

@@ -50,3 +50,8 @@ def number_text(value: float, places: int, size: float | None = None) -> str:
         exponent = math.floor(math.log10(size)) if 0 < size < math.inf else 0
         return f"{value:z.{min(max(places + exponent, 1), 15)}e}"
     return f"{value:z.{max(places, 0)}f}"
+
+
+def without_middle(text: str, half: int) -> str:
+    """Keep `half` characters at each end."""
+    return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from cutline.jobs.matching import budget_to_reach
+from cutline.jobs.budgets import budget_to_reach
 
 CHANCES = np.linspace(0.05, 0.95, 10)
 

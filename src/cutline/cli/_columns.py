@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
-from cutline.cli._options import number
-from cutline.cli._sharing import shared_options
+from cutline.cli._options import number, shared_options
 from cutline.errors import CutlineError, brief
 
 if TYPE_CHECKING:

@@ -1,14 +1,20 @@
-"""Options that describe items by their true means."""
+"""Options that describe the items to simulate: their true means, and what their tickets cost."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cutline.cli._options import number
+from cutline.cli._options import item_costs, number
 from cutline.errors import CutlineError
+
+if TYPE_CHECKING:
+    from cutline.items import ItemId
+    from cutline.question import Floats
+    from cutline.simulation.pricing import Pricing
 
 Means = Annotated[str | None, typer.Option(metavar="X,Y,…", help="The items' true means.")]
 MeansFile = Annotated[
@@ -36,3 +42,11 @@ def read(means: str | None, file: Path | None, sd: str | None) -> tuple[list[flo
     if common and deviations:
         raise CutlineError(f"{file} has a column sd, so leave out --sd.")
     return centres, common or deviations
+
+
+def pricing_for(ids: Sequence[ItemId], column: Floats | None, costs: str | None, samples: int) -> Pricing:
+    from cutline.costs import cost_column
+    from cutline.simulation.pricing import Pricing
+
+    given = item_costs(None if costs is None else number("costs", costs), column)
+    return Pricing.of(None if given is None else cost_column(given, ids), samples)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import json
+from collections.abc import Callable, Collection
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
@@ -13,6 +16,8 @@ from cutline.errors import CutlineError, brief, whole_number
 
 if TYPE_CHECKING:
     from cutline.question import Floats
+
+Command: TypeAlias = Callable[..., None]
 
 _POLICIES = (
     "auto, lsa, kl-lsa, fwt, apt, ucbe, optkg, augucb, evt, thompson, hdoc or uniform; with parameters, "
@@ -23,8 +28,7 @@ Threshold = Annotated[
     str,
     typer.Option(metavar="X", help="The line: 0.8 or 80%, or a band such as 0.2..0.8.", show_default=False),
 ]
-Budget = Annotated[str, typer.Option(metavar="N", help="How many measurements, in all.", show_default=False)]
-Spend = Annotated[
+Budget = Annotated[
     str,
     typer.Option(
         "--budget", metavar="N", help="How many tickets in all; or with costs, how much.", show_default=False
@@ -69,6 +73,9 @@ MaxPerItem = Annotated[int | None, typer.Option(metavar="N", help="Measure no it
 FailureValue = Annotated[float | None, typer.Option(metavar="X", help="Count a failed measurement as this.")]
 Name = Annotated[
     str, typer.Option("--name", metavar="NAME", help="Which study, where a database holds several.")
+]
+LowerIsBetter = Annotated[
+    bool, typer.Option("--lower-is-better", help="As for failure rates: a rise is for the worse.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -124,3 +131,28 @@ def budgets(texts: list[str] | None) -> list[int]:
 
 def print_json(document: object) -> None:
     print(json.dumps(document, allow_nan=False))
+
+
+def shared_options(
+    keyword: str, gather: Callable[..., object], only: Collection[str] | None = None
+) -> Callable[[Command], Command]:
+    """Put the options of `gather` in the place of a command's `keyword`, which receives what it returns."""
+    offered = inspect.signature(gather, eval_str=True).parameters
+    shared = {name: each for name, each in offered.items() if only is None or name in only}
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def wrapper(**given: Any) -> None:
+            gathered = gather(**{name: given.pop(name) for name in shared})
+            command(**given, **{keyword: gathered})
+
+        parameters = [
+            each.replace(kind=each.KEYWORD_ONLY)
+            for own in inspect.signature(command, eval_str=True).parameters.values()
+            for each in (shared.values() if own.name == keyword else [own])
+        ]
+        vars(wrapper)["__signature__"] = inspect.Signature(parameters)
+        wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
+        return wrapper
+
+    return decorate

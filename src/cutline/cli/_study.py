@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cutline.cli import _options as options
+from cutline.cli._options import shared_options
 from cutline.cli._policies import policy_from
-from cutline.cli._sharing import shared_options
 from cutline.policies.catalogue import DEFAULT_POLICY
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def _settings(
     threshold: Annotated[
         str | None, typer.Option(metavar="X", help="The line: 0.8 or 80%, or a band such as 0.2..0.8.")
     ] = None,
-    budget: options.Spend,
+    budget: options.Budget,
     scale: options.Scale = "binary",
     policy: options.Policy = DEFAULT_POLICY,
     seed: options.Seed = 0,

@@ -26,16 +26,14 @@ def command(
     certainty: Annotated[
         str, typer.Option(metavar="CHANCE", help="Count the changes that are at least this likely.")
     ] = "0.9",
-    lower_is_better: Annotated[
-        bool, typer.Option("--lower-is-better", help="As for failure rates: a rise is for the worse.")
-    ] = False,
+    lower_is_better: options.LowerIsBetter = False,
     json: options.Json = False,
     name: options.Name = "default",
 ) -> None:
     """Show which items got worse between two studies, which crossed the line, and how sure that is."""
     from cutline.changes import CHANGE_FIELDS, compare
     from cutline.files import write_table
-    from cutline.jobs.labelling.status import check_outputs
+    from cutline.jobs.status import check_outputs
     from cutline.study import stored_result
 
     check_outputs(output, None)

@@ -47,7 +47,6 @@ def command(
     columns: Columns,
 ) -> None:
     """From a pilot, or means that you assume, see the errors that each budget would leave."""
-    from cutline.cli._pricing import pricing_for
     from cutline.files import read_log
     from cutline.files.items import read_costs, read_features
     from cutline.jobs.plan import plan, save_plan
@@ -74,13 +73,16 @@ def command(
         if columns.cost and means_file is None:
             raise CutlineError("--cost-column needs a pilot or --means-file. With --means, give --costs.")
         column = read_costs(means_file, columns.cost) if means_file and columns.cost else None
-        pricing = pricing_for(range(1, len(centres) + 1), column, costs, samples)
+        pricing = given.pricing_for(range(1, len(centres) + 1), column, costs, samples)
     elif sd is not None:
         raise CutlineError("A pilot shows its own noise, so leave out --sd.")
     else:
         question = Question.parse(line, scale, margin)
         log = read_log(pilot, question.scale, columns)
-        population, pricing = Piloted.fit(log, question), pricing_for(log.items, log.costs, costs, samples)
+        population, pricing = (
+            Piloted.fit(log, question),
+            given.pricing_for(log.items, log.costs, costs, samples),
+        )
     count = population.size if items is None else options.count("items", items)
     wrong = None if target is None else options.number("target", target) * (count if "%" in target else 1)
     made = plan(

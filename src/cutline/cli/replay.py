@@ -7,6 +7,7 @@ import typer
 
 from cutline.cli import _options as options
 from cutline.cli._columns import Columns, reading_a_log
+from cutline.cli._means import pricing_for
 from cutline.cli._policies import policies_from
 
 
@@ -17,7 +18,7 @@ def command(
         typer.Argument(metavar="LOG", help="Past measurements: columns item and value, and maybe count."),
     ],
     threshold: options.Threshold,
-    budget: options.Spend,
+    budget: options.Budget,
     scale: options.Scale = "binary",
     tolerance: options.Tolerance = "0",
     policy: options.Policies = None,
@@ -32,7 +33,6 @@ def command(
     columns: Columns,
 ) -> None:
     """From a log of past measurements, see how many errors each policy would have made."""
-    from cutline.cli._pricing import pricing_for
     from cutline.files import read_log
     from cutline.jobs.replay import replay_log
     from cutline.question import Question

@@ -20,9 +20,7 @@ def command(
         str | None,
         typer.Option(metavar="STUDY[#NAME]", help="An earlier study: show which items got worse since."),
     ] = None,
-    lower_is_better: Annotated[
-        bool, typer.Option("--lower-is-better", help="As for failure rates: a rise is for the worse.")
-    ] = False,
+    lower_is_better: options.LowerIsBetter = False,
     no_notes: Annotated[
         bool, typer.Option("--no-notes", help="Leave out the tickets' notes and the reasons for failures.")
     ] = False,

@@ -41,9 +41,7 @@ def command(
             help="Exit 1 if an item has surely crossed the line for the worse since this earlier study.",
         ),
     ] = None,
-    lower_is_better: Annotated[
-        bool, typer.Option("--lower-is-better", help="As for failure rates: a rise is for the worse.")
-    ] = False,
+    lower_is_better: options.LowerIsBetter = False,
     select: Annotated[
         str | None,
         typer.Option(
@@ -60,7 +58,7 @@ def command(
     """Show the verdicts so far, write them to a file, or gate on them."""
     from cutline.display.text import printable
     from cutline.jobs.gate import Gate, outcome_of
-    from cutline.jobs.labelling.status import check_outputs, write_history, write_verdicts
+    from cutline.jobs.status import check_outputs, write_history, write_verdicts
     from cutline.study import open_without_policy, stored_result
 
     least = None if certainty is None else options.number("certainty", certainty)

@@ -12,7 +12,7 @@ import numpy as np
 from cutline.display.text import text_table, threshold_text
 from cutline.errors import warn, whole_number
 from cutline.files import Log
-from cutline.jobs.matching import affordable_runs, budget_to_reach, geometric_budgets
+from cutline.jobs.budgets import affordable_runs, budget_to_reach, geometric_budgets
 from cutline.jobs.progress import run_with_progress
 from cutline.policies.catalogue import Policy, PolicySpec, policy_name
 from cutline.policies.uniform import Uniform

@@ -10,8 +10,8 @@ import numpy as np
 
 from cutline.costs import typical_cost
 from cutline.question import NO_SIDE
-from cutline.report.answer import is_finished
 from cutline.report.facts import Facts, two_digits
+from cutline.report.summary import is_finished
 from cutline.wording import amount_text, counted, expected_text, share_text
 
 _MOST_NAMED, _LONGEST_NAME = 3, 120

@@ -14,7 +14,7 @@ import numpy as np
 from cutline.display.ranking import SIDE_COLOURS
 from cutline.display.raters import least_skilled
 from cutline.display.text import helped_lines, printable
-from cutline.report import advice, answer, charts
+from cutline.report import advice, charts, summary
 from cutline.report.facts import DOUBTFUL_UNDER, STATUSES, Facts, roughly
 from cutline.report.failures import commonest_reasons
 from cutline.report.features import feature_map
@@ -51,10 +51,10 @@ def report_html(facts: Facts, study: Study, *, notes: bool) -> str:
         verdicts=verdicts,
         question=facts.question,
         made=datetime.now(UTC),
-        headline=answer.headline(facts),
-        sureness=answer.sureness(facts),
-        figures=answer.figures(facts),
-        tallies=answer.tallies(facts),
+        headline=summary.headline(facts),
+        sureness=summary.sureness(facts),
+        figures=summary.figures(facts),
+        tallies=summary.tallies(facts),
         statuses=[STATUSES[number] for number in np.unique(facts.status)],
         steps=advice.next_steps(facts),
         named=named,

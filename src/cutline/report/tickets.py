@@ -9,7 +9,7 @@ from typing import Any
 from cutline.display.text import printable
 from cutline.study import Study, core_of, reads
 from cutline.study.tickets import Record
-from cutline.wording import amount_text
+from cutline.wording import amount_text, without_middle
 
 MOST_ITEMS, MOST_TICKETS, MOST_LETTERS = 5000, 100_000, 3_000_000
 MOST_LINES, LONGEST_NOTE = 100, 1000
@@ -55,8 +55,7 @@ def _line(record: Record, notes: bool) -> tuple[str, str, str]:
         text += f" … ({len(values):,} values, with mean {record.value:.6g})"
     note = (record.note or "") if notes else ""
     if len(note) > LONGEST_NOTE:
-        half = LONGEST_NOTE // 2
-        note = f"{note[:half]}\n[{len(note) - LONGEST_NOTE:,} characters left out]\n{note[-half:]}"
+        note = without_middle(note, LONGEST_NOTE // 2)
     return (
         f"{state} ({text})" if state and text else state or text,
         printable(record.rater or ""),

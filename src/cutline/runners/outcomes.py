@@ -13,6 +13,7 @@ from cutline.study.answers import read_value
 from cutline.study.settings import Settings
 from cutline.study.tickets import LONGEST_NOTE, Answer, Value
 from cutline.study.transactions import writes_idempotently
+from cutline.wording import without_middle
 
 LONGEST_REASON = 500
 
@@ -59,8 +60,7 @@ def _stored_note(outcome: Outcome) -> str | None:
     if outcome.value is None:
         note = f"{outcome.reason}\n{note}" if note else outcome.reason
     if note is not None and len(note) > LONGEST_NOTE:
-        half = LONGEST_NOTE // 2 - 30
-        return f"{note[:half]}\n[{len(note) - 2 * half:,} characters left out]\n{note[-half:]}"
+        return without_middle(note, LONGEST_NOTE // 2 - 30)
     return note
 
 

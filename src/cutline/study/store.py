@@ -46,9 +46,6 @@ class Store(Protocol):
     def records_of(self, position: int) -> list[Record]:
         """An item's history."""
 
-    def records_from(self, source: str) -> list[Record]:
-        """The records whose values came from a file."""
-
     def rated(self, rater: str | None = None) -> list[Record]:
         """The records that have this rater; or that have any."""
 
@@ -125,9 +122,6 @@ class MemoryStore:
             self._by_item[record.position].append(record)
         self._indexed = len(self._records)
         return list(self._by_item[position])
-
-    def records_from(self, source: str) -> list[Record]:
-        return [record for record in self._records if record.source == source]
 
     def rated(self, rater: str | None = None) -> list[Record]:
         if rater is None:

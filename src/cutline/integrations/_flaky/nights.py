@@ -13,10 +13,10 @@ from cutline.display.text import threshold_text
 from cutline.errors import CutlineError, brief
 from cutline.features import FEATURE
 from cutline.integrations._flaky.change import NIGHTS, ChangeModel, Count
+from cutline.integrations._flaky.junit_runs import JUnitRuns, adopt_cases, import_junit_runs, read_junit_runs
 from cutline.integrations._flaky.names import file_of, names_for, normalised, parent_of
 from cutline.integrations._flaky.options import Options
 from cutline.integrations._flaky.runs import Attempt
-from cutline.integrations._flaky.seeding import Seeds, adopt_cases, import_seeds, read_seeds
 from cutline.integrations._flaky.stopping import now
 from cutline.items import Items
 from cutline.study import Study, Ticket, core_of, writes
@@ -60,8 +60,8 @@ class Night:
     """The study, with only this hunt's tests in play. `counts` has the runs that are evidence on each."""
 
     def __init__(self, options: Options, ids: list[str]) -> None:
-        self.study, forgotten, seeds = _study_for(options, ids)
-        self.events = import_seeds(self.study, seeds) if options.junit else []
+        self.study, forgotten, junit = _study_for(options, ids)
+        self.events = import_junit_runs(self.study, junit) if options.junit else []
         self._unused: list[Ticket] = []
         self._timed = options.seconds is not None
         self._unsaved: list[tuple[Ticket, bool, str | None, float | None]] = []
@@ -82,7 +82,7 @@ class Night:
                 marks = [
                     mark for mark in past.marks if 0 <= count.failed - mark.failed <= count.runs - mark.runs
                 ]
-                past.seconds = past.seconds or seeds.seconds.get(id_)
+                past.seconds = past.seconds or junit.seconds.get(id_)
                 past.marks = [*marks, count][-NIGHTS:] if count.runs else []
         self.seconds_to_judge = now() - start
 
@@ -147,12 +147,12 @@ def _start_afresh(study: Study, id_: str) -> None:
     core.withdraw(core.store.records_of(core.state.items.position_of(id_)), "forgotten")
 
 
-def _study_for(options: Options, ids: list[str]) -> tuple[Study, list[str], Seeds]:
+def _study_for(options: Options, ids: list[str]) -> tuple[Study, list[str], JUnitRuns]:
     """With the tests that it was asked to forget, and the results to import. A refusal changes nothing."""
     study = _stored(options.storage)
     known = [] if study is None else _checked_items(study, options)
     every = list(dict.fromkeys([*ids, *known]))
-    forgotten, seeds = _named(options.forget, every), read_seeds(options.junit, every)
+    forgotten, junit = _named(options.forget, every), read_junit_runs(options.junit, every)
     if study is None:
         study = Study(ids, threshold=options.threshold, budget=options.budget or 1, storage=options.storage)
     elif options.budget:
@@ -164,7 +164,7 @@ def _study_for(options: Options, ids: list[str]) -> tuple[Study, list[str], Seed
     study.forget(forgotten)
     study.pause(set(known).difference(ids))
     study.resume(ids)
-    return study, forgotten, seeds
+    return study, forgotten, junit
 
 
 def _checked_items(study: Study, options: Options) -> list[str]:

@@ -98,7 +98,7 @@ class OrdinaryRun:
     """The plugin for a run that repeats nothing."""
 
     def __init__(self, config: pytest.Config, path: Path) -> None:
-        self._config, self._quarantine = config, Quarantine(path)
+        self._quarantine = Quarantine(path)
         self._fixtures = FixtureWatch(repeating=False)
         self._used_by_others: set[SharedFixture] = set()
         config.pluginmanager.register(self._fixtures, "cutline-fixtures")

@@ -11,7 +11,7 @@ import numpy as np
 
 from cutline.display.text import text_table, threshold_text
 from cutline.errors import CutlineError, positive_number, warn, whole_number
-from cutline.jobs.matching import geometric_budgets
+from cutline.jobs.budgets import geometric_budgets
 from cutline.jobs.plan.curves import Curve, Forecaster
 from cutline.jobs.plan.populations import ItemModel
 from cutline.policies.catalogue import PolicySpec, parse_policy, policy_name

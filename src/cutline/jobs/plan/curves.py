@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline.jobs.matching import affordable_runs, budget_to_reach, geometric_budgets
+from cutline.jobs.budgets import affordable_runs, budget_to_reach, geometric_budgets
 from cutline.jobs.plan.populations import ItemModel
 from cutline.jobs.progress import bar
 from cutline.policies.catalogue import Policy, policy_name

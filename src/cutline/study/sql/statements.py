@@ -85,7 +85,6 @@ class Statements:
         span = tickets.c.serial.between(bindparam("first"), bindparam("last"))
         self.tickets_between = sql(rows(tickets).where(span))
         self.tickets_of_item = indexed(*equal(tickets, "position"))
-        self.tickets_from = indexed(*equal(tickets, "source"))
         self.tickets_of_rater = indexed(*equal(tickets, "rater"))
         self.rated_tickets = indexed(HAS_RATER)
         self.open_tickets = sql(rows(tickets).where(IS_OPEN))

@@ -206,9 +206,6 @@ class SqlStore:
     def records_of(self, position: int) -> list[Record]:
         return self._records(self._sql.tickets_of_item, position)
 
-    def records_from(self, source: str) -> list[Record]:
-        return self._records(self._sql.tickets_from, json.dumps(source))
-
     def rated(self, rater: str | None = None) -> list[Record]:
         if rater is None:
             return self._records(self._sql.rated_tickets)

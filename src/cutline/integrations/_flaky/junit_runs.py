@@ -22,7 +22,7 @@ _Shift: TypeAlias = tuple[tuple[str, ...], tuple[str, ...]]
 
 
 @dataclass
-class Seeds:
+class JUnitRuns:
     """`runs` has, under each file's digest, a test's id and whether it passed."""
 
     runs: dict[str, list[tuple[str, bool]]] = field(default_factory=dict)
@@ -31,47 +31,47 @@ class Seeds:
     of_hunts: int = 0
 
 
-def read_seeds(paths: list[Path], ids: Collection[str]) -> Seeds:
+def read_junit_runs(paths: list[Path], ids: Collection[str]) -> JUnitRuns:
     if not paths:
-        return Seeds()
+        return JUnitRuns()
     from cutline.files.formats.junit import read_cases
 
-    seeds, names, seconds = Seeds(), _Names(ids), defaultdict[str, list[float]](list)
+    junit, names, seconds = JUnitRuns(), _Names(ids), defaultdict[str, list[float]](list)
     for file in _files(paths):
         cases, data = [case for case in read_cases(file) if case.outcome != "skipped"], file.read_bytes()
         # A hunt's cases are verdicts, and not runs.
         if _OF_A_HUNT in data:
-            seeds.of_hunts += 1
+            junit.of_hunts += 1
             continue
-        runs = seeds.runs[hashlib.sha256(data).hexdigest()[:16]] = []
+        runs = junit.runs[hashlib.sha256(data).hexdigest()[:16]] = []
         matches = names.match([f"{case.classname}::{case.name}" for case in cases])
         for case, id_ in zip(cases, matches, strict=True):
             if id_ is None:
-                seeds.unmatched.append(case.id)
+                junit.unmatched.append(case.id)
                 continue
             runs.append((id_, case.outcome == "passed"))
             seconds[id_] += [] if case.seconds is None else [case.seconds]
-    if seeds.unmatched and not seconds:
+    if junit.unmatched and not seconds:
         raise CutlineError(
             f"No case in the files of --cutline-junit is one of these tests. They have names such as "
-            f"{brief(seeds.unmatched[0])}, and the tests have ids such as {brief(next(iter(ids)))}."
+            f"{brief(junit.unmatched[0])}, and the tests have ids such as {brief(next(iter(ids)))}."
         )
-    seeds.seconds = {id_: statistics.median(each) for id_, each in seconds.items() if each}
-    return seeds
+    junit.seconds = {id_: statistics.median(each) for id_, each in seconds.items() if each}
+    return junit
 
 
 @writes
-def import_seeds(study: Study, seeds: Seeds) -> list[str]:
+def import_junit_runs(study: Study, junit: JUnitRuns) -> list[str]:
     """Import the files that the study hasn't had, and say what was done."""
     store = core_of(study).store
     known = set(store.extra(_EXTRA) or ())
-    new = {digest: runs for digest, runs in seeds.runs.items() if runs and digest not in known}
+    new = {digest: runs for digest, runs in junit.runs.items() if runs and digest not in known}
     study.import_results(run for runs in new.values() for run in runs)
     store.put_extra(_EXTRA, sorted(known | new.keys()))
     left_out = {
-        "files that were read before": len(known & seeds.runs.keys()),
-        "files that a hunt wrote": seeds.of_hunts,
-        f"cases of no known test, such as {brief(min(seeds.unmatched, default=''))}": len(seeds.unmatched),
+        "files that were read before": len(known & junit.runs.keys()),
+        "files that a hunt wrote": junit.of_hunts,
+        f"cases of no known test, such as {brief(min(junit.unmatched, default=''))}": len(junit.unmatched),
     }
     return [
         f"Runs taken from JUnit files: {sum(map(len, new.values())):,}, from {len(new):,}.",

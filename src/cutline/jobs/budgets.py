@@ -1,4 +1,4 @@
-"""Reading a curve of errors against budget the other way: the budget that gets down to so many errors."""
+"""The budgets to simulate, and reading off their curve the one that gets down to so many errors."""
 
 from __future__ import annotations
 

@@ -5,6 +5,7 @@ import inspect
 import json
 import subprocess
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,6 @@ from cutline.cli import build_app
 from cutline.integrations import pytest_plugin
 from cutline.policies.choosing import State
 from cutline.runners.options import keywords
-from cutline.simulation.comparison import Comparison
 
 PINNED = Path(__file__).with_name("public_api.txt")
 # Users get these from cutline, and never build them.
@@ -49,20 +49,36 @@ def described(name, thing):
         yield from parameters(name, thing)
 
 
+def handed_out(name, thing):
+    """The members of an object whose class users never name."""
+    for member in dir(thing):
+        if not member.startswith("_") and not hasattr(tuple, member) and not hasattr(Mapping, member):
+            yield from described(f"{name}.{member}", getattr(type(thing), member, None))
+
+
 def python_lines():
     from cutline.integrations import inspect_ai
 
     yield from described("cutline", cutline)
     yield from described(inspect_ai.__name__, inspect_ai)
     yield from (f"cutline.classify({option}): keyword" for option in keywords()[0])
-    yield from (
-        line for line in described("a Comparison", Comparison) if not line.startswith("a Comparison(")
-    )
     yield from (f"choose(state) gets {name}" for name in State._fields)
-    study = cutline.Study(["a"], threshold=0.5, budget=1)
-    study.ask()
-    yield from (f"cutline.Result.{name}" for name in vars(study.result()) if not name.startswith("_"))
+    study = cutline.Study(["a"], threshold=0.5, budget=1, costs=1, policy="lsa")
+    study.tell(study.ask(rater="r")[0], 1)
+    result = study.result()
+    yield from (f"cutline.Result.{name}" for name in vars(result) if not name.startswith("_"))
+    yield from (f"cutline.Result.raters gives {key}" for key in result.raters[0])
     yield from (f"cutline.Study.history gives {key}" for key in next(study.history()))
+    changes = cutline.compare(result, result)
+    comparison = cutline.simulate([0.4], threshold=0.5, budgets=[4], policy=["lsa", "uniform"], runs=2)
+    for name, thing in {
+        "an Estimate": result.overall,
+        "the Changes": changes,
+        "a Change": changes["a"],
+        "a Comparison": comparison,
+        "a paired test": comparison["lsa"].paired_t_test(comparison["uniform"]),
+    }.items():
+        yield from (name, *handed_out(name, thing))
 
 
 def command_lines():
@@ -93,7 +109,9 @@ def json_lines(cli):
     for command in (
         f"run items.txt --study s.db {common} -- true",
         "status s.db --json",
+        "status s.db --select 50% --require above --json",
         "show s.db a --json",
+        "compare s.db s.db --json",
         f"replay log.csv {common} --runs 2",
         f"plan --means 0.4 {common} --runs 2",
         f"simulate --means 0.4 {common} --runs 2",

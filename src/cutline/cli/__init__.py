@@ -46,7 +46,8 @@ def _without_flag_types(kind: Any) -> Any:
     return type(kind.__name__, (kind,), {"get_params": get_params})
 
 
-def build_app() -> typer.Typer:
+def build_app(only: str | None = None) -> typer.Typer:
+    """If `only` names a command, the others are not loaded."""
     app = typer.Typer(
         cls=_without_flag_types(TyperGroup),
         callback=_root,
@@ -55,9 +56,9 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     kind = _without_flag_types(TyperCommand)
-    for module in pkgutil.iter_modules(__path__):
-        if not module.name.startswith("_"):
-            app.command(module.name, cls=kind)(import_module(f"{__name__}.{module.name}").command)
+    names = [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
+    for name in [only] if only in names else names:
+        app.command(name, cls=kind)(import_module(f"{__name__}.{name}").command)
     return app
 
 
@@ -72,11 +73,12 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # A large round makes millions of records, none in a cycle. Looking for cycles among them is slow.
     gc.set_threshold(50_000)
+    first = next(iter(sys.argv[1:] if arguments is None else arguments), None)
     with warnings.catch_warnings():
         warnings.simplefilter("default", CutlineWarning)
         warnings.showwarning = _show_warning
         try:
-            build_app()(arguments, prog_name="cutline")
+            build_app(first)(arguments, prog_name="cutline")
         except CutlineError as error:
             print(f"Error: {error}", file=sys.stderr)
             if isinstance(error, StorageError):

@@ -80,11 +80,13 @@ def stakes_of_choosing(
     right, chance = masses[..., :-1], np.maximum(masses[..., -1], 1e-100)
     if not may_guess_unmeasured:
         right[0, :, 1:] = 0.0
+    # NumPy's own maximum is slow along so short an axis.
+    best = functools.reduce(np.maximum, np.moveaxis(right, 2, 0))
     # Summing what a changed guess gains, rather than subtracting two errors, leaves no rounding to mislead.
-    regret = lattice.came_from @ (right.max(axis=2, keepdims=True) - right)[1:]
+    regret = lattice.came_from @ (best[..., None] - right)[1:]
     saved_by_step = np.zeros_like(chance)
     saved_by_step[:-1] = np.take_along_axis(regret, right[:-1].argmax(axis=2)[..., None], axis=2)[..., 0]
-    return Stakes(chance, np.maximum(chance - right.max(axis=2), 0.0), saved_by_step)
+    return Stakes(chance, np.maximum(chance - best, 0.0), saved_by_step)
 
 
 def solutions(belief: Belief, samples: int, aim: Aim | None) -> list[Solution]:
@@ -123,7 +125,7 @@ def prices_ahead(solution: Solution, cap: float, *, may_rise: bool = False) -> F
     price = solution.price
     expected = _expected(solution, np.clip(price, 0.0, cap) * solution.chance)
     expected[..., 0] = price
-    return expected if may_rise else np.minimum.accumulate(expected, axis=2)
+    return expected if may_rise else np.minimum.accumulate(expected, axis=2, out=expected)
 
 
 def last_round_prices(solution: Solution) -> Floats:
@@ -140,7 +142,8 @@ def _expected(solution: Solution, weighted: Floats) -> Floats:
     expected[..., 0] = weighted
     for k in range(rows - 2, -1, -1):
         expected[k, :, 1 : rows - k] = came_from[k] @ expected[k + 1, :, : rows - k - 1]
-    return np.asarray(expected / solution.chance[..., None])
+    expected /= solution.chance[..., None]
+    return expected
 
 
 def _best_ratio(solution: Solution, rates: Floats) -> Floats:
@@ -148,12 +151,12 @@ def _best_ratio(solution: Solution, rates: Floats) -> Floats:
     rows = len(rates)
     lengths = solution.lattice.steps[np.minimum(np.arange(rows)[:, None] + np.arange(rows), rows - 1)]
     cost = np.repeat(lengths[:, :, None], rates.shape[1], axis=2)
-    gain = np.moveaxis(rates, 2, 0) * cost
+    gain = np.multiply(np.moveaxis(rates, 2, 0), cost, order="C")
     for j in range(rows - 2, -1, -1):
         more = gain[j + 1] * cost[j] > gain[j] * cost[j + 1]
         gain[j] += gain[j + 1] * more
         cost[j] += cost[j + 1] * more
-    return np.moveaxis(np.asarray(gain / cost), 0, 2)
+    return np.moveaxis(np.divide(gain, cost, out=gain), 0, 2)
 
 
 class Outlook(NamedTuple):

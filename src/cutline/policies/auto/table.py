@@ -75,6 +75,10 @@ def tabulate(
 ) -> IndexTable:
     """Each stratum's prices have shape (rows, nodes, depth). A depth of 1 serves where no ticket is out."""
     least = _LEAST_PRICE / np.maximum(lattice.t, lattice.t[1])[:, None, None]
+    # Tens of megabytes, so they are written in place.
+    indexes = np.empty((len(prices), *prices[0].shape))
+    for part, price in zip(indexes, prices, strict=True):
+        np.negative(np.log(np.maximum(price, least, out=part), out=part), out=part)
     return IndexTable(
         # The look-up needs no curve, and compiled code wants one type.
         noise=belief.noise._replace(curve=None),
@@ -83,7 +87,7 @@ def tabulate(
         t=lattice.t,
         sizes=lattice.sizes,
         m=lattice.m.ravel(),
-        indexes=-np.log(np.maximum(prices, least)).ravel(),
+        indexes=indexes.ravel(),
         width=prices[0].shape[1],
         depth=prices[0].shape[2],
         last_row=lattice.last_row,

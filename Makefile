@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Many images set this. Every process that a test starts would then compile the package anew.
+unexport PYTHONDONTWRITEBYTECODE
+# Each worker has a core. Further threads for these small matrices only take the other's.
+test: export OMP_NUM_THREADS := 1
+test: export OPENBLAS_NUM_THREADS := 1
+
 .PHONY: demo test lint
 
 demo: .venv/.installed
 	$(BIN)/cutline demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

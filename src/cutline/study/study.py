@@ -288,6 +288,11 @@ class Study(HasCore):
         return list(self._core.state.items.ids)
 
     @property
+    def threshold(self) -> float | tuple[float, ...] | None:
+        """The line, or a band `(low, high)`. None with `top` or `bottom`."""
+        return self._core.state.settings.question.given_threshold
+
+    @property
     def scale(self) -> ScaleSpec:
         """`"binary"`, a range `(low, high)`, or `"real"`."""
         scale = self._core.state.settings.scale

@@ -174,7 +174,7 @@ def _checked_items(study: Study, options: Options) -> list[str]:
             "--cutline-study names a study whose items are not tests with pytest's ids. Give another file. "
             "To start one from JUnit reports, add --cutline-junit."
         )
-    if (threshold := core_of(study).state.settings.question.given_threshold) is None:
+    if (threshold := study.threshold) is None:
         raise CutlineError("--cutline-study names a study that has no threshold. Give another file.")
     if threshold != options.threshold:
         raise CutlineError(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cutline.analysis import Analysis
-from cutline.display.raters import raters_text, repeats_warning, suspects_warning
+from cutline.display.raters import raters_text, repeats_warning, samples_warning, suspects_warning
 from cutline.display.text import (
     overspent_warning,
     result_html,
@@ -128,6 +128,7 @@ class Result:
             *(disagreement(analysis.belief, len(self), spending.imported) if spending.imported else ()),
             *overspent_warning(spending.overspent, spending.has_costs),
             *repeats_warning(self.raters),
+            *samples_warning(self.raters, spending.samples),
             *suspects_warning(self.raters),
             *spending.warnings,
         ]

@@ -55,6 +55,13 @@ def test_an_answer_is_the_asked_raters_unless_another_is_named():
         study.ask(rater=" ")
 
 
+@pytest.mark.parametrize("rater", ["r1", None])
+def test_one_raters_samples_do_not_count_as_independent_in_silence(rater):
+    study = Study(["a"], samples=10, **SETTINGS)
+    study.tell(study.ask(rater=rater)[0], [1] * 9 + [0])
+    assert any("one person's answers" in line for line in study.result().warnings) == bool(rater)
+
+
 def test_a_round_is_shared_evenly():
     study = Study(range(10), **SETTINGS)
     first = ask_shared(study, 20, ["r1", "r2", "r3"])

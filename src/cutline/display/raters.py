@@ -39,6 +39,15 @@ def repeats_warning(rows: Sequence[dict[str, Any]]) -> list[str]:
     ]
 
 
+def samples_warning(rows: Sequence[dict[str, Any]], samples: int) -> list[str]:
+    if samples == 1 or not any(row["answers"] for row in rows):
+        return []
+    return [
+        f"With samples={samples}, all the values that a rater gives on one ticket count as independent, in "
+        "`settled` and the intervals too. A model's samples may be, but one person's answers are not."
+    ]
+
+
 def suspects_warning(rows: Sequence[dict[str, Any]]) -> list[str]:
     if not (suspects := [row for row in rows if row["suspect"]]):
         return []

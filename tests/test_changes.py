@@ -55,7 +55,13 @@ def test_ids_may_overlap_in_part_and_differ_in_type(old):
 def test_what_cannot_be_compared_is_refused(old):
     with pytest.raises(CutlineError, match=r"scales binary and 1\.\.5"):
         compare(old, Study([1], threshold=3, scale=(1, 5), budget=1).result())
+    study = Study(["another"], threshold=0.5, budget=1)
+    with pytest.raises(CutlineError, match="The new study has no values"):
+        compare(old, study.result())
+    with pytest.raises(CutlineError, match="The old study has no values"):
+        compare(study.result(), old)
+    study.import_results([("another", 1)])
     with pytest.raises(CutlineError, match="No item has a verdict in both"):
-        compare(old, Study([1], threshold=0.5, budget=1).result())
+        compare(old, study.result())
     with pytest.raises(CutlineError, match="two results"):
         compare(old, "new.db")

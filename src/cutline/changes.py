@@ -149,6 +149,9 @@ def compare(old: Result, new: Result, *, certainty: float = 0.9, lower_is_better
         )
     positions = matching_positions(before.items, after.items.ids)
     in_both = (positions >= 0) & (before.side[positions] != NO_SIDE) & (after.side != NO_SIDE)
+    for which, analysis in (("old", before), ("new", after)):
+        if not analysis.evidence.n.any():
+            raise CutlineError(f"The {which} study has no values yet, so there is nothing to compare.")
     if not in_both.any():
         raise CutlineError(
             f"No item has a verdict in both studies. The old one's ids are like "

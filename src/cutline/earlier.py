@@ -34,20 +34,23 @@ def earlier_columns(earlier: EarlierSpec, ids: list[ItemId], question: Question)
                 f"earlier must be a Result or a list of them, not {brief(result)}. For a stored study, give "
                 "cutline.Study.open(path).result()."
             )
-        columns |= _kept(result, ids, question).as_columns(number)
+        name = f"Earlier study {number + 1}" if len(results) > 1 else "The earlier study"
+        columns |= _kept(result, ids, question, name).as_columns(number)
     return columns
 
 
-def _kept(result: Result, ids: list[ItemId], question: Question) -> Earlier:
+def _kept(result: Result, ids: list[ItemId], question: Question, name: str) -> Earlier:
     from scipy.special import ndtr
 
     old = analysis_of(result)
     rows = matching_positions(old.items, ids)
     estimate = np.where(rows >= 0, verdicts_of(result).columns["estimate"][rows], np.nan)
     known = np.flatnonzero(~np.isnan(estimate))
-    if not len(known):
+    if not old.evidence.n.any():
+        warn(f"{name} has no values yet, so it can't help. Check that it is the study that you meant.")
+    elif not len(known):
         warn(
-            f"The earlier study has a verdict on none of these items, so it can't help. Its ids are like "
+            f"{name} has a verdict on none of these items, so it can't help. Its ids are like "
             f"{brief(old.items.ids[0])}, and these like {brief(ids[0] if ids else '')}."
         )
     if not same_range(old.question, question):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from collections.abc import Callable, Collection
 from itertools import islice
 from typing import Any
@@ -24,6 +25,15 @@ def amount_text(amount: float) -> str:
         return f"{int(amount):,}"
     whole, _, part = f"{amount:,.{max(2, 3 - math.floor(math.log10(abs(amount))))}f}".partition(".")
     return f"{whole}.{part.rstrip('0').ljust(2, '0')}"
+
+
+def split_currency(text: str) -> tuple[str, str]:
+    """An amount such as $0.012 or 3 € without its currency's sign, and that sign, which may be empty."""
+    text = text.strip()
+    for rest, sign in ((text[1:], text[:1]), (text[:-1], text[-1:])):
+        if sign and unicodedata.category(sign) == "Sc":
+            return rest.strip(), sign
+    return text, ""
 
 
 def expected_text(value: float) -> str:

@@ -1,5 +1,8 @@
 from pathlib import Path
 
+import pytest
+from cli_files import save
+
 from cutline import Study
 
 
@@ -36,3 +39,16 @@ def test_an_id_spread_over_two_columns(empty_desk):
     empty_desk.init("--item-column", "suite", "--item-column", "test", items="two.tsv")
     (row,) = empty_desk.ask(1)
     assert (row["item"], row["suite"], row["test"]) == ("x/007", "x", "007")
+
+
+@pytest.mark.parametrize("option", ["--costs", "--budget"])
+def test_a_currency_in_an_option_is_refused_with_the_reason(empty_desk, option):
+    assert f"{option} as '0.012', without the $: a shell" in empty_desk.init(option, "$0.012", status=2)
+
+
+def test_any_command_takes_a_stored_study_with_its_name(empty_desk, cli):
+    empty_desk.init("--name", "may")
+    save("log.csv", [{"item": "a", "value": 1}])
+    for command, *rest in (["ask", "-n", 1], ["tell", "log.csv"], ["edit", "--add-budget", 1], ["show", "a"]):
+        assert cli(command, "s.db#may", *rest).status == 0
+    assert "Spent 1 of 101" in cli("status", "s.db#may").out

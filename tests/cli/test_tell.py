@@ -116,3 +116,11 @@ def test_a_study_made_in_python_with_integer_ids(empty_desk):
     Path("more.txt").write_text("7\n9\n")
     empty_desk("edit", "--add-items", "more.txt", "--pause", 7)
     assert empty_desk.counts() == {7: 1, -8: 1, 9: 0}
+
+
+def test_empty_rows_speak_of_tickets_only_if_some_are_open(desk):
+    save("log.csv", [{"item": "a", "value": 1}, {"item": "b", "value": ""}])
+    assert "left out: 1.\n" in desk("tell", "log.csv", "--free")
+    first, second = desk.ask(2)
+    save("batch.csv", [first | {"value": 1}, second])
+    assert "left out: 1. Unanswered tickets stay open." in desk("tell", "batch.csv")

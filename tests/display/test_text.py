@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from rich.cells import cell_len
@@ -59,3 +61,8 @@ def test_numbers_show_the_digits_that_the_interval_supports(numbers, shown):
     estimate, low, high = numbers
     verdict = Verdict("a", 3, estimate, "above", 0.9999, estimate, False, low, high, None, 0)
     assert verdict_cells(verdict) == ("a", "above", ">99%", "3", *shown, "no")
+
+
+def test_a_prediction_shows_enough_digits_to_tell_it_from_the_line():
+    verdict = replace(measured(["a"])["a"], n=0, predicted=True, estimate=0.53, low=0.0, high=1.0)
+    assert verdict_cells(verdict)[3:5] == ("predicted", "0.53")

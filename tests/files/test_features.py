@@ -39,6 +39,8 @@ def test_a_log_gives_each_item_its_feature_and_its_mean_cost(saved):
     ("rows", "columns", "message"),
     [
         ("a;1;x;1;\nb;-inf;x;1;\n", NAMED, "line 3: size is '-inf'"),
+        ("a;1;x;$1;\nb;1;x;2 €;\n", NAMED, r"line 3: seconds is '2 €', but an earlier cost is in \$"),
+        ("a;1;x;$;\n", NAMED, r"line 2: seconds is '\$'"),
         ("a;1;x;-1;\n", NAMED, "line 2: seconds is '-1'"),
         ("a;1;x;1;\n", Columns(features=("length",)), "no column 'length'.*--feature"),
         ("a;1;x;1;\n", Columns(cost="price"), "no column 'price'.*--cost-column"),
@@ -58,3 +60,9 @@ def test_a_stray_word_among_a_features_numbers_is_named(saved, cell):
     with pytest.warns(CutlineWarning, match="line 3: size is .*names of groups") as caught:
         read_items(saved(f"a;1;x;1;\nb;{cell};x;1;\nc;2,5;y;1;\n"), NAMED)
     assert len(caught) == 1 and cell in str(caught[0].message)
+
+
+@pytest.mark.parametrize("cells", [("$0.012", "$ 1,200.50", "3"), ("0,012 €", "1.200,50€", "3,000 €")])
+def test_a_cost_may_have_its_currency(saved, cells):
+    rows = "".join(f"{item};1;x;{cell};\n" for item, cell in zip("abc", cells, strict=True))
+    assert read_items(saved(rows), NAMED).costs.tolist() == [0.012, 1200.5, 3]

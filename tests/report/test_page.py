@@ -207,6 +207,7 @@ def test_features_predictions_costs_and_changes(visit, measured, tmp_path):
     assert "of 20 in costs" in page.inner_text("#spent") and "measurements" not in page.inner_text("#answer")
     assert page.inner_text("#map h2") == "The map over <i>x</i> and y"
     assert page.locator("#map circle").count() == 101 and page.locator("#map circle.predicted").count() == 1
+    assert "A ring is a prediction. " in page.text_content("#map .caption").replace("\n", " ")
     # Higher means lie up and to the right.
     above, below = (page.locator(f"#map .shade.{side}").last.bounding_box() for side in ("above", "below"))
     assert above["x"] > below["x"] and above["y"] + above["height"] < below["y"] + below["height"]

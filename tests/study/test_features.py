@@ -203,7 +203,9 @@ def test_an_earlier_study_helps_as_far_as_it_deserves():
     assert wrong(unrelated, rates[::-1]) < alone + 3 * alone**0.5
     assert unrelated.helped["earlier study"] < 0.1
     with pytest.warns(CutlineWarning, match="none of these items"):
-        Study(["a"], earlier=old, **settings)
+        empty = Study(["a"], earlier=old, **settings).result()
+    with pytest.warns(CutlineWarning, match="Earlier study 2 has no values"):
+        Study([30], earlier=[old, empty], **settings)
 
 
 @pytest.mark.parametrize("scale", SCALES)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from cutline import CutlineError, Study
+from cutline import CutlineError, Measurement, Study
 
 NAN = float("nan")
 
@@ -115,3 +115,10 @@ def test_auto_spends_on_the_close_call(samples):
     while tickets := study.ask():
         study.tell(tickets[0], rng.random(samples) < rates[tickets[0].item])
     assert study.result()["close"].n >= 20 * samples
+
+
+@pytest.mark.parametrize("samples", [1, 2])
+def test_a_list_of_measurements_is_refused_with_the_form_to_use(samples):
+    study = Study(["a"], threshold=0.5, budget=1, samples=samples, policy="uniform")
+    with pytest.raises(CutlineError, match=r"list of Measurements.*Measurement\(\[1, 0, 1\]"):
+        study.tell(study.ask()[0], [Measurement(1), Measurement(0)])

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 import typer
 
 from cutline.errors import CutlineError, brief, whole_number
+from cutline.wording import split_currency
 
 if TYPE_CHECKING:
     from cutline.question import Floats
@@ -86,6 +87,7 @@ def number(option: str, text: str) -> float:
         digits = text.strip()
         return float(Decimal(digits[:-1]) / 100 if digits.endswith("%") else Decimal(digits))
     except (InvalidOperation, ValueError):
+        _refuse_currency(option, text)
         raise CutlineError(f"--{option} takes a number such as 0.8 or 80%, not {brief(text)}.") from None
 
 
@@ -110,10 +112,21 @@ def amount(option: str, text: str) -> float:
     try:
         value = int(text) if text.isdecimal() else float(text)
     except ValueError:
+        _refuse_currency(option, text)
         raise CutlineError(
             f"{option} must be a positive whole number, or with costs an amount, not {brief(text)}."
         ) from None
     return int(value) if value % 1 == 0 else value
+
+
+def _refuse_currency(option: str, text: str) -> None:
+    """Accepting '$12.50' would invite it without the quotes, which no program can tell from 2.50."""
+    digits, sign = split_currency(text)
+    if sign:
+        raise CutlineError(
+            f"Give --{option.lstrip('-')} as {brief(digits)}, without the {sign}: "
+            "a shell reads an unquoted $12.50 as 2.50."
+        )
 
 
 def item_costs(guess: float | None, column: Floats | None) -> float | Floats | None:

@@ -85,7 +85,7 @@ def earlier_results(studies: list[str] | None) -> list[Result] | None:
 
 
 def named_study(text: str, name: str) -> tuple[str, str]:
-    """Where a command takes two studies, STUDY#NAME picks one of several in a storage."""
+    """STUDY#NAME picks one of several in a storage."""
     storage, mark, own = text.rpartition("#")
     return (storage, own) if mark and "@" not in own and not os.path.lexists(text) else (text, name)
 

@@ -9,7 +9,7 @@ import typer
 
 from cutline.cli import _options as options
 from cutline.cli._policies import policy_from
-from cutline.cli._study import StudyArgument
+from cutline.cli._study import StudyArgument, named_study
 from cutline.errors import CutlineError
 
 
@@ -49,5 +49,6 @@ def command(
         raise CutlineError("Give either -n, for new tickets, or --open, for those that are out.")
     count = None if size is None else options.count("-n", size)
     names = [rater for text in raters or () for rater in text.split(",")]
-    with Study.open(study, name=name, policy=None if policy is None else policy_from(policy)) as opened:
+    storage, name = named_study(study, name)
+    with Study.open(storage, name=name, policy=None if policy is None else policy_from(policy)) as opened:
         typer.echo(send_batch(opened, count, output, names, hide or ()), err=not output)

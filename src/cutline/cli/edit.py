@@ -9,7 +9,7 @@ import typer
 
 from cutline.cli import _options as options
 from cutline.cli._columns import Columns, reading_items
-from cutline.cli._study import StudyArgument
+from cutline.cli._study import StudyArgument, named_study
 
 _Texts = list[str] | None
 
@@ -50,7 +50,7 @@ def command(
     from cutline.jobs.labelling.items import feature_names
     from cutline.study import open_without_policy
 
-    with open_without_policy(study, name) as opened:
+    with open_without_policy(*named_study(study, name)) as opened:
         changes = edit(
             opened,
             budget=None if add_budget is None else options.amount("--add-budget", add_budget),

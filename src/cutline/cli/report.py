@@ -32,6 +32,7 @@ def command(
     if lower_is_better and since is None:
         raise CutlineError("--lower-is-better belongs to --since. Add that, with the earlier study.")
     old = None if since is None else stored_result(*named_study(since, "default"))
+    study, name = named_study(study, name)
     result = write_report(study, name, output, since=old, lower_is_better=lower_is_better, notes=not no_notes)
     for warning in result.warnings:
         warn(warning)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from cutline.cli import _options as options
-from cutline.cli._study import StudyArgument
+from cutline.cli._study import StudyArgument, named_study
 
 
 def command(
@@ -20,7 +20,7 @@ def command(
     from cutline.jobs.show import item_report, item_text
     from cutline.study import open_without_policy
 
-    with open_without_policy(study, name) as opened:
+    with open_without_policy(*named_study(study, name)) as opened:
         result, verdict, tickets = item_report(opened, item)
     if json:
         (record,) = (row for row in result.as_dict()["items"] if row["item"] == verdict.item)

@@ -67,7 +67,7 @@ def command(
     if side is not None and select is None:
         raise CutlineError("--side belongs to --select. Add that, such as --select 95%.")
     check_outputs(output, history)
-    with open_without_policy(study, name) as opened:
+    with open_without_policy(*named_study(study, name)) as opened:
         result = opened.result()
         findings, selected = gate.findings(result), None
         if select is not None:

@@ -9,7 +9,7 @@ import typer
 
 from cutline.cli import _options as options
 from cutline.cli._columns import Columns, reading_answers
-from cutline.cli._study import StudyArgument
+from cutline.cli._study import StudyArgument, named_study
 from cutline.errors import CutlineError
 
 
@@ -36,7 +36,7 @@ def command(
 
     if replace and append:
         raise CutlineError("Give --replace or --append, not both.")
-    with open_without_policy(study, name) as opened:
+    with open_without_policy(*named_study(study, name)) as opened:
         print(
             receive_files(
                 opened,

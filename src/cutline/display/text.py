@@ -163,6 +163,9 @@ def _numbers(verdict: Verdict | Estimate) -> list[str]:
     width = verdict.high - verdict.low
     if not 0 < width < math.inf:
         return [f"{number:z.6g}" for number in numbers]
+    if isinstance(verdict, Verdict) and verdict.predicted:
+        # Its interval is the whole scale, by which a close call would look the same as the line.
+        width /= 10
     places, size = 1 - math.floor(math.log10(width)), max(map(abs, numbers))
     return [number_text(number, places, size) for number in numbers]
 

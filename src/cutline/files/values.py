@@ -16,6 +16,7 @@ from cutline.files.columns import Meaning
 from cutline.files.table import Chunk, Table
 from cutline.items import Column
 from cutline.question import LARGEST_VALUE, Floats, Scale
+from cutline.wording import split_currency
 
 _YES_NO: dict[str, Meaning] = {
     **dict.fromkeys(("yes", "y", "true", "t", "pass", "passed"), 1.0),
@@ -175,9 +176,29 @@ class BoundedReader(NumberReader):
         )
 
 
-def cost_reader(table: Table, heading: str) -> BoundedReader:
-    place = table.need(heading, "Check --cost-column.")
-    return BoundedReader(table, place, 0, LARGEST_VALUE, "a number, 0 or more", optional=True)
+class CostReader(BoundedReader):
+    """Amounts, which may have a currency's sign at either end if it is always the same one."""
+
+    def __init__(self, table: Table, place: int) -> None:
+        super().__init__(table, place, 0, LARGEST_VALUE, "a number, 0 or more", optional=True)
+        self._sign = ""
+
+    def _meaning(self, line: int, text: str, item: str) -> float:
+        amount, sign = super()._meaning(line, text, item), split_currency(text)[1]
+        self._sign = self._sign or sign
+        if sign not in ("", self._sign):
+            raise CutlineError(
+                f"{self.table.where(line)}: {self.table.header[self.place]} is {brief(text)}, but an earlier "
+                f"cost is in {self._sign}. Give them all in the unit of the budget."
+            )
+        return amount
+
+    def _possible(self, text: str) -> dict[str, float]:
+        return super()._possible(split_currency(text)[0])
+
+
+def cost_reader(table: Table, heading: str) -> CostReader:
+    return CostReader(table, table.need(heading, "Check --cost-column."))
 
 
 def feature_column(table: Table, place: int, lines: list[int], texts: list[str]) -> Column:

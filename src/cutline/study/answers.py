@@ -70,6 +70,11 @@ def read_value(settings: Settings, value: Any, item: object) -> Value:
     if type(value) in NUMBERS or not _is_several(value):
         number = scale.read(value, item)
         return number if number is None or settings.samples == 1 else array("d", [number])
+    if isinstance(value, (list, tuple)) and Measurement in map(type, value):
+        raise CutlineError(
+            f"Item {brief(item)} gave a list of Measurements, but a ticket takes one. Put the values inside "
+            "it, as in Measurement([1, 0, 1], note=..., cost=...), in a study with that many samples."
+        )
     if len(value) > settings.samples:
         raise CutlineError(
             f"Item {brief(item)} gave {len(value):,} values, but a ticket of this study takes at most "

@@ -34,7 +34,8 @@ def receive_files(study: Study, paths: Sequence[Path], columns: Columns, *, mode
         for line in _lines(name, receipt, mode)
     ]
     if empty := sum(answers.empty for _, answers in files):
-        lines.append(f"Rows with no value: {empty:,}. Their tickets stay open.")
+        waiting = " Unanswered tickets stay open." if study.pending and not free else ""
+        lines.append(f"Rows with no value, left out: {empty:,}.{waiting}")
     for message in _warnings(study) if any(receipt.new for receipt in receipts) else ():
         warn(message)
     return "\n".join([*lines, balance(study)])

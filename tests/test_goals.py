@@ -54,6 +54,17 @@ def test_exactly_k_even_among_ties_and_fewer_only_with_a_warning():
     assert short.above == [0, 1] and "not full" in short.warnings[0]
 
 
+def test_no_budget_is_sunk_in_ranking_items_that_tie_at_an_end():
+    random = np.random.default_rng(0)
+    rates = np.where(np.arange(300) % 3, random.integers(1, 11, 300) / 10, 0)
+    hint = rates + random.normal(0, 0.3, 300)
+    study = Study(range(300), bottom=20, budget=400, samples=8, features={"hint": hint})
+    result = finish(study, lambda items: 1.0 * (random.random((len(items), 8)) < rates[items, None]), 25)
+    assert all(result[item].n for item in result.below)
+    # An even share of all the values among the 20.
+    assert max(verdict.n for verdict in result) <= 160
+
+
 def test_a_rank_is_settled_only_by_intervals_that_hold_together():
     result = result_of({"a": [1] * 300, "b": [1, 0] * 150, "c": [1, 0] * 150, "d": [0] * 300}, top=2)
     assert result.settled == ["a", "d"]

@@ -14,11 +14,15 @@ from cutline.randomness import tie_order
 
 _CHUNK = 4096
 # A bounded scale's line keeps this share of it from the ends, where many items may tie.
-_MARGIN = 1e-4
+_MARGIN, _WIDEST_MARGIN = 1e-4, 0.02
 
 
 def fit_with_line(
-    question: Question, items: Items, evidence: Evidence, strata: int = STRATA_FOR_PLANS
+    question: Question,
+    items: Items,
+    evidence: Evidence,
+    strata: int = STRATA_FOR_PLANS,
+    margin: float = _MARGIN,
 ) -> Belief:
     """`fit_belief`; without a threshold, about the line that has as many items above it as are wanted.
 
@@ -29,14 +33,25 @@ def fit_with_line(
         return fit_belief(question, items, evidence, strata)
     if evidence.n.any():
         share = question.goal.above(len(evidence)) / len(evidence)
-        question = _at(question, float(np.quantile(evidence.mean[evidence.n > 0], 1 - share)), 0.02)
+        question = _at(question, float(np.quantile(evidence.mean[evidence.n > 0], 1 - share)), _WIDEST_MARGIN)
     for turns, table in ((3, Items(items.ids)), (2, items)):
         for _ in range(turns):
             belief = fit_belief(question, table, evidence, strata)
             if (line := _better_line(belief, evidence)) is None:
                 break
-            question = _at(question, line, _MARGIN)
+            question = _at(question, line, margin)
     return belief
+
+
+def margin_for_plans(question: Question, evidence: Evidence) -> float:
+    """With n yes/no values for each item that is wanted, rates under 1/n look alike.
+
+    A line nearer to an end would spend the budget on ranking items that tie there, and leave others unseen.
+    """
+    if not question.goal.ranks or question.scale.kind != "binary":
+        return _MARGIN
+    wanted = min(question.goal.size, len(evidence) - question.goal.size)
+    return min(max(wanted / max(float(evidence.n.sum()), 1), _MARGIN), _WIDEST_MARGIN)
 
 
 def _at(question: Question, line: float, margin: float) -> Question:

@@ -23,7 +23,7 @@ from cutline.features import has_features
 from cutline.items import Items
 from cutline.model.belief import STRATA_FOR_RESULTS, Belief, fit_belief
 from cutline.model.guesses import surest
-from cutline.model.top import fit_with_line
+from cutline.model.top import fit_with_line, margin_for_plans
 from cutline.policies.auto import Auto, choose_target, cost_classes, plan_by_cost, plan_ranker, price_cap
 from cutline.policies.base import Problem, Ranker
 from cutline.policies.catalogue import BY_NAME, Policy, bind
@@ -89,7 +89,7 @@ def refit(
         return fit
 
     known = evidence()
-    belief = fit_with_line(question, items, known)
+    belief = fit_with_line(question, items, known, margin=margin_for_plans(question, known))
     results, due = int(known.n.sum()), next_due(problem, items, belief, known)
     if question.goal.find and _has_found(belief, items, known):
         return Fit(belief, 0.0, results, due, found_in=checksum(known))

@@ -37,3 +37,9 @@ def test_an_edit_is_made_whole_or_not_at_all(desk):
         assert repr(mistake[1]) in desk("edit", "--add-budget", 5, *mistake, status=2)
     assert desk.state()["budget"] == 100
     assert "nothing to change" in desk("edit", status=2)
+
+
+def test_a_heading_in_another_case_is_the_same_column(desk):
+    save("more.csv", [{"Item": "e", "TEXT": "About e"}])
+    desk("edit", "--add-items", "more.csv")
+    assert [row["text"] for row in desk.ask(5) if row["item"] == "e"] == ["About e"]

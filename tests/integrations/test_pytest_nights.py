@@ -183,3 +183,13 @@ def test_the_wrong_study_is_refused_untouched(suite):
         assert (session.status, session.events) == (pytest.ExitCode.USAGE_ERROR, [])
         assert message in session.out and "Traceback" not in session.out
         assert (suite.folder / name).read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("before", "heading"), [("pass", "Changed for the worse: 1"), ("assert 0", "afresh, and still below: 1")]
+)
+def test_a_change_is_called_worse_only_if_it_is(suite, before, heading):
+    suite.write(test_a=f"def test_flaky(): {before}")
+    suite.run(40, STUDY)
+    suite.write(test_a=FLAKY)
+    assert heading in suite.run(60, STUDY).out

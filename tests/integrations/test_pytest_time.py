@@ -51,6 +51,25 @@ def test_time_goes_where_it_buys_most_and_a_counted_study_carries_on(suite, monk
         assert costs == {1, 1000}
 
 
+def test_a_first_night_keeps_time_for_an_ending_that_it_has_not_seen(suite, monkeypatch):
+    clock = [start := time.monotonic()]
+    monkeypatch.setattr(options, "clock", clock, raising=False)
+    for module in (hunt, rounds, runs):
+        monkeypatch.setattr(module, "now", lambda: clock[0])
+    suite.write(
+        test_a="""
+        from cutline.integrations._flaky.options import clock
+
+        @pytest.fixture(scope="session")
+        def server(): yield; clock[0] += 25
+
+        def test_one(server): clock[0] += 5
+        """
+    )
+    suite.pytest(*HUNT, "--cutline-time=400s")
+    assert 350 < clock[0] - start <= 400
+
+
 def test_the_deadline_interrupts_a_test_that_waits():
     stop = Stop()
     try:

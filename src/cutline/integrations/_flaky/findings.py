@@ -52,6 +52,13 @@ class Diagnosis:
         return 0.5 if self.verdict.p_above is None else 1 - self.verdict.p_above
 
     @property
+    def got_worse(self) -> bool:
+        """A test also starts afresh when it is partly mended, or passes for a while by luck."""
+        if not (self.changed and (old := self.past.dropped)):
+            return False
+        return bool(bdtr(self.test.passed, self.test.runs, 1 - old.failed / old.runs) < _SMALL_CHANCE)
+
+    @property
     def record(self) -> str:
         test, n, dropped = self.test, self.verdict.n, self.past.dropped
         if self.changed and dropped:

@@ -23,6 +23,8 @@ from cutline.study import Ticket
 
 # Kept back from a time limit for Python to end, for each test's report, and as a share of it.
 _SECONDS_TO_EXIT, _SECONDS_TO_REPORT, _MARGIN = 0.5, 0.0005, 0.02
+# Until a study has timed an ending, this share of the limit is kept for it, up to these seconds.
+_FIRST_SHARE, _FIRST_SECONDS = 0.1, 30.0
 
 
 class Hunt:
@@ -53,7 +55,8 @@ class Hunt:
             + 2 * max(self._night.seconds_to_judge, self.rounds.seconds_to_plan)
             + building / self._workers
         )
-        last_time = _SECONDS_TO_EXIT + 1.25 * self._night.seconds_to_end
+        guess = min(_FIRST_SHARE * options.seconds, _FIRST_SECONDS)
+        last_time = _SECONDS_TO_EXIT + (1.25 * self._night.seconds_to_end or guess)
         finishing = max(min(finishing, options.seconds / 4), min(last_time, options.seconds / 3))
         end = options.started + options.seconds * (1 - _MARGIN)
         # If collection took most of the time, the tests still get a part of the rest.
@@ -156,6 +159,7 @@ class Hunt:
         if unmatched := quarantine.unmatched(self.suite):
             example = printable(unmatched[0], 300)
             events.append(
-                f"Its lines that match no collected test stay: {len(unmatched):,}, such as {example}"
+                f"Lines that match no collected test, to delete if it is gone: {len(unmatched):,}, "
+                f"such as {example}"
             )
         return events

@@ -13,6 +13,7 @@ from typing import TypeAlias
 
 from cutline.errors import CutlineError, brief
 from cutline.study import Study, core_of, writes
+from cutline.wording import counted
 
 _EXTRA = "pytest reports"
 _OF_A_HUNT = b'<property name="cutline_runs"'
@@ -74,7 +75,7 @@ def import_junit_runs(study: Study, junit: JUnitRuns) -> list[str]:
         f"cases of no known test, such as {brief(min(junit.unmatched, default=''))}": len(junit.unmatched),
     }
     return [
-        f"Runs taken from JUnit files: {sum(map(len, new.values())):,}, from {len(new):,}.",
+        f"Runs taken from JUnit files: {sum(map(len, new.values())):,}, in {counted(len(new), 'new file')}.",
         *(f"Left out {what}: {count:,}." for what, count in left_out.items() if count),
     ]
 

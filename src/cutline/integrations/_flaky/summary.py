@@ -82,7 +82,10 @@ class Summary:
         notes = {
             "Repaired": [(each, each.record) for each in self._with("repaired")],
             "Passing, but not yet cleared": [(each, each.record) for each in unproved],
-            "Changed for the worse": [(each, each.record) for each in below if each.changed],
+            "Changed for the worse": [(each, each.record) for each in below if each.got_worse],
+            "Started afresh, and still below": [
+                (each, each.record) for each in below if each.changed and not each.got_worse
+            ],
             "Hints": [(each, each.hint) for each in below if each.hint],
         }
         for title, rows in notes.items():

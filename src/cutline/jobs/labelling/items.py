@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from cutline.features import features_of
 from cutline.files import ItemsFile
+from cutline.files.cells import heading_key
 from cutline.files.items import distinct_headings
 from cutline.items import ItemId
 from cutline.jobs.labelling.ids import ItemFinder, spellings
@@ -28,6 +30,12 @@ def add_items(study: Study, items: ItemsFile) -> int:
             features={name: column[new] for name, column in items.features.items()} or None,
         )
     finder = ItemFinder(core.state.items)
+    # A heading in another case is the same column.
+    kept = core.store.details(range(min(len(before), _AT_A_TIME))).values()
+    spelled = {heading_key(heading): heading for cells in kept for heading in cells}
+    items = replace(
+        items, columns={spelled.get(heading_key(new), new): cells for new, cells in items.columns.items()}
+    )
     for start in range(0, len(items.ids) if items.columns else 0, _AT_A_TIME):
         some = enumerate(items.ids[start : start + _AT_A_TIME], start)
         core.store.put_details({finder.position(text): items.details(row) for row, text in some})

@@ -90,3 +90,13 @@ class Statements:
         self.open_tickets = sql(rows(tickets).where(IS_OPEN))
         self.due_tickets = sql(rows(tickets).where(IS_OPEN, tickets.c.deadline <= bindparam("now")))
         self.sources = sql(select(tickets.c.source).distinct().where(*equal(tickets, "study"), HAS_SOURCE))
+
+
+_COMPILED: dict[type[Dialect], Statements] = {}
+
+
+def statements_for(dialect: Dialect) -> Statements:
+    """Compiling them takes longer than the rest of opening a small study."""
+    if type(dialect) not in _COMPILED:
+        _COMPILED[type(dialect)] = Statements(dialect)
+    return _COMPILED[type(dialect)]

@@ -21,7 +21,7 @@ from cutline.items import ItemId, Items
 from cutline.study.sql import schema
 from cutline.study.sql.columns import decoded, pieces
 from cutline.study.sql.database import Database
-from cutline.study.sql.statements import Statements
+from cutline.study.sql.statements import statements_for
 from cutline.study.state import StudyState, Tallies, Totals
 from cutline.study.tickets import Record
 
@@ -38,7 +38,7 @@ class SqlStore:
     def __init__(self, database: Database, study: int, state: StudyState) -> None:
         self.state, self.lock = state, database.lock
         self._database, self._study = database, study
-        self._sql = Statements(database.backend.engine.dialect)
+        self._sql = statements_for(database.backend.engine.dialect)
         self._unwritten: dict[int, Record] = {}
         # What the database holds, as far as this process has seen. No revision: the state must be reloaded.
         self._revision: int | None = None

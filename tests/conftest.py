@@ -1,5 +1,7 @@
 import gc
 import os
+import shutil
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,9 +15,18 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_configure():
+    """Keep temporary files in memory, if there is room: a stored study waits for the disk at every commit."""
+    memory = "/dev/shm"
+    if "TMPDIR" in os.environ or not os.access(memory, os.W_OK):
+        return
+    if shutil.disk_usage(memory).free > 4e9 and not os.statvfs(memory).f_flag & os.ST_NOEXEC:
+        os.environ["TMPDIR"] = tempfile.tempdir = memory
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_collection():
-    """Modules and tests stay to the end, so spare the garbage collector its many searches of them."""
+    """Modules and tests stay to the end, so the garbage collector needn't search them."""
     gc.disable()
     try:
         return (yield)

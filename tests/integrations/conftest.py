@@ -1,3 +1,4 @@
+import gc
 import subprocess
 import sys
 import textwrap
@@ -92,4 +93,7 @@ def suite(tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(folder)
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    # Each run of pytest ends with two full collections, which would search all that earlier tests loaded.
+    gc.collect()
+    gc.freeze()
     return Suite(folder, capfd)

@@ -116,6 +116,17 @@ def test_a_gate_on_regressions_lets_old_failures_and_new_items_be(desk, log, fla
     assert f'"outcome": "{outcome}"' in said
 
 
+def test_a_study_is_not_gated_against_itself(cli, tmp_path):
+    path = str(tmp_path / "both.db")
+    for name, value in (("default", 1), ("new", 0)):
+        with Study(["a", "b"], threshold=0.5, budget=1, storage=path, name=name) as study:
+            study.import_results([("a", value), ("b", 1)] * 30)
+    gate = ("status", path, "--name", "new", "--no-regression")
+    itself, other = cli(*gate, path), cli(*gate, f"{path}#default")
+    assert itself.status == 2 and "names the study itself" in itself.err
+    assert other.status == 1 and "Regressed" in other.err
+
+
 def test_the_chance_of_at_most_so_many_is_the_poisson_binomial():
     chances = np.random.default_rng(0).random(37) / 5
     for count in (0, 3, 40):

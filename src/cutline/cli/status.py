@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any, cast
@@ -62,7 +63,7 @@ def command(
     from cutline.study import open_without_policy, stored_result
 
     least = None if certainty is None else options.number("certainty", certainty)
-    earlier = None if no_regression is None else stored_result(*named_study(no_regression, name))
+    earlier = None if no_regression is None else stored_result(*_earlier(no_regression, study, name))
     gate = Gate(require or (), allow, least, earlier, lower_is_better)
     if side is not None and select is None:
         raise CutlineError("--side belongs to --select. Add that, such as --select 95%.")
@@ -93,3 +94,13 @@ def command(
     if findings:
         typer.echo("\n".join(finding.reason for finding in findings), err=True)
         raise typer.Exit(GATE_FAILED if outcome == "failed" else GATE_UNSURE)
+
+
+def _earlier(text: str, study: str, name: str) -> tuple[str, str]:
+    storage, own = named_study(text, name)
+    if (os.path.realpath(storage), own) == (os.path.realpath(study), name):
+        raise CutlineError(
+            "--no-regression names the study itself, so the gate could not fail. Give the earlier study; "
+            "if it is in the same storage, as STUDY#NAME."
+        )
+    return storage, own

@@ -122,3 +122,8 @@ def test_a_batch_too_long_for_excel_is_refused_before_any_ticket_is_issued(cli, 
     outcome = cli("ask", tmp_path / "s.db", "-n", 2_000_000, "-o", tmp_path / "b.xlsx")
     assert "1,048,576 rows" in outcome.err
     assert list(study.history()) == []
+
+
+def test_a_batch_says_how_to_give_several_samples(empty_desk):
+    empty_desk.init("--samples", 4)
+    assert "up to 4 values: repeat its row" in empty_desk("ask", "-n", 2, "-o", "batch.csv")

@@ -57,6 +57,8 @@ def send_batch(
     if raters:
         loads = Counter(record.rater for record in records)
         lines.append(f"By rater: {', '.join(f'{rater} {loads[rater]:,}' for rater in raters)}.")
+    if records and study.samples > 1:
+        lines.append(f"A ticket takes up to {study.samples:,} values: repeat its row for each.")
     if size is not None and len(records) < size:
         lines.append(_why_no_more(study, bool(raters)))
     return "\n".join([*lines, balance(study)])

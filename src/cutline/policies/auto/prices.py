@@ -156,7 +156,7 @@ def _best_ratio(solution: Solution, rates: Floats) -> Floats:
         more = gain[j + 1] * cost[j] > gain[j] * cost[j + 1]
         gain[j] += gain[j + 1] * more
         cost[j] += cost[j + 1] * more
-    return np.moveaxis(np.divide(gain, cost, out=gain), 0, 2)
+    return np.asarray(np.moveaxis(np.divide(gain, cost, out=gain), 0, 2))
 
 
 class Outlook(NamedTuple):

@@ -40,9 +40,10 @@ def test_the_index_is_the_price_at_which_going_on_just_pays(threshold, yes, no):
     population = fit_population(Question.parse(threshold), NOTHING)
     means = population.means
     wrong_if = np.array([means >= threshold, means < threshold])
+    costs = stopping_problem(means, population.weights, wrong_if, 60)
 
     def gain(index):
-        stop, go_on = stopping_problem(means, population.weights, wrong_if, np.exp(-index), 60)(yes, no)
+        stop, go_on = costs(np.exp(-index), yes, no)
         return stop - go_on
 
     expected = optimize.brentq(gain, 1, 9, xtol=0.005)

@@ -14,11 +14,8 @@ MEANS = np.array([0.05, 0.3, 0.3, 0.65, 0.9])
     [(0.5, [MEANS > 0.5, MEANS < 0.5]), ((0.2, 0.8), [MEANS > 0.2, abs(MEANS - 0.5) > 0.3, MEANS < 0.8])],
 )
 def test_the_limit_is_the_best_bound_over_prices(threshold, wrong_if):
-    per_item = 4
-    bounds = [
-        min(stopping_problem(MEANS, np.ones(5), np.array(wrong_if), price, 40)(0, 0)) - price * per_item
-        for price in np.geomspace(0.1, 0.005, 40)
-    ]
+    per_item, costs = 4, stopping_problem(MEANS, np.ones(5), np.array(wrong_if), 40)
+    bounds = [min(costs(price, 0, 0)) - price * per_item for price in np.geomspace(0.1, 0.005, 40)]
     limit = fewest_errors(np.repeat(MEANS, 20), Question.parse(threshold), 100 * per_item)
     assert limit == pytest.approx(100 * max(bounds), rel=0.01)
 

@@ -121,10 +121,10 @@ def test_a_study_is_not_gated_against_itself(cli, tmp_path):
     for name, value in (("default", 1), ("new", 0)):
         with Study(["a", "b"], threshold=0.5, budget=1, storage=path, name=name) as study:
             study.import_results([("a", value), ("b", 1)] * 30)
-    gate = ("status", path, "--name", "new", "--no-regression")
-    itself, other = cli(*gate, path), cli(*gate, f"{path}#default")
-    assert itself.status == 2 and "names the study itself" in itself.err
-    assert other.status == 1 and "Regressed" in other.err
+    for new in ((path, "--name", "new"), (f"{path}#new",)):
+        itself, other = (cli("status", *new, "--no-regression", old) for old in (f"{path}#new", path))
+        assert itself.status == 2 and "names the study itself" in itself.err
+        assert other.status == 1 and "Regressed" in other.err
 
 
 def test_the_chance_of_at_most_so_many_is_the_poisson_binomial():

@@ -78,6 +78,11 @@ def test_a_study_run_by_files_remembers_its_cells_files_and_raters(stored, cli, 
     assert "First" in sheet and "Second" not in sheet
 
 
+def test_what_the_plugin_said_of_its_verdicts_is_kept(stored):
+    with Study.open(restore(stored)) as study:
+        assert any("test_c.py::test_shelved" in warning for warning in study.result().warnings)
+
+
 def test_the_plugin_adds_a_night_to_its_study(tmp_path):
     path = restore(tmp_path / "study.db")
     (tmp_path / "test_a.py").write_text("def test_flaky(): pass")

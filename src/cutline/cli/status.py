@@ -63,12 +63,13 @@ def command(
     from cutline.study import open_without_policy, stored_result
 
     least = None if certainty is None else options.number("certainty", certainty)
+    study, name = named_study(study, name)
     earlier = None if no_regression is None else stored_result(*_earlier(no_regression, study, name))
     gate = Gate(require or (), allow, least, earlier, lower_is_better)
     if side is not None and select is None:
         raise CutlineError("--side belongs to --select. Add that, such as --select 95%.")
     check_outputs(output, history)
-    with open_without_policy(*named_study(study, name)) as opened:
+    with open_without_policy(study, name) as opened:
         result = opened.result()
         findings, selected = gate.findings(result), None
         if select is not None:
@@ -97,7 +98,7 @@ def command(
 
 
 def _earlier(text: str, study: str, name: str) -> tuple[str, str]:
-    storage, own = named_study(text, name)
+    storage, own = named_study(text, "default")
     if (os.path.realpath(storage), own) == (os.path.realpath(study), name):
         raise CutlineError(
             "--no-regression names the study itself, so the gate could not fail. Give the earlier study; "

@@ -32,6 +32,7 @@ STUDIES = {
     | {"costs": [0.01 * (1 + k % 3) for k in range(12)]},
     "raters": {"threshold": 0.5, "budget": 60, "weigh_raters": True},
     "top": {"top": 3, "scale": "real", "budget": 100},
+    "bottom": {"bottom": 4, "budget": 100},
     "find": {"threshold": 0.5, "find": 7, "precision": 0.99, "budget": 100},
     "found": {"threshold": 0.5, "find": 1, "precision": 0.8, "budget": 100},
     "proof": {"threshold": 0.5, "until": "settled", "samples": 8, "budget": 100},
@@ -40,6 +41,7 @@ STUDIES = {
 SUITES = {
     "test_a.py": "import itertools\nruns = itertools.count()\ndef test_flaky(): assert next(runs) % 3\n",
     "test_b.py": "def test_steady(): pass\ndef test_broken(): assert False\n",
+    "test_c.py": "def test_shelved(): assert False\n",
 }
 REPORT = '<testsuite><testcase classname="test_b" name="test_steady" time="0.1"/></testsuite>'
 
@@ -86,7 +88,8 @@ def run_plugin(path):
     for name, text in (SUITES | {"old.xml": REPORT}).items():
         (path.parent / name).write_text(text)
     options = ["-p", "no:randomly", "--cutline-threshold=90%", f"--cutline-study={path.name}"]
-    run(path, "pytest", *options, "--cutline-budget=12", "--cutline-junit=old.xml")
+    run(path, "pytest", *options, "--cutline-budget=16", "--cutline-junit=old.xml")
+    (path.parent / "test_c.py").write_text("import pytest\ndef test_shelved(): pytest.skip()\n")
     run(path, "pytest", *options, "--cutline-budget=12", "--cutline-time=5m")
 
 

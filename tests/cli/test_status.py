@@ -1,9 +1,9 @@
+import math
 from pathlib import Path
 
 import numpy as np
 import pytest
 from cli_files import rows_of
-from scipy import stats
 
 from cutline import Study
 from cutline.files import read_table
@@ -129,8 +129,9 @@ def test_a_study_is_not_gated_against_itself(cli, tmp_path):
 
 def test_the_chance_of_at_most_so_many_is_the_poisson_binomial():
     chances = np.random.default_rng(0).random(37) / 5
+    exactly = math.prod(np.polynomial.Polynomial([1 - p, p]) for p in chances).coef
     for count in (0, 3, 40):
-        assert chance_of_at_most(count, chances) == pytest.approx(stats.poisson_binom.cdf(count, chances))
+        assert chance_of_at_most(count, chances) == pytest.approx(exactly[: count + 1].sum())
 
 
 def test_select_lists_ids_or_writes_their_rows(desk, cli):

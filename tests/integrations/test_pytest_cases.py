@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 HUNT = ("--cutline-threshold=90%", "--junitxml=report.xml")
 SPOILED = """
 @pytest.fixture(scope="module")
@@ -101,7 +103,8 @@ def test_xfails_subtests_and_shared_state(suite):
     assert session.below == {f"test_a.py::{name}" for name in below}
     assert int(cases["test_rarely_passes"]["runs"]) == session.counts["rarely"] > 1
     assert "XFAIL test_a.py::test_rarely_passes" in session.out
-    assert "\nFAILED test_a.py::test_parts" in session.out
+    # The subtests fixture came with pytest 9.
+    assert f"\n{'FAILED' if pytest.version_tuple >= (9,) else 'ERROR'} test_a.py::test_parts" in session.out
     assert "\nPASSED test_a.py::test_parts" not in session.out
     assert "test_pops[q0]: Only its first run passes, so it likely changes shared state" in session.out
     assert "test_fills: Only its first run on a new fixture passes" in session.out
@@ -132,8 +135,10 @@ def test_beside_the_plugins_that_teams_use(suite):
         @pytest.mark.asyncio(loop_scope="module")
         async def test_loop(loop): assert loop is asyncio.get_running_loop() and shop.total()
 
+        explicit = [hypothesis.Phase.explicit]
+
         class TestProperty:
-            @hypothesis.settings(max_examples=1, database=None, deadline=None, phases=["explicit"])
+            @hypothesis.settings(max_examples=1, database=None, deadline=None, phases=explicit)
             @hypothesis.example(1)
             @hypothesis.given(hypothesis.strategies.integers())
             def test_any(self, k): pass

@@ -15,7 +15,7 @@ def test_empty_values_leave_their_tickets_open(desk):
     )
     said = desk("tell", "batch.csv")
     assert "2 new" in said
-    assert "no value: 3" in said
+    assert "Rows with no value, left out: 3." in said
     assert desk.state()["pending"] == 3
     save("batch.csv", [row | {"value": value} for row, value in zip(rows, "yynyn", strict=True)])
     assert "3 new, 2 already known" in desk("tell", "batch.csv")

@@ -92,6 +92,7 @@ def suite(tmp_path, monkeypatch, capfd):
     folder.mkdir()
     monkeypatch.chdir(folder)
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     # Each run of pytest ends with two full collections, which would search all that earlier tests loaded.
     gc.collect()

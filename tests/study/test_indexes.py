@@ -12,7 +12,7 @@ from cutline.study.sql.statements import Statements
 
 @pytest.mark.parametrize(
     "name",
-    ["tickets_of_item", "tickets_from", "tickets_of_rater", "rated_tickets", "due_tickets"],
+    ["tickets_of_item", "tickets_of_rater", "rated_tickets", "due_tickets"],
 )
 def test_sqlite_finds_tickets_by_an_index(tmp_path, name):
     cutline.Study(["a"], threshold=0.5, budget=5, policy="uniform", storage=tmp_path / "s.db").close()

@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 # Many images set this. Every process that a test starts would then compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
-# Each worker has a core. Further threads for these small matrices only take the other's.
+# The workers fill the cores. Further threads for these small matrices only take their time.
 test: export OMP_NUM_THREADS := 1
 test: export OPENBLAS_NUM_THREADS := 1
 
@@ -12,8 +12,9 @@ test: export OPENBLAS_NUM_THREADS := 1
 demo: .venv/.installed
 	$(BIN)/cutline demo
 
+# A third worker uses the time that the others spend waiting for servers.
 test: .venv/.installed-dev
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 3 --dist worksteal
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

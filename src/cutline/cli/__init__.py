@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import io
 import pkgutil
@@ -73,6 +74,9 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # A large round makes millions of records, none in a cycle. Looking for cycles among them is slow.
     gc.set_threshold(50_000)
+    if arguments is None:
+        # So is the last look, at exit, through all that the libraries loaded.
+        atexit.register(gc.freeze)
     first = next(iter(sys.argv[1:] if arguments is None else arguments), None)
     with warnings.catch_warnings():
         warnings.simplefilter("default", CutlineWarning)

@@ -22,7 +22,7 @@ def test_workers_share_one_study_and_a_crash_is_a_failed_run(suite):
         def test_flaky(): assert passes("flaky", 3), "lost"
 
         def test_crashes():
-            note("crash")
+            note(os.environ["PYTEST_XDIST_WORKER"]), note("crash")  # It may be all that this worker runs.
             if pathlib.Path("trace.log").read_text().count("crash") == 3: os.kill(os.getpid(), 15)
 
         @pytest.fixture(scope="session")

@@ -33,7 +33,7 @@ def test_items_and_seeds_share_no_values():
 
 def test_normal_values():
     (values,) = drawn(normal(np.array([3.0]), np.array([2.0])))
-    assert stats.kstest(values, "norm", (3, 2)).pvalue > 1e-3
+    assert stats.kstest(values, stats.norm(3, 2).cdf).pvalue > 1e-3
 
 
 def test_logged_values_come_as_often_as_they_were_seen():

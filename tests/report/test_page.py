@@ -270,15 +270,20 @@ def test_a_databases_address_is_left_out(cli, postgres, tmp_path):
 
 
 def test_the_saving_is_what_equal_repeats_then_need():
-    random = np.random.default_rng(0)
-    means = random.random(2000)
-    study = cutline.Study(range(2000), threshold=0.5, budget=20_000)
-    while asked := study.ask(4000):
-        study.tell_many((ticket, random.random() < means[ticket.item]) for ticket in asked)
-    result = study.result()
-    n = int(equal_budget(result) / 2000) | 1
-    below = stats.binom.cdf(n // 2, n, means)
-    assert np.where(means >= 0.5, below, 1 - below).sum() == pytest.approx(result.expected_errors, rel=0.15)
+    # One run is too noisy to judge, and its course turns on how the processor rounds.
+    ratios = []
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        means = random.random(2000)
+        study = cutline.Study(range(2000), threshold=0.5, budget=20_000)
+        while asked := study.ask(4000):
+            study.tell_many((ticket, random.random() < means[ticket.item]) for ticket in asked)
+        result = study.result()
+        n = int(equal_budget(result) / 2000) | 1
+        below = stats.binom.cdf(n // 2, n, means)
+        ratios.append(np.where(means >= 0.5, below, 1 - below).sum() / result.expected_errors)
+    # A run's ratio has a standard deviation of about 0.06.
+    assert np.mean(ratios) == pytest.approx(1, abs=4 * 0.06 / np.sqrt(len(ratios)))
     # A budget in another unit buys the same.
     assert equal_budget(result, np.full(2000, 3.0)) == pytest.approx(3 * equal_budget(result))
     assert errors_with_more(result, [300], np.full(2000, 0.1)) == pytest.approx(

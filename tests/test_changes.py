@@ -35,8 +35,9 @@ def test_the_chances_are_honest_though_the_new_study_was_given_the_old(scale):
     after[broken] = 0.1
     new = studied(after, 2, scale, earlier=old)
     changes = compare(old, new)
-    found = set(changes.regressed) & set(broken.tolist())
-    assert len(found) >= len(broken) / 2 and len(found) >= 0.85 * len(changes.worse)
+    for listed in (changes.worse, changes.regressed):
+        found = np.isin(listed, broken)
+        assert found.sum() >= len(broken) / 2 and found.mean() >= 0.85
     expected = sum(change.p_regressed for change in changes)
     assert expected == pytest.approx(len(broken), abs=3 * len(broken) ** 0.5)
     assert all(change.item in broken for change in changes if change.settled)

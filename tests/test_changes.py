@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from studies import coins, finish
 
 from cutline import CutlineError, Study, compare
 
@@ -10,11 +11,8 @@ BEFORE = np.random.default_rng(0).uniform(0.05, 0.95, COUNT)
 def studied(means, seed, scale="binary", **options):
     study = Study(range(len(means)), threshold=0.5, budget=25 * len(means), scale=scale, **options)
     random = np.random.default_rng(seed)
-    while tickets := study.ask(9 * len(means)):
-        own = means[[ticket.item for ticket in tickets]]
-        values = random.normal(own, 0.3) if scale == "real" else random.random(len(own)) < own
-        study.tell_many(zip(tickets, values.tolist(), strict=True))
-    return study.result()
+    draw = (lambda items: random.normal(means[items], 0.3)) if scale == "real" else coins(means, random)
+    return finish(study, draw, 9 * len(means))
 
 
 @pytest.fixture(scope="module")

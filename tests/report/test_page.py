@@ -9,6 +9,7 @@ import shutil
 import numpy as np
 import pytest
 from scipy import stats
+from studies import coins, finish
 
 import cutline
 from cutline.files.cells import escaped
@@ -276,9 +277,7 @@ def test_the_saving_is_what_equal_repeats_then_need():
         random = np.random.default_rng(seed)
         means = random.random(2000)
         study = cutline.Study(range(2000), threshold=0.5, budget=20_000)
-        while asked := study.ask(4000):
-            study.tell_many((ticket, random.random() < means[ticket.item]) for ticket in asked)
-        result = study.result()
+        result = finish(study, coins(means, random), 4000)
         n = int(equal_budget(result) / 2000) | 1
         below = stats.binom.cdf(n // 2, n, means)
         ratios.append(np.where(means >= 0.5, below, 1 - below).sum() / result.expected_errors)

@@ -6,6 +6,7 @@ from cutline import CutlineError, Study, compare
 
 COUNT = 400
 BEFORE = np.random.default_rng(0).uniform(0.05, 0.95, COUNT)
+BROKEN = np.flatnonzero(BEFORE > 0.7)[::3]
 
 
 def studied(means, seed, scale="binary", **options):
@@ -13,6 +14,12 @@ def studied(means, seed, scale="binary", **options):
     random = np.random.default_rng(seed)
     draw = (lambda items: random.normal(means[items], 0.3)) if scale == "real" else coins(means, random)
     return finish(study, draw, 9 * len(means))
+
+
+def before_and_after_breaking(seed, scale):
+    after, old = BEFORE.copy(), studied(BEFORE, seed, scale)
+    after[BROKEN] = 0.1
+    return old, studied(after, seed + 1, scale, earlier=old)
 
 
 @pytest.fixture(scope="module")
@@ -28,19 +35,26 @@ def test_where_nothing_changed_nothing_is_listed(old):
 
 @pytest.mark.parametrize("scale", ["binary", "real"])
 def test_the_chances_are_honest_though_the_new_study_was_given_the_old(scale):
-    after, old = BEFORE.copy(), studied(BEFORE, 1, scale)
-    broken = np.flatnonzero(BEFORE > 0.7)[::3]
-    after[broken] = 0.1
-    new = studied(after, 2, scale, earlier=old)
+    old, new = before_and_after_breaking(1, scale)
     changes = compare(old, new)
     for listed in (changes.worse, changes.regressed):
-        found = np.isin(listed, broken)
-        assert found.sum() >= len(broken) / 2 and found.mean() >= 0.85
+        found = np.isin(listed, BROKEN)
+        assert found.sum() >= len(BROKEN) / 2 and found.mean() >= 0.85
     expected = sum(change.p_regressed for change in changes)
-    assert expected == pytest.approx(len(broken), abs=3 * len(broken) ** 0.5)
-    assert all(change.item in broken for change in changes if change.settled)
+    assert expected == pytest.approx(len(BROKEN), abs=3 * len(BROKEN) ** 0.5)
+    assert all(change.item in BROKEN for change in changes if change.settled)
     assert compare(old, new, lower_is_better=True).better == changes.worse
     assert f"{len(changes.worse)} worse" in str(changes)
+
+
+# The share varies by about 0.05 between yes/no runs, and by 0.02 between real ones.
+@pytest.mark.parametrize(("scale", "runs"), [("binary", 16), ("real", 1)])
+def test_most_items_listed_as_worse_are_found_to_have_regressed(scale, runs):
+    shares = []
+    for run in range(runs):
+        changes = compare(*before_and_after_breaking(1 + 2 * run, scale))
+        shares.append(np.isin(changes.regressed, BROKEN).sum() / len(changes.worse))
+    assert np.mean(shares) >= 0.85
 
 
 def test_ids_may_overlap_in_part_and_differ_in_type(old):

@@ -12,8 +12,8 @@ import numpy as np
 from sets import SETS
 
 import cutline
-from cutline.display.text import text_table
-from cutline.jobs.budgets import budget_to_reach, geometric_budgets
+from cutline.planning.budgets import budget_to_reach, geometric_budgets
+from cutline.results.display.text import text_table
 from cutline.simulation.experiments import run_experiment
 from cutline.simulation.outcome import with_error
 from cutline.simulation.setups import SETUPS

@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from sets import SETS
 
 import cutline
-from cutline.display.curves import COLOURS
-from cutline.display.text import text_table
+from cutline.results.display.curves import COLOURS
+from cutline.results.display.text import text_table
 from cutline.simulation.outcome import with_error
 
 POLICIES = ("auto", "lsa", "uniform")

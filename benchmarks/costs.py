@@ -13,7 +13,7 @@ import numpy as np
 from sets import BY_NAME
 
 import cutline
-from cutline.display.text import text_table
+from cutline.results.display.text import text_table
 from cutline.simulation.outcome import with_error
 from cutline.simulation.pricing import Pricing
 from cutline.simulation.runs import run_block

@@ -14,8 +14,8 @@ from scipy.special import expit
 from scipy.stats import binom
 from sets import BY_NAME
 
-from cutline.display.text import text_table
-from cutline.jobs.budgets import budget_to_reach
+from cutline.planning.budgets import budget_to_reach
+from cutline.results.display.text import text_table
 from cutline.simulation.outcome import with_error
 
 BATCHES = 40

@@ -15,8 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from cutline.display.text import text_table
-from cutline.jobs.paper.t_tests import NOISE_LIMIT, PUBLISHED_RUNS
+from cutline.paper.t_tests import NOISE_LIMIT, PUBLISHED_RUNS
+from cutline.results.display.text import text_table
 
 TARGET_SECONDS = 120
 # Mean errors at the full budget, from a separate implementation. They are text so as to keep their precision.

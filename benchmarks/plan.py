@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 from sets import SETS
 
-from cutline.display.text import text_table
 from cutline.files import Log
-from cutline.jobs.plan import plan
-from cutline.jobs.plan.populations import Piloted
+from cutline.planning.plan import plan
+from cutline.planning.plan.populations import Piloted
 from cutline.randomness import item_keys
+from cutline.results.display.text import text_table
 from cutline.simulation.experiments import run_experiment
 from cutline.simulation.values import first_values
 

@@ -15,13 +15,13 @@ from collections import Counter
 from pathlib import Path
 
 from cutline import Study
-from cutline.integrations._flaky.findings import BELOW, judge
-from cutline.integrations._flaky.names import Collected
-from cutline.integrations._flaky.nights import Night
-from cutline.integrations._flaky.options import Options
-from cutline.integrations._flaky.rounds import Rounds
-from cutline.integrations._flaky.runs import Attempt
-from cutline.integrations._flaky.tally import Suite
+from cutline.pytest_plugin.findings import BELOW, judge
+from cutline.pytest_plugin.names import Collected
+from cutline.pytest_plugin.nights import Night
+from cutline.pytest_plugin.options import Options
+from cutline.pytest_plugin.rounds import Rounds
+from cutline.pytest_plugin.runs import Attempt
+from cutline.pytest_plugin.tally import Suite
 
 THRESHOLD, RUNS_A_NIGHT, RATE = 0.98, 100, 0.1
 # Before any change: runs in the study at the start, and then nights of hunting.

@@ -25,21 +25,21 @@ from xml.etree import ElementTree
 import numpy as np
 
 from cutline import Study
-from cutline.integrations._flaky.findings import judge
-from cutline.integrations._flaky.names import Collected
-from cutline.integrations._flaky.nights import Night
-from cutline.integrations._flaky.options import Options
-from cutline.integrations._flaky.rounds import Rounds
-from cutline.integrations._flaky.runs import Attempt
-from cutline.integrations._flaky.stopping import now
-from cutline.integrations._flaky.tally import Suite
+from cutline.pytest_plugin.findings import judge
+from cutline.pytest_plugin.names import Collected
+from cutline.pytest_plugin.nights import Night
+from cutline.pytest_plugin.options import Options
+from cutline.pytest_plugin.rounds import Rounds
+from cutline.pytest_plugin.runs import Attempt
+from cutline.pytest_plugin.stopping import now
+from cutline.pytest_plugin.tally import Suite
 
 THRESHOLD = 0.98
 TARGET = 0.25
 
 CONFTEST = """
 import pathlib, time, pytest
-from cutline.integrations._flaky.stopping import now
+from cutline.pytest_plugin.stopping import now
 
 slept = [time.monotonic() - time.process_time()]
 

@@ -14,8 +14,8 @@ import numpy as np
 from sets import SETS
 
 import cutline
-from cutline.display.text import text_table
-from cutline.jobs.report import equal_budget, write_report
+from cutline.report.writing import equal_budget, write_report
+from cutline.results.display.text import text_table
 from cutline.study import stored_result
 
 MOST_ITEMS, ROUNDS, EQUAL_RUNS = 800, 10, 40

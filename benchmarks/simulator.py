@@ -17,8 +17,8 @@ import numba
 import numpy as np
 
 import cutline
-from cutline.display.text import text_table
 from cutline.randomness import item_keys
+from cutline.results.display.text import text_table
 from cutline.simulation.experiments import experiment_for
 from cutline.simulation.runs import run_block
 from cutline.simulation.setups import SETUPS, THRESHOLD

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cutline.display.text import text_table
+from cutline.results.display.text import text_table
 
 FIRST = "import cutline; cutline.simulate([0.4, 0.6], threshold=0.5, budgets=[900], policy='lsa', runs=5)"
 PLAN = ["-m", "cutline", "plan", "pilot.csv", "--threshold", "0.8"]

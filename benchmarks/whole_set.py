@@ -12,8 +12,8 @@ import numpy as np
 from live import Draws, run_study
 from sets import BY_NAME
 
-from cutline.display.text import text_table
-from cutline.jobs.gate import Gate, outcome_of
+from cutline.results.display.text import text_table
+from cutline.results.gate import Gate, outcome_of
 from cutline.simulation.outcome import with_error
 
 BATCHES = 25

@@ -50,7 +50,7 @@ def work(storage, settings, receipts, ready):
 def kill_and_audit(storage, receipts, kills, policy="lsa"):
     """Return counts of what was acknowledged, and of each kind of fault."""
     context, moments = multiprocessing.get_context("forkserver"), random.Random(0)
-    context.set_forkserver_preload(["cutline.study.sql.opening", "cutline.study", "psycopg"])
+    context.set_forkserver_preload(["cutline.storage.sql.opening", "cutline.study", "psycopg"])
     settings = {"threshold": 0.5, "budget": 50, "policy": policy}
 
     def start():

@@ -13,8 +13,8 @@ import typer
 
 import cutline
 from cutline.cli import build_app
-from cutline.integrations import pytest_plugin
 from cutline.policies.choosing import State
+from cutline.pytest_plugin import plugin as pytest_plugin
 from cutline.runners.options import keywords
 
 PINNED = Path(__file__).with_name("public_api.txt")

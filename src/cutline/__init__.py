@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cutline import policies, theory
-    from cutline.changes import compare
     from cutline.errors import CutlineError, CutlineWarning, Halted, StorageError
-    from cutline.result import Result
+    from cutline.results.changes import compare
+    from cutline.results.result import Result
+    from cutline.results.verdicts import Verdict
     from cutline.runners import aclassify, classify
     from cutline.simulation import Simulation, simulate
     from cutline.study import Measurement, Study, Ticket
-    from cutline.verdicts import Verdict
 
 __all__ = [
     "CutlineError",
@@ -36,13 +36,13 @@ __all__ = [
 ]
 
 _HOMES = {
-    "changes": ("compare",),
+    "results.changes": ("compare",),
     "errors": ("CutlineError", "CutlineWarning", "Halted", "StorageError"),
-    "result": ("Result",),
+    "results.result": ("Result",),
     "runners": ("aclassify", "classify"),
     "simulation": ("Simulation", "simulate"),
     "study": ("Measurement", "Study", "Ticket"),
-    "verdicts": ("Verdict",),
+    "results.verdicts": ("Verdict",),
 }
 
 

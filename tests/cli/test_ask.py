@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cutline import Study
-from cutline.jobs.labelling.sheets import spread_out
+from cutline.labelling.sheets import spread_out
 
 
 def test_a_batch_shows_the_items_own_columns_and_no_estimate(desk):

@@ -7,7 +7,7 @@ from cli_files import rows_of
 
 from cutline import Study
 from cutline.files import read_table
-from cutline.jobs.gate import chance_of_at_most
+from cutline.results.gate import chance_of_at_most
 
 
 def told(desk, text):

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, optimize, stats
 
-from cutline.evidence import Evidence
 from cutline.guarantees.evalues import Sample, log_e_above, log_e_ceiling, lower_bound
 from cutline.question import Scale
+from cutline.values.evidence import Evidence
 
 LEVEL = math.log(40)
 SCALES = {"binary": Scale.parse("binary"), "range": Scale.parse((0, 1)), "real": Scale.parse("real")}

@@ -8,9 +8,9 @@ import pytest
 from scipy import stats
 
 from cutline import Study
-from cutline.evidence import Evidence, distinct
 from cutline.guarantees.intervals import Bounds, Guarantee, Proof
 from cutline.question import NO_SIDE, Question
+from cutline.values.evidence import Evidence, distinct
 
 ALPHA, HAIR, LOOKS = 0.1, 1e-6, 250
 

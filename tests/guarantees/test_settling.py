@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from cutline.evidence import Evidence
 from cutline.guarantees.intervals import Bounds, Guarantee
 from cutline.guarantees.settling import SettledTracker
 from cutline.question import Question
+from cutline.values.evidence import Evidence
 
 ITEMS = 12
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from cutline.evidence import Evidence
 from cutline.model.population import fit_population
 from cutline.question import Question
+from cutline.values.evidence import Evidence
 
 
 def evidence_of(values):

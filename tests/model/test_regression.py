@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy import integrate, special, stats
 
-from cutline.evidence import Evidence
 from cutline.items import Items
 from cutline.model import regression
 from cutline.model.belief import fit_belief
 from cutline.model.inputs import inputs_from
 from cutline.model.noise import Noise
 from cutline.question import Question, Units
+from cutline.values.evidence import Evidence
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ from brute_force import stopping_problem
 from scipy import optimize, stats
 
 import cutline
-from cutline.evidence import Evidence
 from cutline.items import Items
 from cutline.model.belief import Belief
 from cutline.model.population import fit_population
@@ -14,6 +13,7 @@ from cutline.policies.base import Problem
 from cutline.policies.fits import Fit, Request
 from cutline.policies.planning import plan, refit
 from cutline.question import Question
+from cutline.values.evidence import Evidence
 
 NOTHING = Evidence(np.zeros(5, np.int64), np.zeros(5), np.zeros(5))
 

@@ -13,8 +13,8 @@ from studies import coins, finish
 
 import cutline
 from cutline.files.cells import escaped
-from cutline.jobs.report import equal_budget, errors_with_more
 from cutline.report import tickets
+from cutline.report.writing import equal_budget, errors_with_more
 
 AWKWARD = ["<script>alert(1)</script>", "</script><img src=x onerror=alert(2)>", "a & b", "x" * 300]
 AWKWARD += ["=1+1", "'@home", " padded", 'a,"b";=c', "two\nlines", "é"]

@@ -5,8 +5,8 @@ import pytest
 
 from cutline import CutlineError, Study
 from cutline.items import Items
+from cutline.storage.sql import columns
 from cutline.study import core_of, reads, writes
-from cutline.study.sql import columns
 
 NAN = float("nan")
 

@@ -17,9 +17,9 @@ from kills import FORK, at_once, kill_and_audit
 
 import cutline
 from cutline import StorageError, Study
+from cutline.storage.sql import backends
+from cutline.storage.sql.database import Database
 from cutline.study import core_of
-from cutline.study.sql import backends
-from cutline.study.sql.database import Database
 
 ITEMS, SETTINGS = list(range(20)), {"threshold": 0.5, "budget": 100, "policy": "lsa"}
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork")

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from scipy.special import expit
 
 from cutline import CutlineError, CutlineWarning, Study, classify
-from cutline.features import feature_columns
+from cutline.items.features import feature_columns
 
 COUNT = 300
 SCORE = np.linspace(-3, 3, COUNT)

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy.dialects import sqlite
 
 import cutline
-from cutline.study.sql.statements import Statements
+from cutline.storage.sql.statements import Statements
 
 
 @pytest.mark.parametrize(

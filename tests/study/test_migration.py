@@ -15,8 +15,8 @@ from postgres_server import PASSWORD, execute
 from sqlalchemy import Engine, event, inspect
 
 from cutline import CutlineError, StorageError, Study
-from cutline.study.sql import schema
-from cutline.study.sql.backends import backend_for
+from cutline.storage.sql import schema
+from cutline.storage.sql.backends import backend_for
 
 FOLDER = Path(__file__).with_name("format_1")
 DUMP = (FOLDER / "mid_run.sql").read_text()

@@ -12,7 +12,7 @@ from kills import FORK
 from postgres_server import execute, pgbouncer
 
 from cutline import CutlineError, Study
-from cutline.study.sql import database
+from cutline.storage.sql import database
 
 ITEMS, SETTINGS = ["a", "é", "日本"], {"threshold": 0.5, "budget": 1000, "policy": "lsa"}
 

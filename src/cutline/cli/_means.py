@@ -45,7 +45,7 @@ def read(means: str | None, file: Path | None, sd: str | None) -> tuple[list[flo
 
 
 def pricing_for(ids: Sequence[ItemId], column: Floats | None, costs: str | None, samples: int) -> Pricing:
-    from cutline.costs import cost_column
+    from cutline.items.costs import cost_column
     from cutline.simulation.pricing import Pricing
 
     given = item_costs(None if costs is None else number("costs", costs), column)

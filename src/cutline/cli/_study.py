@@ -14,7 +14,7 @@ from cutline.policies.catalogue import DEFAULT_POLICY
 
 if TYPE_CHECKING:
     from cutline.files import ItemsFile
-    from cutline.result import Result
+    from cutline.results.result import Result
 
 StudyArgument = Annotated[str, typer.Argument(metavar="STUDY", help="A SQLite file, or a PostgreSQL URL.")]
 

@@ -42,7 +42,7 @@ def command(
     name: options.Name = "default",
 ) -> None:
     """Write a batch of the measurements most worth making, with an empty column for their values."""
-    from cutline.jobs.labelling.sending import send_batch
+    from cutline.labelling.sending import send_batch
     from cutline.study import Study
 
     if again == (size is not None):

@@ -31,9 +31,9 @@ def command(
     name: options.Name = "default",
 ) -> None:
     """Show which items got worse between two studies, which crossed the line, and how sure that is."""
-    from cutline.changes import CHANGE_FIELDS, compare
     from cutline.files import write_table
-    from cutline.jobs.status import check_outputs
+    from cutline.labelling.exporting import check_outputs
+    from cutline.results.changes import CHANGE_FIELDS, compare
     from cutline.study import stored_result
 
     check_outputs(output, None)

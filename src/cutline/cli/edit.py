@@ -46,8 +46,8 @@ def command(
 ) -> None:
     """Change a study that is under way. Options that name an item, a ticket, a note or a rater can repeat."""
     from cutline.files import read_items
-    from cutline.jobs.labelling.editing import edit
-    from cutline.jobs.labelling.items import feature_names
+    from cutline.labelling.editing import edit
+    from cutline.labelling.items import feature_names
     from cutline.study import open_without_policy
 
     with open_without_policy(*named_study(study, name)) as opened:

@@ -24,8 +24,8 @@ def command(
 ) -> None:
     """Start a study that is run by files: ask writes a batch, and tell reads the answers."""
     from cutline.files import read_items
-    from cutline.jobs.labelling.items import add_items
-    from cutline.jobs.labelling.sending import balance
+    from cutline.labelling.items import add_items
+    from cutline.labelling.sending import balance
     from cutline.study import Study
     from cutline.wording import counted
 

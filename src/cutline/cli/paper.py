@@ -20,6 +20,6 @@ def command(
     seed: options.Seed = 0,
 ) -> None:
     """Reproduce the figures and tables of "Thresholding Bandit with Optimal Aggregate Regret"."""
-    from cutline.jobs.paper import reproduce
+    from cutline.paper import reproduce
 
     print(reproduce(output, runs=runs, seed=seed, workers=workers))

@@ -49,14 +49,14 @@ def command(
     """From a pilot, or means that you assume, see the errors that each budget would leave."""
     from cutline.files import read_log
     from cutline.files.items import read_costs, read_features
-    from cutline.jobs.plan import plan, save_plan
-    from cutline.jobs.plan.populations import Assumed, ItemModel, Piloted
+    from cutline.planning.plan import plan, save_plan
+    from cutline.planning.plan.populations import Assumed, ItemModel, Piloted
     from cutline.question import Question
     from cutline.simulation.items import source_for
 
     given.only_one(**{"a pilot's log": pilot, "--means": means, "--means-file": means_file})
     if plot:
-        from cutline.display.curves import check_picture_path
+        from cutline.results.display.curves import check_picture_path
 
         check_picture_path(plot)
     line, margin = options.threshold(threshold), options.number("tolerance", tolerance)

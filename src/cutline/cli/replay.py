@@ -34,7 +34,7 @@ def command(
 ) -> None:
     """From a log of past measurements, see how many errors each policy would have made."""
     from cutline.files import read_log
-    from cutline.jobs.replay import replay_log
+    from cutline.planning.replay import replay_log
     from cutline.question import Question
 
     question = Question.parse(options.threshold(threshold), scale, options.number("tolerance", tolerance))

@@ -26,7 +26,7 @@ def command(
     ] = False,
 ) -> None:
     """Write a report to share: one web page that works offline."""
-    from cutline.jobs.report import write_report
+    from cutline.report.writing import write_report
     from cutline.study import stored_result
 
     if lower_is_better and since is None:

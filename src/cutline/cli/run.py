@@ -14,7 +14,7 @@ from cutline.cli._study import with_item_columns, with_settings
 from cutline.errors import CutlineError, warn
 
 if TYPE_CHECKING:
-    from cutline.result import Result
+    from cutline.results.result import Result
 
 
 @with_settings

@@ -17,7 +17,7 @@ def command(
     name: options.Name = "default",
 ) -> None:
     """Show one item's verdict, and its values with their notes, failures first."""
-    from cutline.jobs.show import item_report, item_text
+    from cutline.labelling.showing import item_report, item_text
     from cutline.study import open_without_policy
 
     with open_without_policy(*named_study(study, name)) as opened:

@@ -46,10 +46,10 @@ def command(
     """Compare policies on items whose true means are known."""
     from cutline.cli._policies import policies_from
     from cutline.files import check_writable, write_table
-    from cutline.jobs.progress import run_with_progress
     from cutline.simulation.comparison import Comparison
     from cutline.simulation.experiments import even_steps, experiment_for, with_policies
     from cutline.simulation.outcome import plot_simulations
+    from cutline.simulation.progress import run_with_progress
     from cutline.simulation.setups import SETUPS, THRESHOLD
 
     given.only_one(**{"--setup": setup, "--means": means, "--means-file": means_file})
@@ -68,7 +68,7 @@ def command(
     if plot:
         from matplotlib.figure import Figure
 
-        from cutline.display.curves import COMPARISON_SIZE, check_picture_path, save_picture
+        from cutline.results.display.curves import COMPARISON_SIZE, check_picture_path, save_picture
 
         check_picture_path(plot)
     if points is None:

@@ -57,9 +57,9 @@ def command(
     name: options.Name = "default",
 ) -> None:
     """Show the verdicts so far, write them to a file, or gate on them."""
-    from cutline.display.text import printable
-    from cutline.jobs.gate import Gate, outcome_of
-    from cutline.jobs.status import check_outputs, write_history, write_verdicts
+    from cutline.labelling.exporting import check_outputs, write_history, write_verdicts
+    from cutline.results.display.text import printable
+    from cutline.results.gate import Gate, outcome_of
     from cutline.study import open_without_policy, stored_result
 
     least = None if certainty is None else options.number("certainty", certainty)

@@ -31,7 +31,7 @@ def command(
     columns: Columns,
 ) -> None:
     """Read files of answers: all of them or, on an error, none. Telling one again changes nothing."""
-    from cutline.jobs.labelling.receiving import receive_files
+    from cutline.labelling.receiving import receive_files
     from cutline.study import open_without_policy
 
     if replace and append:

@@ -16,7 +16,7 @@ from cutline.files.limits import MOST_RESULTS, past_limit
 from cutline.files.table import Chunk, Condition, Table
 from cutline.files.values import EMPTY, CountReader, ValueReader, cost_reader
 from cutline.question import Floats, Ints, Scale
-from cutline.study.tickets import LONGEST_NOTE
+from cutline.storage.tickets import LONGEST_NOTE
 from cutline.wording import listed
 
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline.evidence import Evidence
 from cutline.question import Floats, Ints, Scale
+from cutline.values.evidence import Evidence
 
 _STAKES = 0.9 * 0.5 ** np.arange(10)
 _PENALTIES = _STAKES + np.log1p(-_STAKES)

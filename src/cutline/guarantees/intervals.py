@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cutline.errors import CutlineError, brief, finite_number
-from cutline.evidence import Evidence, distinct
 from cutline.guarantees.evalues import Sample, log_e_above, lower_bound
 from cutline.question import NO_SIDE, Bools, Floats, Ints, Question
+from cutline.values.evidence import Evidence, distinct
 
 
 @dataclass(frozen=True)

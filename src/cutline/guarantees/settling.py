@@ -8,10 +8,10 @@ from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
-from cutline.evidence import Evidence, scatter_of
 from cutline.guarantees.evalues import log_e_ceiling
 from cutline.guarantees.intervals import Bounds, Guarantee, largest_rank, side_penalties, surplus
 from cutline.question import Ints, Question
+from cutline.values.evidence import Evidence, scatter_of
 
 _ROUNDING = 0.01
 

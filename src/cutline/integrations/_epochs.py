@@ -10,10 +10,10 @@ from typing import TypeAlias
 import anyio
 
 from cutline.items import ItemId
-from cutline.result import Result
+from cutline.results.result import Result
+from cutline.storage.tickets import ANSWERED, Record
 from cutline.study import Measurement, Study, Ticket, ask_distinct, ask_for, core_of, writes
 from cutline.study.driving import put_extra
-from cutline.study.tickets import ANSWERED, Record
 
 _Key: TypeAlias = tuple[ItemId, int]
 

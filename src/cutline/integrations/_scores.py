@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from inspect_ai.scorer import NOANSWER, PARTIAL, SampleScore, value_to_float
 
 from cutline.errors import CutlineError, brief, warn
+from cutline.storage.tickets import LONGEST_NOTE
 from cutline.study import Measurement
-from cutline.study.tickets import LONGEST_NOTE
 
 if TYPE_CHECKING:
     from inspect_ai.log import EvalSpec

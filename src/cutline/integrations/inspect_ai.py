@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from inspect_ai.log import EvalLog, EvalSpec
     from inspect_ai.scorer import SampleScore
 
-    from cutline.result import Result
+    from cutline.results.result import Result
 
 __all__ = ["AdaptiveEpochs"]
 

@@ -16,15 +16,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from cutline.evidence import Evidence, distinct
-from cutline.features import has_features
 from cutline.items import Items
+from cutline.items.features import has_features
 from cutline.model.inputs import earlier_doubts, earlier_quantiles, inputs_of
 from cutline.model.noise import Noise
 from cutline.model.population import DETAIL, Population, Posterior, fit_population
 from cutline.model.regression import predict
 from cutline.model.strata import fit_strata
 from cutline.question import Floats, Ints, Question
+from cutline.values.evidence import Evidence, distinct
 
 # Planning costs time for each stratum. A result can afford finer ones.
 STRATA_FOR_PLANS, STRATA_FOR_RESULTS = 16, 64

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from cutline.evidence import Evidence, lacks_repeats
 from cutline.model.belief import Belief
 from cutline.model.moves import moves
 from cutline.model.population import fit_population
-from cutline.question import Question
-from cutline.verdicts import Imported
+from cutline.question import Ints, Question
+from cutline.values.evidence import Evidence, lacks_repeats
 
 _REPEATS_TO_SUSPECT_A_CACHE = 10
 _ITEMS_TO_JUDGE = 10
@@ -19,6 +20,14 @@ _MOST_TIED = 0.02
 _LEAST_VARIANCE = 4.0
 # A log-likelihood ratio.
 _LEAST_DISAGREEMENT = 5.0
+
+
+class Imported(NamedTuple):
+    """For the items at some positions, the values that were imported, and the study's own."""
+
+    positions: Ints
+    imported: Evidence
+    own: Evidence
 
 
 def cautions(question: Question, evidence: Evidence) -> list[str]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from cutline.evidence import Evidence
 from cutline.model.population import Posterior
 from cutline.question import Floats, Ints, Question
+from cutline.values.evidence import Evidence
 
 # How much likelier another side must be to overrule a mean that is exactly on the line.
 _TOSS_UP = 0.1

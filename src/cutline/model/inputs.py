@@ -11,8 +11,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from cutline.features import earlier_of, features_of, given_name
 from cutline.items import Column, Items
+from cutline.items.features import earlier_of, features_of, given_name
 from cutline.model.noise import Noise
 from cutline.question import Floats, Ints, Scale
 

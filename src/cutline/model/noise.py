@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline.evidence import Evidence
 from cutline.question import Floats, Question, Units
+from cutline.values.evidence import Evidence
 
 # An item's own variance is shrunk toward the pooled one by at most this many pseudo-observations.
 _MOST_SHRINKAGE, _LEAST_SHRINKAGE = 20.0, 3.0

@@ -18,11 +18,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline.evidence import Evidence
 from cutline.model.belief import Belief
+from cutline.model.estimates import Estimate, Whole
 from cutline.model.population import Population, States, binned
 from cutline.question import Floats
-from cutline.verdicts import Estimate, Whole
+from cutline.values.evidence import Evidence
 
 # The prior spread of a tilt: by a bump, and by a shift of one standard deviation of the population.
 _BUMP, _SHIFT = 1.0, 1.0

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline.evidence import Evidence, distinct
 from cutline.model.noise import Noise, fit_noise
 from cutline.model.shapes import average_shape
 from cutline.model.spline import fit_log_spline
 from cutline.question import Floats, Ints, Question
+from cutline.values.evidence import Evidence, distinct
 
 # Cells grow by a tenth each, away from the nearest line, so that any posterior near a line spans several.
 _FINEST, _GROWTH, _MOST_CELLS = 0.01, 0.1, 90

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cutline.evidence import Evidence
 from cutline.question import Floats, Ints, Question
+from cutline.values.evidence import Evidence
 
 # A rater is suspect if it is this likely that their skill is under that.
 _SURE, _LOW_SKILL = 0.9, 0.35

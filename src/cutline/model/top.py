@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cutline.evidence import Evidence, distinct
 from cutline.items import Items
 from cutline.model.belief import STRATA_FOR_PLANS, Belief, fit_belief
 from cutline.question import NO_SIDE, Bools, Floats, Goal, Ints, Question
 from cutline.randomness import tie_order
+from cutline.values.evidence import Evidence, distinct
 
 _CHUNK = 4096
 # A bounded scale's line keeps this share of it from the ends, where many items may tie.

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self, TypeVar
 
 from cutline.errors import CutlineError, positive_number
-from cutline.evidence import scatter_of
 from cutline.guarantees.intervals import Guarantee
 from cutline.question import Floats, Question, Units
+from cutline.values.evidence import scatter_of
 
 # Below every index that a formula gives, so that unmeasured items go first.
 UNMEASURED = -1e300

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cutline.errors import CutlineError
-from cutline.evidence import scatter_of
 from cutline.policies.base import Problem, compilable, working
 from cutline.question import Floats, Ints, Question, Units
 from cutline.randomness import branch, item_key
+from cutline.values.evidence import scatter_of
 
 MEMORY_ROWS = 4
 

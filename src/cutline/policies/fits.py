@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline.evidence import Evidence
-from cutline.features import has_features
 from cutline.items import Items
+from cutline.items.features import has_features
 from cutline.model.belief import Belief
 from cutline.model.noise import Noise
 from cutline.model.population import Population
 from cutline.policies.auto import Target, unmeasured_first
 from cutline.policies.base import Problem
 from cutline.question import Ints, Question
+from cutline.values.evidence import Evidence
 
 # A fit lasts until the results grow by a quarter; while they are few, until they double.
 _GROWTH, _FEW = 1.25, 1000

@@ -18,9 +18,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline.evidence import Evidence
-from cutline.features import has_features
 from cutline.items import Items
+from cutline.items.features import has_features
 from cutline.model.belief import STRATA_FOR_RESULTS, Belief, fit_belief
 from cutline.model.guesses import surest
 from cutline.model.top import fit_with_line, margin_for_plans
@@ -30,6 +29,7 @@ from cutline.policies.catalogue import BY_NAME, Policy, bind
 from cutline.policies.fits import Fit, Request, checksum, due_for_target, is_round, is_stale, next_due
 from cutline.policies.uniform import Uniform
 from cutline.question import Floats, Ints, Question
+from cutline.values.evidence import Evidence
 
 # For a round of at least this share of the budget, it is worth planning for each class of costs.
 _LARGE_ROUND = 0.05

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline.costs import typical_cost
+from cutline.items.costs import typical_cost
 from cutline.question import NO_SIDE
 from cutline.report.facts import Facts, two_digits
 from cutline.report.summary import is_finished

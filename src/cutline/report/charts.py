@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline.display.ranking import Ranking
 from cutline.question import NO_SIDE, Floats, Ints, Question, Side
 from cutline.report.facts import Facts
+from cutline.results.display.ranking import Ranking
 
 _MOST_NAMED, _NAMED_OF_MORE = 60, 25
 _MOST_COLUMNS, _LEAST_COLUMNS = 180, 60

@@ -8,12 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
-from cutline.changes import Changes
 from cutline.items import Items
 from cutline.question import NO_SIDE, Bools, Floats, Ints, Question, Scale
-from cutline.result import Result, analysis_of, verdicts_of
-from cutline.study.settings import Settings
-from cutline.verdicts import Verdicts
+from cutline.results.changes import Changes
+from cutline.results.result import Result, analysis_of, verdicts_of
+from cutline.results.verdicts import Verdicts
+from cutline.storage.settings import Settings
 from cutline.wording import amount_text, number_text
 
 DOUBTFUL_UNDER = 0.9

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from cutline.display.text import printable
 from cutline.items import ItemId
+from cutline.results.display.text import printable
 
 _MOST_TALLIED, _MOST_SHOWN, _EXAMPLES, _LONGEST_REASON = 10_000, 8, 3, 240
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from cutline.display.feature_map import Axis, FeatureMap
-from cutline.features import coordinates_of, numeric_features
+from cutline.items.features import coordinates_of, numeric_features
 from cutline.question import Floats
 from cutline.report.charts import Stretch
 from cutline.report.facts import Facts
+from cutline.results.display.feature_map import Axis, FeatureMap
 
 _MOST_DOTS, _SHADES = 1500, 4
 # Among many features, one is worth an axis if it explains this share of how the items differ.

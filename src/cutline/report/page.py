@@ -11,9 +11,6 @@ from importlib import resources
 import jinja2
 import numpy as np
 
-from cutline.display.ranking import SIDE_COLOURS
-from cutline.display.raters import least_skilled
-from cutline.display.text import helped_lines, printable
 from cutline.report import advice, charts, summary
 from cutline.report.facts import DOUBTFUL_UNDER, STATUSES, Facts, roughly
 from cutline.report.failures import commonest_reasons
@@ -21,6 +18,9 @@ from cutline.report.features import feature_map
 from cutline.report.since import since_earlier
 from cutline.report.table import ItemTable
 from cutline.report.tickets import item_tickets
+from cutline.results.display.ranking import SIDE_COLOURS
+from cutline.results.display.raters import least_skilled
+from cutline.results.display.text import helped_lines, printable
 from cutline.study import Study
 from cutline.wording import amount_text, counted, expected_text
 

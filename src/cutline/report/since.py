@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cutline.earlier import matching_positions
-from cutline.features import earlier_of
+from cutline.items.features import earlier_of
 from cutline.question import NO_SIDE, Bools, Floats, Ints, Side
 from cutline.report.facts import Facts, about
-from cutline.result import analysis_of, verdicts_of
+from cutline.results.earlier import matching_positions
+from cutline.results.result import analysis_of, verdicts_of
 
 _MOST_LISTED = 10
 

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from cutline.display.text import printable
+from cutline.results.display.text import printable
+from cutline.storage.tickets import Record
 from cutline.study import Study, core_of, reads
-from cutline.study.tickets import Record
 from cutline.wording import amount_text, without_middle
 
 MOST_ITEMS, MOST_TICKETS, MOST_LETTERS = 5000, 100_000, 3_000_000

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 from cutline.errors import CutlineError, brief, positive_number, warn, whole_number
 from cutline.items import ItemId
 from cutline.question import Scale
-from cutline.result import Result
+from cutline.results.result import Result
 from cutline.runners.functions import classify
 from cutline.runners.printed import last_line, one_value, several_values
 from cutline.runners.processes import ChildProcesses

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from cutline.items import ItemId
-from cutline.result import Result
+from cutline.results.result import Result
 from cutline.runners.options import is_async, split
 from cutline.runners.parallel import ParallelLoop
 from cutline.runners.run import Run

@@ -8,8 +8,8 @@ import time
 from collections.abc import Iterator
 
 from cutline.errors import StorageError
+from cutline.storage.store import Disconnected
 from cutline.study import Study, Ticket, lease_deadlines
-from cutline.study.store import Disconnected
 
 LEASE = 10.0
 BEATS_PER_LEASE = 4

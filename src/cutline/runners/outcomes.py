@@ -6,12 +6,12 @@ import inspect
 from collections.abc import Mapping, Set, Sized
 from typing import Any, NamedTuple, TypeAlias
 
-from cutline.costs import checked_amount
 from cutline.errors import CutlineError, brief
+from cutline.items.costs import checked_amount
+from cutline.storage.settings import Settings
+from cutline.storage.tickets import LONGEST_NOTE, Answer, Value
 from cutline.study import Measurement, Study, Ticket, core_of
 from cutline.study.answers import read_value
-from cutline.study.settings import Settings
-from cutline.study.tickets import LONGEST_NOTE, Answer, Value
 from cutline.study.transactions import writes_idempotently
 from cutline.wording import without_middle
 

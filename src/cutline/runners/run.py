@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cutline.errors import Halted, StorageError, warn
-from cutline.result import Result
+from cutline.results.result import Result
 from cutline.runners.calls import Batcher, Call, Schedule
 from cutline.runners.leases import Leases
 from cutline.runners.options import RunOptions

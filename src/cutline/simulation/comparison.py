@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cutline.display.text import text_table
 from cutline.errors import CutlineError
+from cutline.results.display.text import text_table
 from cutline.simulation.outcome import Simulation, plot_simulations, with_error
 
 if TYPE_CHECKING:

@@ -44,7 +44,7 @@ def _cache_folder() -> str | None:
     patterns = (
         "randomness.py",
         "question.py",
-        "evidence.py",
+        "values/*.py",
         "model/noise.py",
         "policies/**/*.py",
         "simulation/*.py",

@@ -95,7 +95,7 @@ class Simulation:
 
 def plot_simulations(simulations: Sequence[Simulation], on: Axes | Figure | None) -> Axes:
     """They share their items and budgets. Returns the axes of aggregate regret."""
-    from cutline.display.curves import plot_comparison
+    from cutline.results.display.curves import plot_comparison
 
     question, means, budgets = simulations[0]._question, simulations[0]._means, simulations[0].budgets
     return plot_comparison(on, simulations, means, question.edges, _lower_bound(question, means, budgets))

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cutline.costs import MOST_SAMPLES, checked_amount, costs_vary, typical_cost
 from cutline.errors import whole_number
+from cutline.items.costs import MOST_SAMPLES, checked_amount, costs_vary, typical_cost
 from cutline.policies.base import Ranker
 from cutline.question import Floats, Ints
 from cutline.simulation.compiling import inner, kernel

@@ -9,13 +9,11 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from cutline.analysis import Analysis
-from cutline.costs import COST
 from cutline.errors import CutlineError
-from cutline.evidence import Evidence, distinct
-from cutline.features import FEATURE
 from cutline.guarantees.intervals import Guarantee
 from cutline.items import Column, Items
+from cutline.items.costs import COST
+from cutline.items.features import FEATURE
 from cutline.model.belief import Belief
 from cutline.model.guesses import likeliest_side
 from cutline.policies.base import Formula, Problem, Ranker
@@ -25,12 +23,14 @@ from cutline.policies.custom import Custom, CustomChooser
 from cutline.policies.fits import Fit, Request
 from cutline.policies.planning import plan, refit, uses_belief
 from cutline.question import NO_SIDE, Floats, Ints, Question
+from cutline.results.analysis import Analysis
 from cutline.simulation.choosing import compiled_choice, spend_by_choice
 from cutline.simulation.compiling import c_function, compilable_formula
 from cutline.simulation.levels import ByLevel
 from cutline.simulation.plain import RunState, advance
 from cutline.simulation.pricing import PLAIN, Pricing, buy
 from cutline.simulation.values import Source
+from cutline.values.evidence import Evidence, distinct
 
 WITH_FEATURES = ", with features"
 _ANY_NUMBER = 1 << 62

@@ -9,11 +9,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from cutline.costs import checked_amount
 from cutline.errors import CutlineError, brief
+from cutline.items.costs import checked_amount
 from cutline.question import Floats, Scale
-from cutline.study.settings import Settings
-from cutline.study.tickets import LONGEST_NOTE, UNSPENT, Answer, Measurement, Record, Ticket, Value
+from cutline.storage.settings import Settings
+from cutline.storage.tickets import LONGEST_NOTE, UNSPENT, Answer, Measurement, Record, Ticket, Value
 
 LONGEST_RATER = 200
 NUMBERS = frozenset((float, int, bool, np.float64, np.bool_))

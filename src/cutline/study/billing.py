@@ -10,10 +10,10 @@ import functools
 
 import numpy as np
 
-from cutline.costs import COST, LEAST_COST, costs_vary, typical_cost
 from cutline.items import Items
+from cutline.items.costs import COST, LEAST_COST, costs_vary, typical_cost
 from cutline.question import Floats
-from cutline.study.state import StudyState
+from cutline.storage.state import StudyState
 from cutline.wording import amount_text
 
 

@@ -13,7 +13,7 @@ from cutline.policies.base import Problem
 from cutline.policies.catalogue import shown_units
 from cutline.policies.choosing import MEMORY_ROWS, Chooser, StateArrays, choice_keys, moments, seed_generator
 from cutline.policies.custom import CustomChooser
-from cutline.study.state import StudyState
+from cutline.storage.state import StudyState
 
 
 class Choices:

@@ -11,19 +11,19 @@ from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
-from cutline.costs import COST
 from cutline.errors import CutlineError, brief
 from cutline.items import Column, Items
+from cutline.items.costs import COST
 from cutline.policies.catalogue import Policy
 from cutline.policies.planning import uses_belief
+from cutline.storage.state import ticks
+from cutline.storage.store import Store
+from cutline.storage.tickets import ANSWERED, UNSPENT, Answer, Record, Ticket, TicketState
 from cutline.study.answers import checked_rater, sort_out
 from cutline.study.billing import expected_cost, learn_cost
 from cutline.study.raters import Shares, weighing_of
 from cutline.study.scheduler import Scheduler
 from cutline.study.starting import items_to_add
-from cutline.study.state import ticks
-from cutline.study.store import Store
-from cutline.study.tickets import ANSWERED, UNSPENT, Answer, Record, Ticket, TicketState
 
 
 class Limit(Protocol):

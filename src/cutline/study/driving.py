@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from cutline.items import ItemId
+from cutline.storage.tickets import Ticket
 from cutline.study.core import Core, Distinct
-from cutline.study.tickets import Ticket
 from cutline.study.transactions import HasCore, core_of, reads, writes
 
 _REMARKS = "remarks"

@@ -6,11 +6,11 @@ from collections import Counter
 
 import numpy as np
 
-from cutline.evidence import Evidence
 from cutline.model.raters import Ratings
 from cutline.model.weighing import Weighing, weigh
-from cutline.study.store import Store
-from cutline.study.tickets import Record
+from cutline.storage.store import Store
+from cutline.storage.tickets import Record
+from cutline.values.evidence import Evidence
 
 
 def ratings_of(store: Store) -> Ratings:

@@ -22,9 +22,9 @@ from cutline.policies.fits import Fit, Request
 from cutline.policies.planning import Plan, is_fitted, plan, refit, uses_belief
 from cutline.question import Floats
 from cutline.randomness import tie_order
+from cutline.storage.state import StudyState, ticks
 from cutline.study.billing import expected_cost, expected_costs, given_costs
 from cutline.study.choosing import Choices
-from cutline.study.state import StudyState, ticks
 
 # From the highest bits down: the index, the tickets out, the place in ties, the position. One integer takes
 # a heap of a million items far fewer trips to memory than a tuple does.

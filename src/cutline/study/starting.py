@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from cutline.costs import COST, CostsSpec, cost_column
-from cutline.earlier import EarlierSpec, earlier_columns
 from cutline.errors import CutlineError, brief
-from cutline.features import feature_columns, fitted_to
 from cutline.items import MOST_ITEMS, ItemId, Items, checked_ids
+from cutline.items.costs import COST, CostsSpec, cost_column
+from cutline.items.features import feature_columns, fitted_to
 from cutline.question import Question
+from cutline.results.earlier import EarlierSpec, earlier_columns
+from cutline.storage.settings import Settings
+from cutline.storage.state import StudyState, Totals
 from cutline.study.billing import given_costs
-from cutline.study.settings import Settings
-from cutline.study.state import StudyState, Totals
 
 
 def item_table(

@@ -8,24 +8,24 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NoReturn, Self
 
-from cutline.costs import CostsSpec
-from cutline.earlier import EarlierSpec
 from cutline.errors import CutlineError, positive_number, whole_number
 from cutline.items import ItemId
+from cutline.items.costs import CostsSpec
 from cutline.policies.base import Problem
 from cutline.policies.catalogue import PolicySpec, check_aim, parse_policy, policy_name
 from cutline.policies.uniform import Uniform
 from cutline.question import ScaleSpec, ThresholdSpec
-from cutline.result import Result
+from cutline.results.earlier import EarlierSpec
+from cutline.results.result import Result
+from cutline.storage.resuming import policy_on_reopening
+from cutline.storage.settings import Settings
+from cutline.storage.state import Totals
+from cutline.storage.store import MemoryStore
+from cutline.storage.tickets import UNSPENT, Answer, Ticket
 from cutline.study.answers import NUMBERS, Row, checked_row, checked_rows, read_value
 from cutline.study.core import Core
-from cutline.study.resuming import policy_on_reopening
-from cutline.study.settings import Settings
 from cutline.study.snapshots import history_rows, snapshot
 from cutline.study.starting import first_state, item_table
-from cutline.study.state import Totals
-from cutline.study.store import MemoryStore
-from cutline.study.tickets import UNSPENT, Answer, Ticket
 from cutline.study.transactions import HasCore, reads, writes, writes_idempotently
 from cutline.wording import amount_text
 
@@ -115,7 +115,7 @@ class Study(HasCore):
         if storage is None:
             self._core = Core(MemoryStore(state), chosen)
         else:
-            from cutline.study.sql.opening import create_or_resume
+            from cutline.storage.sql.opening import create_or_resume
 
             self._core = Core(create_or_resume(storage, name, state), chosen)
 
@@ -379,7 +379,7 @@ class Study(HasCore):
 
 def open_without_policy(storage: str | os.PathLike[str], name: str) -> Study:
     """For work that issues no tickets, and so can do without a user's own policy."""
-    from cutline.study.sql.opening import open_study
+    from cutline.storage.sql.opening import open_study
 
     study = Study.__new__(Study)
     study._core = Core(open_study(storage, name), Uniform())

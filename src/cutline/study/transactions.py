@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from cutline.errors import CutlineError
+from cutline.storage.store import Disconnected
 from cutline.study.core import Core
-from cutline.study.store import Disconnected
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 

@@ -12,8 +12,9 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from cutline import Study
 from cutline.study.sql.schema import FORMAT
+
+from cutline import Study
 
 ITEMS = [f"item{k}" for k in range(12)]
 STUDIES = {

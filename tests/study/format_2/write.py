@@ -13,11 +13,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+from cutline.study.sql import schema
 from sqlalchemy.dialects import postgresql
 from sqlalchemy.schema import CreateIndex, CreateTable
 
 from cutline import Study
-from cutline.study.sql import schema
 
 ITEMS = [f"item{k}" for k in range(12)]
 FEATURES = {

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline.evidence import Evidence
 from cutline.guarantees.settling import quick_log_e
 from cutline.model.belief import Belief
 from cutline.policies.auto.finding import Finding, best_cutoff
@@ -20,6 +19,7 @@ from cutline.policies.auto.proving import ProofRanker, Proving, best_level, pric
 from cutline.policies.auto.table import IndexTable, tabulate
 from cutline.policies.base import Problem, Ranker, distinct_kind
 from cutline.question import Floats, Ints
+from cutline.values.evidence import Evidence
 
 _CAP = 2.0
 # In a round, items whose costs are this factor apart get tables of their own, in so many classes.

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline.evidence import scatter_of
 from cutline.model.belief import Belief
 from cutline.model.noise import Noise, own_dispersion, trials_per_value
 from cutline.model.population import lines_of
 from cutline.policies.auto.lattice import Lattice
 from cutline.policies.base import UNMEASURED, compilable, working
 from cutline.question import Floats, Ints
+from cutline.values.evidence import scatter_of
 
 # Items that are all but certain take turns.
 _LEAST_PRICE = 1e-15

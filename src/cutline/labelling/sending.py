@@ -1,0 +1,127 @@
+"""Issuing a batch for raters to fill in."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from cutline.errors import CutlineError, brief, warn, whole_number
+from cutline.files.limits import MOST_RESULTS
+from cutline.labelling.sheets import RATER, Destination, check_hidden, holds_nothing_new, write_batch
+from cutline.storage.tickets import Record
+from cutline.study import Study, core_of, reads, writes
+from cutline.study.answers import checked_rater
+from cutline.study.billing import expected_costs
+from cutline.wording import amount_text, counted
+
+
+def send_batch(
+    study: Study,
+    size: int | None,
+    output: Path | None,
+    raters: Sequence[str] = (),
+    hide: Collection[str] = (),
+) -> str:
+    """Write `size` new tickets, or if it is None the open ones. Return a few lines that say what was done."""
+    raters = list(map(checked_rater, raters))
+    if len(set(raters)) < len(raters):
+        raise CutlineError(f"--raters names {brief(Counter(raters).most_common(1)[0][0])} twice. Keep one.")
+    check_hidden(study, hide)
+    records = _open(study, raters, by_rater=RATER in str(output)) if size is None else []
+    if size is None and not raters and all(record.rater for record in records):
+        raters = sorted({record.rater or "" for record in records})
+    to = Destination(output, raters)
+    to.check(len(records) if size is None else min(size, int(study.remaining / _least_cost(study))))
+    replaced = [path for path in to.paths if path.exists() and path.stat().st_size > 0]
+    for path in replaced:
+        if not holds_nothing_new(study, path, reissue=size is None):
+            raise CutlineError(
+                f"{path} exists, and may hold answers or tickets that are still out. Tell it to the study, "
+                "or give -o another name. No tickets were issued."
+            )
+    if size is not None:
+        _warn_of_respelled(study, raters)
+        records = _issue(study, whole_number("-n", size, most=MOST_RESULTS), raters)
+    try:
+        write_batch(study, records, to, hide)
+    except BaseException:
+        if size is not None:
+            _release(study, records)
+        raise
+    lines = [
+        f"Wrote {counted(len(records), 'ticket')} for {counted(len({r.position for r in records}), 'item')}"
+        + (f" to {output}" if output else "")
+        + (", replacing a batch that held no new answers." if replaced else ".")
+    ]
+    if raters:
+        loads = Counter(record.rater for record in records)
+        lines.append(f"By rater: {', '.join(f'{rater} {loads[rater]:,}' for rater in raters)}.")
+    if records and study.samples > 1:
+        lines.append(f"A ticket takes up to {study.samples:,} values: repeat its row for each.")
+    if size is not None and len(records) < size:
+        lines.append(_why_no_more(study, bool(raters)))
+    return "\n".join([*lines, balance(study)])
+
+
+@reads
+def _open(study: Study, raters: Sequence[str], *, by_rater: bool) -> list[Record]:
+    records = core_of(study).store.open_records()
+    if raters:
+        return [record for record in records if record.rater in raters]
+    if by_rater and not (records and all(record.rater for record in records)):
+        raise CutlineError(
+            f"Not every open ticket has a rater. Name some with --raters, or leave out {RATER}."
+        )
+    return records
+
+
+@reads
+def _warn_of_respelled(study: Study, raters: Sequence[str]) -> None:
+    core = core_of(study)
+    if not (raters and core.state.totals.has_raters):
+        return
+    if new := [name for name in raters if not core.store.rated(name)]:
+        known = {(record.rater or "").casefold(): record.rater for record in core.store.rated()}
+        for name in new:
+            if other := known.get(name.casefold()):
+                warn(
+                    f"{brief(name)} is a new rater, and may get items that {brief(other)} has had. If "
+                    "they are one person, release these tickets with `cutline edit --release`."
+                )
+
+
+@writes
+def _issue(study: Study, size: int, raters: Sequence[str]) -> list[Record]:
+    return core_of(study).ask_raters(size, raters) if raters else core_of(study).ask(size)
+
+
+@writes
+def _release(study: Study, records: list[Record]) -> None:
+    core, serials = core_of(study), [record.serial for record in records]
+    core.give_back(map(core.store.get(serials).__getitem__, serials), "released")
+
+
+@reads
+def balance(study: Study) -> str:
+    spent, budget, remaining = map(amount_text, (study.spent, study.budget, study.remaining))
+    if core_of(study).state.totals.has_costs:
+        return (
+            f"Spent {spent} of {budget} in costs; {study.pending:,} tickets open, {remaining} left to spend."
+        )
+    return f"Spent {spent} of {budget}; {study.pending:,} open, {remaining} left to ask."
+
+
+@reads
+def _least_cost(study: Study) -> float:
+    state = core_of(study).state
+    return float(expected_costs(state).min()) if state.totals.has_costs else 1
+
+
+def _why_no_more(study: Study, has_raters: bool) -> str:
+    if study.remaining < _least_cost(study):
+        return "The budget allows no more. To raise it, use `cutline edit --add-budget`."
+    reasons = "is paused, set aside, settled, too costly or at --max-per-item"
+    if has_raters:
+        return f"No item takes more: each has had the raters whose sheets have room, or {reasons}."
+    return f"No item takes more: each {reasons}."

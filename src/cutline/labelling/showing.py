@@ -1,0 +1,70 @@
+"""One item's verdict, and the tickets behind it."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from cutline.labelling.items import named
+from cutline.results.display.text import line_text, printable, verdict_cells
+from cutline.results.result import Result
+from cutline.results.verdicts import Verdict
+from cutline.storage.tickets import LONGEST_NOTE, Record
+from cutline.study import Study, core_of, reads
+from cutline.study.snapshots import history_row
+from cutline.wording import amount_text, percent
+
+# Tickets that were given back brought nothing, and are left out.
+_ORDER = ("failed", "told", "open", "retracted", "forgotten")
+
+
+@reads
+def item_report(study: Study, typed: str) -> tuple[Result, Verdict, list[dict[str, Any]]]:
+    """The tickets are rows of the history: failed measurements, then the lowest values first."""
+    core, (item,) = core_of(study), named(study, [typed])
+    records = core.store.records_of(core.state.items.positions[item])
+    shown = sorted((record for record in records if record.state in _ORDER), key=_place)
+    result = study.result()
+    return result, result[item], [history_row(core, record) for record in shown]
+
+
+def _place(record: Record) -> tuple[int, float]:
+    return _ORDER.index(record.state), -math.inf if record.value is None else record.value
+
+
+def item_text(study: Study, result: Result, verdict: Verdict, tickets: list[dict[str, Any]]) -> str:
+    item, line = printable(verdict.item, LONGEST_NOTE), line_text(core_of(study).state.settings.question)
+    lines = []
+    if verdict.side is not None:
+        sure = "settled" if verdict.settled else "not settled"
+        lines.append(f"{item}: {verdict.side} ({line}), {percent(verdict.p_correct or 0.0)} sure, {sure}.")
+    if verdict.n:
+        n, estimate, interval = verdict_cells(verdict)[3:6]
+        lines.append(
+            f"Values: {n}, with mean {verdict.mean:.6g}. Estimate: {estimate}. Interval: {interval}."
+        )
+    else:
+        lines.append(f"{item} has no value yet.")
+    if verdict.item in result.set_aside:
+        lines.append("It was set aside, because its measurements keep failing.")
+    if tickets:
+        lines.append("")
+    for row in tickets:
+        lines.append(_heading(row))
+        note = (row["note"] or "").expandtabs(4)
+        lines += [f"    {printable(line, 10 * LONGEST_NOTE)}" for line in note.splitlines()]
+    return "\n".join(lines)
+
+
+def _heading(row: dict[str, Any]) -> str:
+    value, state = row["value"], row["state"]
+    values = " ".join(
+        f"{each:.12g}" for each in (value if isinstance(value, list) else [value]) if each is not None
+    )
+    what = values if state == "told" else f"{state} ({values})" if values else state
+    about = [f"ticket {row['ticket']}", f"repeat {row['repeat']}", row["time"]]
+    if row.get("cost") is not None:
+        about.append(f"cost {amount_text(row['cost'])}")
+    if row.get("rater") is not None:
+        about.append(f"by {printable(row['rater'])}")
+    return f"{what}  [{', '.join(about)}]"

@@ -1,0 +1,263 @@
+"""Telling a study a file's answers, so that none is lost and none counts twice.
+
+Use it in a transaction on a stored study: an error may come after some answers have been applied.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cutline.errors import CutlineError, brief
+from cutline.labelling.answers import FileAnswers
+from cutline.labelling.ids import same_to_a_spreadsheet
+from cutline.labelling.multisets import Keys, all_but, keys_of, pair_up
+from cutline.labelling.versions import AT_A_TIME, Mode, NewFile, ToldFile, file_number, told_files
+from cutline.question import Ints
+from cutline.storage.tickets import ANSWERED, Answer, Record
+from cutline.study.answers import value_text
+from cutline.study.core import Core
+
+
+@dataclass
+class Receipt:
+    """What telling a file did, in answers. `same_as` names the earlier file that it repeats or replaces."""
+
+    new: int = 0
+    known: int = 0
+    corrected: int = 0
+    retracted: int = 0
+    same_as: str | None = None
+    note: str | None = None
+    source: str = field(default="", compare=False)
+
+
+def tell_file(
+    core: Core,
+    name: str,
+    answers: FileAnswers,
+    *,
+    mode: Mode = None,
+    free: bool = False,
+    siblings: Collection[str] = (),
+) -> Receipt:
+    """`siblings` are the sources of the files that the same command has told."""
+    telling = _Telling(core, name, answers, mode, free)
+    serials = answers.columns["serial"]
+    if not serials.all():
+        telling.tell_loose(np.flatnonzero(serials == 0), siblings)
+    telling.tell_ticketed(np.flatnonzero(serials))
+    return telling.receipt
+
+
+@dataclass
+class _Tickets:
+    """Tickets that rows without one may take."""
+
+    serials: Ints
+    positions: Ints
+    raters: NDArray[np.object_]
+
+    @classmethod
+    def of(cls, records: list[Record]) -> _Tickets:
+        serials = np.array([record.serial for record in records], np.int64)
+        positions = np.array([record.position for record in records], np.int64)
+        return cls(serials, positions, np.array([record.rater for record in records], object))
+
+
+class _Telling:
+    def __init__(self, core: Core, name: str, answers: FileAnswers, mode: Mode, free: bool) -> None:
+        self._core, self._name, self._answers, self._mode, self._free = core, name, answers, mode, free
+        self._earlier = core.store.sources()
+        self._source = f"{name}#{max(map(file_number, self._earlier), default=0) + 1}"
+        self._positions = answers.columns["position"]
+        self.receipt = Receipt(source=self._source)
+
+    def _at(self, row: int, error: object) -> CutlineError:
+        return CutlineError(f"{self._answers.where(row)}: {error}")
+
+    def _lots(self, serials: Ints, rows: Ints) -> Iterator[tuple[Ints, list[Answer]]]:
+        """These rows as the answers to these tickets, some at a time, in their order of issue."""
+        order = np.argsort(serials, kind="stable")
+        for start in range(0, len(order), AT_A_TIME):
+            some = order[start : start + AT_A_TIME]
+            yield (
+                rows[some],
+                self._answers.for_records(self._records(serials[some]), rows[some], self._source),
+            )
+
+    def _records(self, serials: Ints) -> list[Record]:
+        wanted = serials.tolist()
+        return list(map(self._core.store.get(wanted).__getitem__, wanted))
+
+    def tell_ticketed(self, rows: Ints) -> None:
+        rows, receipt = self._without_repeats(rows), self.receipt
+        for some, answers in self._lots(self._answers.columns["serial"][rows], rows):
+            self._check_items(some, answers)
+            told = [k for k, answer in enumerate(answers) if answer.record.state == "told"]
+            wrong = [k for k in told if self._needs_correcting(some[k], answers[k])]
+            self._core.withdraw([answers[k].record for k in wrong], "retracted")
+            news = self._core.answer(answers)
+            receipt.corrected += len(wrong)
+            receipt.new += news - len(wrong)
+            receipt.known += len(answers) - news
+
+    def _without_repeats(self, rows: Ints) -> Ints:
+        """A ticket's second row must say what its first does."""
+        serials = self._answers.columns["serial"]
+        rows = rows[np.argsort(serials[rows], kind="stable")]
+        again = np.flatnonzero(np.diff(serials[rows]) == 0)
+        for name in ("value", "note", "rater") if len(again) else ():
+            cells = zip(*(self._answers.cells(name, rows[again + k]) for k in (0, 1)), strict=True)
+            for k, (first, second) in zip(again, cells, strict=True):
+                if first != second:
+                    raise self._at(
+                        rows[k + 1],
+                        f"ticket {self._core.state.token}-{serials[rows[k]]} has another answer at "
+                        f"{self._answers.where(rows[k])}. Keep one; or, if several people answered each row, "
+                        "remove the ticket column.",
+                    )
+        self.receipt.known += len(again)
+        return rows[all_but(again + 1, len(rows))]
+
+    def _check_items(self, rows: Ints, answers: list[Answer]) -> None:
+        """Spreadsheets mangle ids, so only the id of another item shows that columns are out of step."""
+        named, ids = self._positions[rows], self._core.state.items.ids
+        for k in np.flatnonzero((named >= 0) & (named != [answer.record.position for answer in answers])):
+            ticket = self._core.ticket(answers[k].record)
+            if not same_to_a_spreadsheet(str(ticket.item), str(ids[named[k]])):
+                raise self._at(
+                    rows[k],
+                    f"ticket {ticket.id} is for item {brief(ticket.item)}, not {brief(ids[named[k]])}. If a "
+                    "column was sorted or filled on its own, undo that, or remove the column that is wrong.",
+                )
+
+    def _needs_correcting(self, row: int, answer: Answer) -> bool:
+        record = answer.record
+        if record.brought != answer.value:
+            has = f"value {value_text(record.brought)}"
+        elif record.rater is not None and answer.rater not in (None, record.rater):
+            has = f"rater {brief(record.rater)}"
+        elif record.cost is not None and answer.cost not in (None, record.cost):
+            has = f"cost {record.cost:.15g}"
+        else:
+            return False
+        if self._mode != "replace":
+            ticket = self._core.ticket(record)
+            raise self._at(
+                row,
+                f"ticket {ticket.id} (item {brief(ticket.item)}) already has the {has}. To let this file "
+                "correct it, add --replace.",
+            )
+        return True
+
+    def tell_loose(self, rows: Ints, siblings: Collection[str]) -> None:
+        core, columns, receipt = self._core, self._answers.columns, self.receipt
+        named = columns["serial"][columns["serial"] > 0]
+        taken = set(named.tolist())
+        waiting = [record for record in core.store.open_records() if record.serial not in taken]
+        tickets, times = _Tickets.of(waiting), np.array([record.time for record in waiting])
+        del waiting, taken
+        fingerprint = self._answers.fingerprint.fingerprint()
+        if files := told_files(core, named) if self._earlier else []:
+            keys = keys_of(self._positions[rows], columns["value"][rows])
+            new = NewFile(
+                self._name,
+                self._positions[rows],
+                keys,
+                fingerprint,
+                self._mode,
+                siblings,
+                tickets.positions,
+                times,
+            )
+            kept = {file.source: core.store.extra(f"file {file.source}") or {} for file in files}
+            standing = new.among(files, kept)
+            receipt.note = standing.note
+            if standing.twin:
+                receipt.same_as, receipt.known = standing.twin.name, len(rows)
+                return
+            if standing.replaced:
+                receipt.same_as = ", ".join(file.name for file in standing.replaced)
+                rows = self._replace(standing.replaced, rows, keys)
+        if fingerprint:
+            core.store.put_extra(f"file {self._source}", fingerprint)
+        self._add(rows, _Tickets.of([]) if self._free else tickets)
+
+    def _replace(self, files: tuple[ToldFile, ...], rows: Ints, keys: Keys) -> Ints:
+        """Let rows take over the tickets that the files paid for, and return the rows that are left."""
+        core, receipt = self._core, self.receipt
+        serials = np.concatenate([file.serials for file in files])
+        old_keys = np.concatenate([file.keys for file in files])
+        raters = np.full(len(serials), None)
+        for start in range(0, len(serials) if "rater" in self._answers.columns else 0, AT_A_TIME):
+            some = slice(start, start + AT_A_TIME)
+            raters[some] = [record.rater for record in self._records(serials[some])]
+        # A rater whose answer has changed must not take the place of another who gave that answer.
+        same, taking = self._match(rows, keys, old_keys, raters)
+        for _, answers in self._lots(serials[taking], rows[same]):
+            for answer in answers:
+                answer.record.source, answer.record.note = self._source, answer.note or answer.record.note
+            core.store.put([answer.record for answer in answers])
+            # These bring no value, but may bring a rater or a cost.
+            core.answer([answer for answer in answers if answer.record.state == "told"])
+        stale = self._records(serials[all_but(taking, len(serials))])
+        for record in stale:
+            record.source = None
+        core.store.put(stale)
+        live = [record for record in stale if record.state in ANSWERED]
+        core.withdraw(live, "retracted")
+        changed = rows[all_but(same, len(rows))]
+        left = self._fill(changed, _Tickets.of(live))
+        receipt.known += len(same)
+        receipt.corrected += len(changed) - len(left)
+        receipt.retracted += len(live) - len(changed) + len(left)
+        return left
+
+    def _match(self, rows: Ints, keys: Keys, others: Keys, raters: NDArray[Any]) -> tuple[Ints, Ints]:
+        """Pair rows with tickets of the same key and rater; then where one of the two has no rater."""
+        if "rater" not in self._answers.columns or not len(others):
+            return pair_up(keys, others)
+        own = self._answers.columns["rater"][rows]
+        mine, theirs = pair_up(keys_of(keys, own), keys_of(others, raters))
+        for may_take, may_be_taken in ((True, ~raters.astype(bool)), (~own.astype(bool), True)):
+            left = np.flatnonzero(all_but(mine, len(keys)) & may_take)
+            free = np.flatnonzero(all_but(theirs, len(others)) & may_be_taken)
+            more, partners = pair_up(keys[left], others[free])
+            mine, theirs = np.concatenate([mine, left[more]]), np.concatenate([theirs, free[partners]])
+        return mine, theirs
+
+    def _fill(self, rows: Ints, tickets: _Tickets) -> Ints:
+        """Give each row its item's next ticket, and return the rows for which there was none."""
+        if not len(tickets.serials):
+            return rows
+        filling, filled = self._match(rows, self._positions[rows], tickets.positions, tickets.raters)
+        for _, answers in self._lots(tickets.serials[filled], rows[filling]):
+            self._core.answer(answers)
+        return rows[all_but(filling, len(rows))]
+
+    def _add(self, rows: Ints, tickets: _Tickets) -> None:
+        core = self._core
+        if "rater" not in self._answers.columns and tickets.raters.any():
+            self._check_one_rater_each(rows, tickets)
+        self.receipt.new += len(rows)
+        left = self._fill(rows, tickets)
+        for start in range(0, len(left), AT_A_TIME):
+            some = left[start : start + AT_A_TIME]
+            records = core.open_for(self._positions[some].tolist(), free=self._free)
+            core.answer(self._answers.for_records(records, some, self._source))
+
+    def _check_one_rater_each(self, rows: Ints, tickets: _Tickets) -> None:
+        """An answer would be put down to whoever holds the ticket that it fills."""
+        holders = np.unique(keys_of(tickets.positions, tickets.raters), return_index=True)[1]
+        items, raters = np.unique(tickets.positions[holders], return_counts=True)
+        for row in rows[np.isin(self._positions[rows], items[raters > 1])][:1]:
+            raise self._at(
+                row,
+                "several raters hold a ticket for this item, and the row doesn't say whose answer it is. "
+                "Keep the ticket column, or name a column of raters with --rater-column.",
+            )

@@ -1,0 +1,133 @@
+"""The items that a plan is made for: assumed by the user, or drawn from what a pilot shows."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from cutline.errors import CutlineError
+from cutline.files import Log
+from cutline.items import Column, Items
+from cutline.items.features import FEATURE
+from cutline.model.belief import STRATA_FOR_RESULTS, Belief, fit_belief
+from cutline.model.noise import Noise
+from cutline.question import Floats, Ints, Question
+from cutline.simulation.values import Source, bernoulli, logged, normal
+from cutline.values.evidence import Evidence
+
+# A forecast is trusted up to this many times the pilot's values an item: less, if the pilot has few items.
+_REACH, _REACH_OF_FEW, _FEW_ITEMS = 8, 2, 100
+_MOST_TRIALS = 16
+
+
+class ItemModel(Protocol):
+    """Where a simulated study gets its items."""
+
+    @property
+    def size(self) -> int:
+        """How many items were given."""
+
+    @property
+    def reach(self) -> float:
+        """The budget per item beyond which a forecast is a guess."""
+
+    def draw(self, chosen: Ints, random: np.random.Generator) -> Source:
+        """Items like those at these positions."""
+
+    @property
+    def features(self) -> dict[str, Column]:
+        """Of the items that were given."""
+
+    def features_of(self, chosen: Ints) -> dict[str, Column]:
+        """Of items like those at these positions, which may repeat."""
+
+
+@dataclass(frozen=True)
+class Assumed:
+    source: Source
+    features: dict[str, Column] = field(default_factory=dict)
+    reach: float = math.inf
+
+    @property
+    def size(self) -> int:
+        return len(self.source.means)
+
+    def draw(self, chosen: Ints, random: np.random.Generator) -> Source:
+        source = self.source
+        if len(source.deviations):
+            return normal(source.means[chosen], source.deviations[chosen])
+        return bernoulli(source.means[chosen])
+
+    def features_of(self, chosen: Ints) -> dict[str, Column]:
+        if len(chosen) > self.size:
+            raise CutlineError(
+                "With features, --items can't be more than the means that are given: copies of an item "
+                "would give each other away. List every item, or plan from a pilot."
+            )
+        return {name: column[chosen] for name, column in self.features.items()}
+
+
+@dataclass(frozen=True)
+class Piloted:
+    """A pilot's means are too spread out, being noisy. So each true mean is drawn from its posterior."""
+
+    belief: Belief
+    evidence: Evidence
+    features: dict[str, Column]
+
+    @classmethod
+    def fit(cls, log: Log, question: Question) -> Piloted:
+        origin = float(log.values[0]) if question.scale.origin is None else question.scale.origin
+        n, total, squares = np.array(
+            [np.bincount(log.positions, log.counts * (log.values - origin) ** power) for power in range(3)]
+        )
+        evidence = Evidence(n.astype(np.int64), total, squares, origin)
+        # A forecast leans on the density at the line alone, so it needs a smoother fit than a study does.
+        items = Items(list(log.items), {FEATURE + name: column for name, column in log.features.items()})
+        return cls(
+            fit_belief(question, items, evidence, STRATA_FOR_RESULTS, detail=2.4), evidence, log.features
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.evidence)
+
+    @property
+    def reach(self) -> float:
+        n = self.evidence.n
+        # Without repeats, nothing tells the noise from the spread of the items.
+        if np.mean(n > 1) < 0.1:
+            return 0.0
+        return float(n.mean()) * (_REACH if self.size >= _FEW_ITEMS else _REACH_OF_FEW)
+
+    def draw(self, chosen: Ints, random: np.random.Generator) -> Source:
+        population, noise, count = self.belief.populations[0], self.belief.noise, len(chosen)
+        weights = self.belief.weights[self.belief.strata_of(self.size)[chosen]]
+        below = np.cumsum(population.likelihood_of(self.evidence.take(chosen)) * weights, axis=1)
+        cells = (below < random.random((count, 1)) * below[:, -1:]).sum(axis=1)
+        means = noise.mean_at(random.uniform(population.walls[cells], population.walls[cells + 1]))
+        if not noise.bounded:
+            return normal(noise.units.original(means), np.full(count, noise.units.span))
+        return bernoulli(means) if population.question.scale.kind == "binary" else _ratings(means, noise)
+
+    def features_of(self, chosen: Ints) -> dict[str, Column]:
+        if len(chosen) <= self.size:
+            return {name: column[chosen] for name, column in self.features.items()}
+        # Copies of an item would give each other away, so they keep only what the pilot made of its features.
+        predictions = self.belief.weights @ self.belief.populations[0].means
+        return {"prediction": predictions[self.belief.strata_of(self.size)[chosen]]}
+
+
+def _ratings(means: Floats, noise: Noise) -> Source:
+    """Binomial shares, drawn in toward the mean until their variance is the one that was fitted."""
+    from scipy.special import comb
+
+    trials = min(int(1 / noise.dispersion), _MOST_TRIALS)
+    yes, means = np.arange(trials + 1), means[:, None]
+    values = means + math.sqrt(noise.dispersion * trials) * (yes / trials - means)
+    chances = comb(trials, yes) * means**yes * (1 - means) ** (trials - yes)
+    positions = np.repeat(np.arange(len(means)), trials + 1)
+    return logged(positions, noise.units.original(values.ravel()), chances.ravel())

@@ -1,0 +1,59 @@
+"""The plugin's stand-in for pytest's loop over the tests, in one process."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pytest
+
+from cutline.pytest_plugin.names import collected
+from cutline.pytest_plugin.options import Options, as_usage_errors
+from cutline.pytest_plugin.runs import Runner
+from cutline.pytest_plugin.stopping import Stop
+
+if TYPE_CHECKING:
+    from cutline.pytest_plugin.summary import Summary
+
+
+class Loop:
+    """What the process that owns the study does, whether or not it runs the tests."""
+
+    def __init__(self, config: pytest.Config, options: Options) -> None:
+        self._options, self._stop = options, Stop()
+        self._summary: Summary | None = None
+        config.add_cleanup(self._stop.close)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._summary is not None:
+            terminalreporter.section("cutline")
+            for line in self._summary.lines():
+                terminalreporter.write_line(line)
+
+
+class SerialLoop(Loop):
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
+        if not session.items or (
+            session.testsfailed and not session.config.option.continue_on_collection_errors
+        ):
+            return None
+        # NumPy loads after the suite's own imports, as in plain pytest.
+        from cutline.pytest_plugin.hunt import Hunt
+
+        runner = Runner(session, self._options.threshold, self._stop)
+        with as_usage_errors():
+            hunt = Hunt(session, self._options, self._stop, list(map(collected, runner.items.values())), 1)
+            try:
+                while tickets := hunt.take():
+                    runs = runner.batch(list(map(hunt.rounds.job, tickets)), hunt.seconds_left())
+                    for ticket, run in zip(tickets, runs, strict=True):
+                        hunt.record(ticket, run)
+            finally:
+                hunt.record_teardown(*runner.finish())
+                self._summary = hunt.finish()
+        if session.shouldfail:
+            raise session.Failed(session.shouldfail)
+        if session.shouldstop:
+            raise session.Interrupted(session.shouldstop)
+        return True

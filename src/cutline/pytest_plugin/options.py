@@ -1,0 +1,121 @@
+"""The options of a hunt, checked."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from cutline.cli._options import count, number
+from cutline.errors import CutlineError, brief
+from cutline.pytest_plugin.quarantine import Quarantine
+
+_PART = re.compile(r"(\d+\.?\d*|\.\d+)\s*([a-z]*)\s*")
+_SECONDS_IN = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hour", "hours"), 3600),
+    "ms": 0.001,
+}
+_LONGEST = 30 * 24 * 3600
+
+
+@contextmanager
+def as_usage_errors() -> Iterator[None]:
+    """pytest prints a usage error as one line, and any other as a crash."""
+    try:
+        yield
+    except CutlineError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+@dataclass(frozen=True)
+class Options:
+    """A hunt ends after `budget` runs, or `seconds` after `started`, whichever comes first."""
+
+    threshold: float
+    budget: int | None
+    seconds: float | None
+    started: float
+    dist: str
+    storage: str | None
+    forget: list[str]
+    junit: list[Path]
+    quarantine: Quarantine | None
+    summary: Path | None
+
+    @classmethod
+    @as_usage_errors()
+    def read(cls, config: pytest.Config, given: dict[str, str], started: float) -> Options:
+        if "threshold" not in given or not given.keys() & {"budget", "time"}:
+            raise CutlineError(
+                "cutline needs both --cutline-threshold and one of --cutline-time and --cutline-budget, "
+                "as in --cutline-threshold=98% --cutline-time=10m."
+            )
+        threshold = number("cutline-threshold", given["threshold"])
+        if not 0 < threshold < 1:
+            raise CutlineError(
+                "--cutline-threshold is a pass rate strictly between 0 and 1, such as 0.98 or 98%, "
+                f"not {brief(given['threshold'])}."
+            )
+        dist, forget = config.getoption("dist", "no"), config.option.cutline_forget or []
+        if dist == "each" and config.getoption("tx"):
+            raise CutlineError("--dist=each would mix environments in one study. Hunt in each on its own.")
+        if forget and "study" not in given:
+            raise CutlineError("--cutline-forget drops evidence from a study. Name it with --cutline-study.")
+        files = [given[name] for name in ("study", "quarantine", "summary") if name in given]
+        if len(set(map(os.path.realpath, files))) < len(files):
+            raise CutlineError("The study, the quarantine list and the summary each need their own file.")
+        quarantine, summary = (_output(name, given.get(name)) for name in ("quarantine", "summary"))
+        if "://" not in given.get("study", "://"):
+            _output("study", given["study"])
+        here = config.invocation_params.dir
+        return cls(
+            threshold=threshold,
+            budget=count("--cutline-budget", given["budget"]) if "budget" in given else None,
+            seconds=seconds(given["time"]) if "time" in given else None,
+            started=started,
+            dist=dist,
+            storage=given.get("study"),
+            forget=forget,
+            junit=[here / Path(name).expanduser() for name in config.option.cutline_junit or []],
+            quarantine=Quarantine(quarantine) if quarantine else None,
+            summary=summary,
+        )
+
+    def is_listed(self, id_: str) -> bool:
+        return self.quarantine is not None and id_ in self.quarantine
+
+
+def seconds(text: str) -> float:
+    """Read 90s, 10m, 1.5h or 1h30m. A bare number is seconds."""
+    tidy = text.strip().lower()
+    parts = _PART.findall(tidy)
+    if len(parts) == 1 and not parts[0][1]:
+        parts = [(parts[0][0], "s")]
+    if not _PART.sub("", tidy) and all(unit in _SECONDS_IN for _, unit in parts):
+        total = sum(float(digits) * _SECONDS_IN[unit] for digits, unit in parts)
+        if 0 < total <= _LONGEST:
+            return total
+    raise CutlineError(
+        f"--cutline-time takes a time such as 90s, 10m or 1h30m, up to 720h, not {brief(text)}."
+    )
+
+
+def _output(option: str, name: str | None) -> Path | None:
+    """Find out now, and not after the hunt, that a file can't be written."""
+    if name is None:
+        return None
+    path = Path(name)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise CutlineError(f"--cutline-{option}: can't make {path.parent}: {error.strerror}.") from None
+    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise CutlineError(f"--cutline-{option}: can't write {path}. Name a file that may be written.")
+    return path

@@ -1,0 +1,128 @@
+"""The quarantine file, and the ordinary run in which its tests can't fail the build."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Generator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+
+from cutline.pytest_plugin.fixtures import FixtureWatch, SharedFixture
+from cutline.pytest_plugin.names import id_of, names_for, normalised
+
+_COMMENT = re.compile(r"\s+#")
+_KEEP = re.compile(r"\s#\s*keep\b", re.IGNORECASE)
+
+
+@dataclass
+class _Line:
+    """A line that names tests, with the comments that stand above it."""
+
+    text: str
+    above: list[str] = field(default_factory=list)
+
+    @property
+    def names(self) -> set[str]:
+        """A parameter may hold a #, so each may or may not start the comment."""
+        ends = [match.start() for match in _COMMENT.finditer(self.text)]
+        return {normalised(self.text[:end]) for end in (*ends, None)}
+
+
+class Quarantine:
+    """A line for each test, class, file or folder. A file that doesn't exist is an empty list."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.exists = path, path.exists()
+        try:
+            data = path.read_bytes() if self.exists else b""
+            text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+        except OSError as error:
+            raise pytest.UsageError(f"Can't read the quarantine file {path}: {error.strerror}.") from None
+        except UnicodeError:
+            text = "\0"
+        if "\0" in text:
+            raise pytest.UsageError(f"The quarantine file {path} is not UTF-8 text. Save it as that.")
+        self._newline = "\r\n" if "\r\n" in text else "\n"
+        self._header: list[str] = []
+        self._lines: list[_Line] = []
+        self._footer: list[str] = []
+        for number, line in enumerate(map(str.strip, re.split(r"\r\n?|\n", text)), 1):
+            if line.startswith(("<<<<<<<", ">>>>>>>")):
+                raise pytest.UsageError(f"{path} has a merge conflict at line {number}. Resolve it.")
+            if line.startswith("#"):
+                (self._footer if self._lines else self._header).append(line)
+            elif line:
+                self._lines.append(_Line(line, self._footer))
+                self._footer = []
+        self._names = {name for line in self._lines for name in line.names}
+        self._pinned = {name for line in self._lines if _KEEP.search(line.text) for name in line.names}
+
+    def __contains__(self, id_: str) -> bool:
+        return not self._names.isdisjoint(names_for(id_))
+
+    def may_clear(self, id_: str) -> bool:
+        """Whether a line names this one test, and doesn't say `# keep`."""
+        return id_ in self._names and id_ not in self._pinned
+
+    def unmatched(self, ids: Collection[str]) -> list[str]:
+        """The lines that name none of these tests."""
+        known = {name for id_ in ids for name in names_for(id_)}
+        return [line.text for line in self._lines if known.isdisjoint(line.names)]
+
+    def update(self, add: Collection[str], remove: Collection[str]) -> None:
+        gone = set(remove)
+        kept = [line for line in self._lines if gone.isdisjoint(line.names)]
+        lines: dict[str, _Line] = {}
+        for line in sorted([*kept, *map(_Line, add)], key=lambda line: line.text):
+            lines.setdefault(line.text, _Line(line.text)).above += line.above
+        if self.exists and list(lines.values()) == self._lines:
+            return
+        body = [text for line in lines.values() for text in (*line.above, line.text)]
+        text = "".join(line + self._newline for line in (*self._header, *body, *self._footer))
+        target = self.path.resolve()
+        draft = target.with_name(f"{target.name}.new")
+        draft.write_bytes(text.encode())
+        draft.replace(target)
+
+
+def excuse(report: pytest.TestReport) -> None:
+    """Make a failure an expected one, which every reporter shows and none holds against the build."""
+    crash = getattr(report.longrepr, "reprcrash", None)
+    error = (crash.message if crash else str(report.longrepr)).strip().partition("\n")[0]
+    report.outcome, report.wasxfail = "skipped", f"in quarantine: {error}"
+
+
+class OrdinaryRun:
+    """The plugin for a run that repeats nothing."""
+
+    def __init__(self, config: pytest.Config, path: Path) -> None:
+        self._quarantine = Quarantine(path)
+        self._fixtures = FixtureWatch(repeating=False)
+        self._used_by_others: set[SharedFixture] = set()
+        config.pluginmanager.register(self._fixtures, "cutline-fixtures")
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        uses = self._fixtures.take() if report.when == "teardown" else {}
+        if not (report.failed or uses):
+            return report
+        if id_of(item) not in self._quarantine:
+            self._used_by_others.update(fixture for fixture, use in uses.items() if use.runs)
+        elif report.failed and not any(uses[each].error for each in self._used_by_others & uses.keys()):
+            excuse(report)
+        return report
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
+        if report.failed and crashitem in self._quarantine:
+            excuse(report)
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if not self._quarantine.exists:
+            path = self._quarantine.path
+            terminalreporter.write_line(f"cutline: {path} doesn't exist, so no test is in quarantine.")

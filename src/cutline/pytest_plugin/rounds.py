@@ -1,0 +1,223 @@
+"""Which runs a hunt makes, and in what batches."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections import defaultdict, deque
+from collections.abc import Collection
+from itertools import groupby
+
+import numpy as np
+
+from cutline.errors import CutlineError
+from cutline.items.costs import COST
+from cutline.pytest_plugin.nights import Night
+from cutline.pytest_plugin.options import Options
+from cutline.pytest_plugin.runs import Attempt, Job
+from cutline.pytest_plugin.stopping import now
+from cutline.pytest_plugin.tally import Suite, Tally
+from cutline.pytest_plugin.watching import watch
+from cutline.storage.tickets import Record
+from cutline.study import Study, Ticket, ask_for, core_of, writes
+from cutline.study.billing import forget_bills
+
+# Each round rebuilds the fixtures of modules and classes; more rounds than this save few errors.
+ROUNDS = 10
+# The least that recording a run takes, in seconds.
+_OVERHEAD = 0.0005
+_SECONDS_UNSAVED = 1.0
+
+
+class Rounds:
+    """Spends a hunt's runs or time in rounds, each in the order of collection.
+
+    A cost is in seconds if the hunt has a time limit, and is otherwise 1 for every run.
+    """
+
+    def __init__(self, options: Options, suite: Suite, night: Night, workers: int) -> None:
+        self.runs = 0
+        self._options, self._suite, self._night, self._workers = options, suite, night, workers
+        self._timed = options.seconds is not None
+        # The round's tickets that no worker has taken, by group.
+        self._waiting: deque[list[Ticket]] = deque()
+        self._costs: dict[str, float] = {}
+        self._out, self._opened = 0, False
+        self._spent = self._round_cost = self._saved = self.seconds_to_plan = 0.0
+
+    def take(self, seconds: float, busy: Collection[str] = ()) -> list[Ticket]:
+        """A batch for a worker with `seconds` left, while others run the groups `busy`. It may be empty."""
+        # A worker that waits wastes time, but no runs.
+        if not self._waiting and (self._timed or not busy):
+            self._plan(seconds, busy)
+        batch, cost = list[Ticket](), 0.0
+        enough = math.inf if self._workers == 1 else self._round_cost / (4 * self._workers)
+        while self._waiting and cost < enough:
+            batch += self._waiting[0]
+            cost += sum(self._costs[str(ticket.item)] for ticket in self._waiting.popleft())
+        return batch
+
+    def job(self, ticket: Ticket) -> Job:
+        test = self._suite[str(ticket.item)]
+        return Job(test.id, ticket.repeat, self.seconds(test) or 0.0, test.runs - test.skipped)
+
+    def seconds(self, test: Tally) -> float | None:
+        """What a run is expected to take, if that is known."""
+        measured = self._suite.seconds(test)
+        if measured is not None:
+            return measured
+        known = self._night.past[test.id].seconds
+        return max(known or 0.0, test.cut_after) if test.cut_after else known
+
+    def record(self, ticket: Ticket, run: Attempt) -> None:
+        test = self._suite[str(ticket.item)]
+        test.add(run)
+        self._suite.add_uses(run.fixtures)
+        if run.outcome in ("passed", "failed"):
+            self._night.tell(ticket, run)
+            # Saving takes as long as a quick test. A lone process with no time limit can afford that.
+            if now() >= self._saved + _SECONDS_UNSAVED * (self._timed or self._workers > 1):
+                self._night.save()
+                self._saved = now()
+            self.runs += 1
+            self._out -= 1
+            self._spent += run.seconds + _OVERHEAD if self._timed else 1
+        else:
+            self.give_back([ticket])
+
+    def give_back(self, tickets: Collection[Ticket]) -> None:
+        self._out -= len(tickets)
+        self._night.give_back(tickets)
+
+    def _plan(self, seconds: float, busy: Collection[str]) -> None:
+        start, runs_left = now(), (self._options.budget or math.inf) - self.runs - self._out
+        if self._opened:
+            seconds -= self.seconds_to_plan
+        self._night.save()
+        self._costs = self._current_costs()
+        tests = [
+            test
+            for test in self._suite.values()
+            if not test.left_out and test.test.group not in busy and (self.seconds(test) or 0) < seconds
+        ]
+        if not (tests and runs_left):
+            return
+        study = self._night.study
+        # Never more workers at once than there are groups to give them.
+        workers = min(self._workers, len({test.test.group for test in tests}))
+        capacity = seconds * workers if self._timed else runs_left
+        _set_costs(study, self._costs, capacity if self._timed else None)
+        if not self._opened:
+            tickets = ask_for(study, self._opening(tests, capacity, runs_left))
+        else:
+            size = self._round_size(tests, capacity, workers)
+            watched = watch(self._options, self._night, self._costs, tests, size)
+            allowed = {test.id: (test.test.group, self._costs[test.id]) for test in tests}
+            tickets = _ask(study, watched, allowed, size, seconds, runs_left)
+        self._queue(tickets)
+        self._opened, self.seconds_to_plan = True, now() - start
+
+    def _current_costs(self) -> dict[str, float]:
+        if not self._timed:
+            return dict.fromkeys(self._suite, 1.0)
+        known = {id_: self.seconds(test) for id_, test in self._suite.items()}
+        usual = statistics.median([each for each in known.values() if each is not None] or [0.0])
+        return {id_: (usual if each is None else each) + _OVERHEAD for id_, each in known.items()}
+
+    def _opening(self, tests: list[Tally], capacity: float, most: float) -> list[str]:
+        """Every test once, since any may have been broken or marked to be skipped since the last hunt.
+
+        If they don't all fit: those that would fail on their past alone, new ones, and the longest unseen.
+        """
+        night = self._night
+
+        def urgency(test: Tally) -> tuple[bool, bool, int]:
+            past, count = night.past[test.id], night.counts[test.id]
+            at_risk = past.flaky and not self._options.is_listed(test.id)
+            return not at_risk, count.runs > 0, -past.marks.count(count)
+
+        chosen: list[str] = []
+        for test in sorted(tests, key=urgency):
+            if (self._costs[test.id] <= capacity and len(chosen) < most) or not chosen:
+                chosen.append(test.id)
+                capacity -= self._costs[test.id]
+        return chosen
+
+    def _round_size(self, tests: list[Tally], capacity: float, workers: int) -> float:
+        """The rounds double at first, while there is little to choose by."""
+        options, once = self._options, sum(self._costs[test.id] for test in tests)
+        if options.seconds is None:
+            return min(max(self._spent, once), math.ceil((options.budget or 0) / ROUNDS), capacity)
+        tenth = options.seconds * workers / ROUNDS
+        if options.budget:
+            tenth = min(tenth, options.budget / ROUNDS * once / len(tests))
+        # A round is worth its planning only if it takes far longer.
+        return min(max(min(max(self._spent, once), tenth), 5 * self.seconds_to_plan * workers), capacity)
+
+    def _queue(self, tickets: list[Ticket]) -> None:
+        if any(ticket.item not in self._suite for ticket in tickets):
+            raise CutlineError("Another session is using this study. Give each its own --cutline-study.")
+        self._out += len(tickets)
+        self._round_cost = sum(self._costs[str(ticket.item)] for ticket in tickets)
+        groups: dict[str, list[Ticket]] = {}
+        for id_, own in groupby(sorted(tickets, key=self._place), lambda ticket: str(ticket.item)):
+            groups.setdefault(self._suite[id_].test.group, []).extend(own)
+        self._waiting += groups.values()
+
+    def _place(self, ticket: Ticket) -> int:
+        return self._suite[str(ticket.item)].place
+
+
+class _Room:
+    """A limit on a round: it may cost `size`, and give no group more than one worker can run in `seconds`."""
+
+    def __init__(self, tests: dict[int, tuple[str, float]], size: float, seconds: float) -> None:
+        self.left, self._tests = size, tests
+        self._seconds: defaultdict[str, float] = defaultdict(lambda: seconds)
+
+    def __contains__(self, position: object) -> bool:
+        if self.left <= 0 or position not in self._tests:
+            return True
+        group, cost = self._tests[position]
+        return cost > self._seconds[group]
+
+    def take(self, record: Record) -> None:
+        group, cost = self._tests[record.position]
+        self.left -= cost
+        self._seconds[group] -= cost
+
+
+@writes
+def _set_costs(study: Study, costs: dict[str, float], capacity: float | None) -> None:
+    """With no `capacity` in seconds, only a study that was once timed must be told that a run costs 1."""
+    core = core_of(study)
+    if capacity is not None or core.state.totals.has_costs:
+        usual = statistics.median(costs.values())
+        forget_bills(core.state)
+        core.set_columns({COST: np.array([costs.get(str(id_), usual) for id_ in core.state.items.ids])})
+    if capacity is not None:
+        core.state.totals.allow(capacity)
+
+
+@writes
+def _ask(
+    study: Study,
+    first: list[str],
+    tests: dict[str, tuple[str, float]],
+    size: float,
+    seconds: float,
+    most: float,
+) -> list[Ticket]:
+    """Tickets for `first`, then the policy's choices among `tests`, which have a group and a cost each."""
+    core = core_of(study)
+    items = core.state.items
+    room = _Room({items.positions[id_]: each for id_, each in tests.items()}, size, seconds)
+    records = core.open_for(items.positions_of(first[: int(min(most, len(first)))]), free=False)
+    for record in records:
+        room.take(record)
+    usual = statistics.median(cost for _, cost in tests.values())
+    while room.left > 0 and (
+        more := core.ask(int(min(math.ceil(room.left / usual), most - len(records))), only=room)
+    ):
+        records += more
+    return list(map(core.ticket, records))

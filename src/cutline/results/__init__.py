@@ -1,0 +1,1 @@
+"""From a study's evidence to what users read: verdicts, comparisons, the gate, and their text and plots."""

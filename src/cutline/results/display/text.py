@@ -1,0 +1,230 @@
+"""Results as plain text, for a terminal or a log, and as the small table that a notebook shows."""
+
+from __future__ import annotations
+
+import html
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from rich.cells import cell_len
+
+from cutline.model.estimates import Estimate
+from cutline.question import Question
+from cutline.results.verdicts import Spending, Verdict, Verdicts
+from cutline.values.evidence import lacks_repeats
+from cutline.wording import amount_text, expected_text, listed, number_text, percent, share_text
+
+CLOSEST_CALLS = 10
+_FEATURES_NAMED, _LEAST_HELP = 6, 0.01
+_HEADINGS = ("item", "side", "p_correct", "p_above", "n", "estimate", "interval", "settled")
+_WIDEST_ID = 40
+_WIDEST_ID_IN_TABLE = 34
+_ACROSS = "* The estimate is an average of what is possible, so in a close call it can be on the other side."
+
+
+def text_table(headings: Sequence[str], rows: Sequence[Sequence[str]], *, left: int = 1) -> str:
+    """Align the first `left` columns on the left, and the rest, being numbers, on the right."""
+    widths = [max(map(cell_len, column)) for column in zip(headings, *rows, strict=True)]
+
+    def line(cells: Sequence[str]) -> str:
+        padding = [" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True)]
+        aligned = [cell + padding[k] if k < left else padding[k] + cell for k, cell in enumerate(cells)]
+        return "  ".join(aligned).rstrip()
+
+    return "\n".join(map(line, (headings, *rows)))
+
+
+def printable(text: object, widest: int = _WIDEST_ID) -> str:
+    """Keep a user's text on one line, and its control characters away from the terminal."""
+    shown = str(text)
+    if not shown.isprintable():
+        shown = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in shown)
+    head = widest // 3
+    return shown if len(shown) <= widest else f"{shown[:head]}…{shown[head + 1 - widest :]}"
+
+
+def threshold_text(threshold: float | tuple[float, ...]) -> str:
+    edges = threshold if isinstance(threshold, tuple) else (threshold,)
+    return "..".join(f"{edge:.12g}" for edge in edges)
+
+
+def line_text(question: Question) -> str:
+    if question.goal.ranks:
+        return f"the {question.goal.name} {question.goal.size:,}"
+    tolerance = f" ± {question.tolerance:.12g}" if question.tolerance else ""
+    return f"{'band' if question.is_band else 'threshold'} {threshold_text(question.threshold)}{tolerance}"
+
+
+def spent_text(result: Verdicts) -> str:
+    spending = result.spending
+    spent = f"Spent {amount_text(spending.spent)} of {amount_text(spending.budget)}"
+    if spending.has_costs:
+        over = f", {amount_text(spending.overspent)} too much" if spending.overspent else ""
+        return f"{spent} in costs{over}, with {result.columns['n'].sum():,} values in hand"
+    if spending.samples > 1:
+        return f"{spent} tickets, with {result.columns['n'].sum():,} values in hand"
+    return f"{spent} measurements"
+
+
+def summary_lines(result: Verdicts) -> list[str]:
+    spending, sides = result.spending, reversed(result.question.sides)
+    counts = [f"{result.on(side).sum():,} {side}" for side in sides]
+    if unmeasured := len(result) - result.judged:
+        counts.append(f"{unmeasured:,} unmeasured")
+    predicted = result.columns["predicted"].sum()
+    unanswered = ((spending.failed.sum(), "failed"), (spending.out.sum(), "out"))
+    extras = [f"{count:,} {what}" for count, what in unanswered if count]
+    rough = " (rough: one value an item can't tell)" if lacks_repeats(result.columns["n"]) else ""
+    goal = result.question.goal
+    return [
+        *[f"{_found_text(result)}."] * bool(goal.find),
+        f"{', '.join(counts)} ({line_text(result.question)})."
+        + (f" Predicted, not measured: {predicted:,}." if predicted else ""),
+        f"Expected wrong verdicts: {expected_text(result.expected_errors)}{rough}. "
+        f"Settled: {result.columns['settled'].sum():,} of {len(result):,}.",
+        spent_text(result) + (f" ({', '.join(extras)})." if extras else "."),
+        *whole_lines(result),
+        *helped_lines(result),
+    ]
+
+
+def _found_text(result: Verdicts) -> str:
+    goal, side = result.question.goal, result.question.sides[1]
+    precision = share_text(goal.precision)
+    return f"Found {result.found:,} {side}, of {goal.size:,} sought, at a precision of {precision}"
+
+
+def shortfall_warning(result: Verdicts) -> list[str]:
+    """A warning if there are fewer ids than were asked for."""
+    goal, spending = result.question.goal, result.spending
+    if goal.ranks and 0 < result.judged < goal.size:
+        return [f"Only {result.judged:,} items have a value, so the {goal.name} {goal.size:,} is not full."]
+    if goal.find and result.found < goal.size and spending.spent:
+        why = (
+            "Measure more" if spending.remaining or spending.out.any() else "The budget has ended. Add to it"
+        )
+        return [f"{_found_text(result)}: too few. {why}, or select at a lower precision."]
+    return []
+
+
+def set_aside_warning(spending: Spending) -> list[str]:
+    if not (items := spending.set_aside):
+        return []
+    return [f"Set aside after failing again and again ({len(items):,}): {listed(items, 5)}."]
+
+
+def overspent_warning(overspent: float, has_costs: bool) -> list[str]:
+    if overspent <= 0:
+        return []
+    cause = "cost more than was expected, or " if has_costs else ""
+    amount = amount_text(overspent)
+    return [f"The budget is overspent by {amount}, through results that {cause}came late or unasked."]
+
+
+def helped_lines(result: Verdicts) -> list[str]:
+    """How much each feature and earlier study helped."""
+    if not (result.helped and result.judged):
+        return []
+    named = [(printable(name), share) for name, share in result.helped.items()]
+    useful = [(name, share) for name, share in named[:_FEATURES_NAMED] if share >= _LEAST_HELP]
+    total, rest = sum(result.helped.values()), named[len(useful) :]
+    others = (
+        ", ".join(name for name, _ in rest) if len(rest) <= _FEATURES_NAMED else f"{len(rest):,} features"
+    )
+    if total < _LEAST_HELP:
+        return [f"No help so far from {others}."]
+    parts = [f"{name} {share:.0%}" for name, share in useful]
+    if (left := sum(share for _, share in rest)) >= 2 * _LEAST_HELP:
+        parts.append(f"{others} {left:.0%} together")
+    useless = f" Little or no help from {others}." if rest and left < 2 * _LEAST_HELP else ""
+    detail = f": {', '.join(parts)}" if parts else ""
+    return [f"What was known beforehand explains {percent(total)} of how the items differ{detail}.{useless}"]
+
+
+def whole_lines(result: Verdicts) -> list[str]:
+    """The overall mean, and how many items are truly on the side that is sought."""
+    mean, counts = result.whole()
+    if mean.estimate is None:
+        return []
+    estimate, low, high = _numbers(mean)
+    interval = "unbounded" if math.isinf(mean.low) else f"{low} to {high}"
+    if result.question.goal.ranks:
+        line = _numbers(replace(mean, estimate=result.question.edges[0]))[0]
+        return [f"Overall mean: {estimate} ({interval}). The line falls near {line}."]
+    count = counts[1]
+    span = f"{count.low:,}" if count.low == count.high else f"{count.low:,} to {count.high:,}"
+    return [f"Overall mean: {estimate} ({interval}). Truly {result.question.sides[1]}: likely {span}."]
+
+
+def _numbers(verdict: Verdict | Estimate) -> list[str]:
+    """The estimate and the ends of the interval, to two digits of the interval's width."""
+    numbers = verdict.estimate or 0.0, verdict.low, verdict.high
+    width = verdict.high - verdict.low
+    if not 0 < width < math.inf:
+        return [f"{number:z.6g}" for number in numbers]
+    if isinstance(verdict, Verdict) and verdict.predicted:
+        # Its interval is the whole scale, by which a close call would look the same as the line.
+        width /= 10
+    places, size = 1 - math.floor(math.log10(width)), max(map(abs, numbers))
+    return [number_text(number, places, size) for number in numbers]
+
+
+def verdict_cells(verdict: Verdict, widest: int = _WIDEST_ID) -> tuple[str, ...]:
+    """A judged item's id, side, p_correct, n, estimate, interval and whether it is settled."""
+    estimate, low, high = _numbers(verdict)
+    return (
+        printable(verdict.item, widest),
+        str(verdict.side),
+        percent(verdict.p_correct or 0.0),
+        "predicted" if verdict.predicted else f"{verdict.n:,}",
+        estimate,
+        "unbounded" if math.isinf(verdict.low) else f"{low} to {high}",
+        "yes" if verdict.settled else "no",
+    )
+
+
+def _rows(question: Question, verdicts: list[Verdict]) -> tuple[list[tuple[str, ...]], list[str]]:
+    """The cells under `_HEADINGS`, and a footnote if any row needs one."""
+    rows, marked = [], False
+    for verdict in verdicts:
+        item, side, p_correct, n, estimate, *rest = verdict_cells(verdict, _WIDEST_ID_IN_TABLE)
+        if question.sides[question.side_of(np.array(verdict.estimate))] != side:
+            estimate, marked = "*" + estimate, True
+        rows.append((item, side, p_correct, percent(verdict.p_above or 0.0), n, estimate, *rest))
+    return rows, [_ACROSS] * marked
+
+
+def result_text(result: Verdicts) -> str:
+    lines = summary_lines(result)
+    if closest := result.closest(CLOSEST_CALLS):
+        others = result.judged - len(closest)
+        rows, notes = _rows(result.question, closest)
+        lines += ["", "Closest calls:", text_table(_HEADINGS, rows, left=2), *notes]
+        if others:
+            lines.append(f"… and {others:,} surer.")
+    return "\n".join(lines)
+
+
+def result_html(result: Verdicts) -> str:
+    def row(tag: str, cells: Sequence[str]) -> str:
+        aligned = (
+            f'<{tag} style="text-align: {"left" if k < 2 else "right"}">{html.escape(cell)}</{tag}>'
+            for k, cell in enumerate(cells)
+        )
+        return f"<tr>{''.join(aligned)}</tr>"
+
+    first, *others = map(html.escape, summary_lines(result))
+    parts = [f"<p><strong>{first}</strong><br>{' '.join(others)}</p>"]
+    if closest := result.closest(CLOSEST_CALLS):
+        share = f" ({len(closest)} of {result.judged:,})" if len(closest) < result.judged else ""
+        rows, notes = _rows(result.question, closest)
+        parts += [
+            f'<table><caption style="text-align: left">Closest calls{share}</caption>',
+            f"<thead>{row('th', _HEADINGS)}</thead>",
+            f"<tbody>{''.join(row('td', cells) for cells in rows)}</tbody></table>",
+            *(f"<p>{note}</p>" for note in notes),
+        ]
+    # The classes keep MathJax away from an id with dollar signs.
+    return "\n".join(['<div class="tex2jax_ignore mathjax_ignore">', *parts, "</div>"])

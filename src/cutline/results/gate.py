@@ -1,0 +1,161 @@
+"""A result as a gate for CI: it passes, it fails, or it can't tell yet."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from cutline.errors import CutlineError, brief, whole_number
+from cutline.question import NO_SIDE, Bools, Floats, Ints, Side
+from cutline.results.analysis import Analysis
+from cutline.results.changes import compare
+from cutline.results.earlier import matching_positions
+from cutline.results.result import Result, analysis_of, verdicts_of
+from cutline.values.evidence import lacks_repeats
+from cutline.wording import expected_text, listed, percent, share_text
+
+_SIDES: tuple[Side, ...] = ("above", "within", "below")
+_NAMED = 10
+_CERTAINTY_OF_REGRESSION = 0.9
+
+
+class Objection(NamedTuple):
+    """Why a gate doesn't pass."""
+
+    outcome: Literal["failed", "unsure"]
+    reason: str
+
+
+@dataclass(frozen=True)
+class Gate:
+    """At most `allow` items may miss each requirement. Several required sides mean any of them.
+
+    With no `certainty`, the best guesses decide. With one, the gate passes only if it is that likely that
+    no more than `allow` miss, and fails only if it can name more than `allow` that are each that likely to.
+    An item regresses if it has crossed the line for the worse since the `earlier` study.
+    A prediction passes no item: the one that broke is just what a prediction misses.
+    """
+
+    required: Collection[str] = ()
+    allow: int = 0
+    certainty: float | None = None
+    earlier: Result | None = None
+    lower_is_better: bool = False
+
+    def __post_init__(self) -> None:
+        if unknown := set(self.required) - {*_SIDES, "settled"}:
+            raise CutlineError(f"--require takes above, within, below or settled, not {brief(min(unknown))}.")
+        whole_number("--allow", self.allow, least=0)
+        if self.certainty is not None and not 0.5 < self.certainty < 1:
+            raise CutlineError(f"--certainty must be over 50% and under 100%, not {self.certainty:g}.")
+        if (self.allow or self.certainty) and not self.required and self.earlier is None:
+            raise CutlineError("--allow and --certainty belong to a gate. Add one, such as --require above.")
+        if self.lower_is_better and self.earlier is None:
+            raise CutlineError("--lower-is-better belongs to --no-regression. Add that, or leave it out.")
+
+    def findings(self, result: Result) -> list[Objection]:
+        found = self._of_sides(result)
+        if "settled" in self.required:
+            unsettled = self._by_count(result, "Not settled", ~verdicts_of(result).columns["settled"])
+            found += [_unsure(each.reason) if self.certainty else each for each in unsettled]
+        if self.earlier is not None:
+            found += self._of_regressions(self.earlier, result)
+        return list(dict.fromkeys(found))
+
+    def _of_sides(self, result: Result) -> list[Objection]:
+        verdicts, sides = verdicts_of(result), [side for side in _SIDES if side in self.required]
+        if not sides:
+            return []
+        if "within" in sides and not verdicts.question.is_band:
+            raise CutlineError(
+                "--require within needs a band, and this study has one line. Use above or below."
+            )
+        what = "Not " + " or ".join(sides)
+        measured = verdicts.columns["n"] > 0
+        if self.certainty is None:
+            meets = measured & np.any([verdicts.on(side) for side in sides], axis=0)
+            return self._by_count(result, what, ~meets)
+        misses = np.maximum(1 - _chance_of_any(analysis_of(result), sides), 0.0)
+        return self._by_chance(result, what, np.where(measured, misses, np.nan), self.certainty)
+
+    def _of_regressions(self, earlier: Result, result: Result) -> list[Objection]:
+        changes = compare(earlier, result, lower_is_better=self.lower_is_better)
+        chances = np.zeros(len(result))
+        for position, item in enumerate(verdicts_of(result).ids):
+            if item in changes:
+                chances[position] = changes[item].p_regressed
+        was = matching_positions(analysis_of(earlier).items, verdicts_of(result).ids)
+        # An item that is new can't have regressed, but one that wasn't measured again may have.
+        is_old = (was >= 0) & (analysis_of(earlier).side[was] != NO_SIDE)
+        chances[is_old & (analysis_of(result).evidence.n == 0)] = np.nan
+        return self._by_chance(result, "Regressed", chances, self.certainty or _CERTAINTY_OF_REGRESSION)
+
+    def _by_count(self, result: Result, what: str, missing: Bools) -> list[Objection]:
+        if missing.sum() <= self.allow:
+            return []
+        allowed = f", where {self.allow:,} may be" if self.allow else ""
+        names = _names(result, np.flatnonzero(missing))
+        return [Objection("failed", f"{what}: {missing.sum():,} of {len(result):,} items{allowed}: {names}")]
+
+    def _by_chance(self, result: Result, what: str, misses: Floats, certainty: float) -> list[Objection]:
+        """`misses` has each item's chance of missing the requirement, or NaN if nothing is known of it."""
+        if lacks_repeats(analysis_of(result).evidence.n):
+            return [_unsure("One value an item shows too little. Measure more.")]
+        if failed := self._by_count(
+            result, f"{what}, with {share_text(certainty)} certainty", misses >= certainty
+        ):
+            return failed
+        if (unknown := np.isnan(misses)).sum() > self.allow:
+            return [
+                _unsure(f"Unmeasured: {unknown.sum():,} items: {_names(result, np.flatnonzero(unknown))}")
+            ]
+        misses = np.where(unknown, 1.0, misses)
+        if self.certainty is None or (chance := chance_of_at_most(self.allow, misses)) >= certainty:
+            return []
+        doubtful = np.argsort(-misses, kind="stable")[: np.count_nonzero(misses > misses.max() / 10)]
+        reason = (
+            f"{what}: about {expected_text(misses.sum())} items, and the chance of {self.allow:,} at most is "
+            f"{percent(chance)}. Measure more. Most in doubt: {_names(result, doubtful)}"
+        )
+        return [_unsure(reason)]
+
+
+def _chance_of_any(analysis: Analysis, sides: list[Side]) -> Floats:
+    question, belief = analysis.question, analysis.belief
+    if not (question.tolerance and len(sides) == 2 and "within" in sides):
+        return np.asarray(np.sum([analysis.chance_of(question.number_of(side)) for side in sides], 0))
+    # Neighbouring sides overlap by the tolerance, so their chances don't add up. Together they have one edge.
+    is_upper = "above" in sides
+    belief = belief.asked(question.at(question.edges[0 if is_upper else 1]))
+    return belief.posterior(analysis.evidence, belief.strata_of(len(analysis.items))).right[:, int(is_upper)]
+
+
+def outcome_of(findings: list[Objection]) -> str:
+    return (
+        "failed" if any(each.outcome == "failed" for each in findings) else "unsure" if findings else "passed"
+    )
+
+
+def chance_of_at_most(count: int, chances: Floats) -> float:
+    """That no more than `count` of some independent events happen."""
+    # The events' generating polynomials are multiplied in pairs, so the work grows as K·log K.
+    terms = np.column_stack([1 - chances, chances])
+    while len(terms) > 1:
+        if len(terms) % 2:
+            terms = np.vstack([terms, np.eye(1, terms.shape[1])])
+        size = 2 * terms.shape[1] - 1
+        spectra = np.fft.rfft(terms, size)
+        terms = np.fft.irfft(spectra[::2] * spectra[1::2], size)[:, : count + 1]
+    return float(terms[0, : count + 1].sum())
+
+
+def _unsure(reason: str) -> Objection:
+    return Objection("unsure", f"Can't tell yet. {reason}")
+
+
+def _names(result: Result, positions: Ints) -> str:
+    ids = verdicts_of(result).ids
+    return listed(positions, _NAMED, lambda position: brief(ids[position]))

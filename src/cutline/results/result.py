@@ -1,0 +1,218 @@
+"""A study's verdicts as users get them. `analysis.py` works them out."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cutline.errors import CutlineError, brief, whole_number
+from cutline.guarantees.intervals import Guarantee
+from cutline.items import ItemId, Items
+from cutline.items.features import coordinates_of
+from cutline.model.checks import cautions, disagreement
+from cutline.model.estimates import Estimate
+from cutline.model.guesses import surest
+from cutline.model.raters import Ratings, rater_rows
+from cutline.question import Question, Side, checked_precision
+from cutline.results.analysis import Analysis
+from cutline.results.display.raters import raters_text, repeats_warning, samples_warning, suspects_warning
+from cutline.results.display.text import (
+    overspent_warning,
+    result_html,
+    result_text,
+    set_aside_warning,
+    shortfall_warning,
+)
+from cutline.results.verdicts import FIELDS, Spending, Verdict, Verdicts
+from cutline.values.evidence import Evidence
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class UnknownItem(CutlineError, KeyError):
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class Result:
+    """The verdicts at one moment: iterate over them in the order of the items, or look one up by id.
+
+    Attributes:
+        expected_errors: how many of the verdicts are likely wrong: the sum of 1 − p_correct.
+        budget, spent: counts of tickets, or amounts in the unit of the costs.
+        pending, failed: counts of tickets.
+        set_aside: the items that failed so often that they are no longer asked for.
+        raters: a dict for each named rater, with their load and how they compare with the others.
+        helped: for each feature and earlier study, the share of the variance between items that it explains.
+    """
+
+    def __init__(
+        self,
+        items: Items,
+        question: Question,
+        evidence: Evidence,
+        spending: Spending,
+        guarantee: Guarantee,
+        policy: str,
+        ratings: Ratings | None = None,
+    ) -> None:
+        out = spending.out * spending.samples
+        self._analysis = Analysis(
+            items, question, evidence, out, guarantee, policy, spending.set_aside, ratings
+        )
+        self.raters = rater_rows(question, ratings) if ratings and ratings.names else []
+        self._verdicts = self._analysis.verdicts(spending)
+        self.policy, self.threshold = policy, question.given_threshold
+        self.budget, self.spent, self.set_aside = spending.budget, spending.spent, spending.set_aside
+        self.pending, self.failed = int(spending.out.sum()), int(spending.failed.sum())
+        self.expected_errors, self.helped = self._verdicts.expected_errors, dict(self._verdicts.helped)
+
+    @property
+    def above(self) -> list[ItemId]:
+        return self._verdicts.ids_of(self._verdicts.on("above"))
+
+    @property
+    def below(self) -> list[ItemId]:
+        return self._verdicts.ids_of(self._verdicts.on("below"))
+
+    @property
+    def within(self) -> list[ItemId]:
+        """Empty unless the threshold is a band."""
+        return self._verdicts.ids_of(self._verdicts.on("within"))
+
+    @property
+    def unmeasured(self) -> list[ItemId]:
+        """With features these have predicted sides, and are in `above`, `within` or `below` too."""
+        return self._verdicts.ids_of(self._analysis.evidence.n == 0)
+
+    @property
+    def settled(self) -> list[ItemId]:
+        return self._verdicts.ids_of(self._verdicts.columns["settled"])
+
+    @property
+    def overall(self) -> Estimate:
+        """The mean of all the items' true means, measured or not. Pooling the values would be biased."""
+        return self._analysis.whole().mean
+
+    def how_many(self, side: Side | None = None) -> Estimate:
+        """How many items are truly on a side: by default above, or for a band within."""
+        return self._analysis.whole().counts[self._verdicts.question.number_of(side)]
+
+    def select(self, precision: float | None = None, *, side: Side | None = None) -> list[ItemId]:
+        """The most ids, surest first, of which a share `precision` is likely on the side.
+
+        The default precision is that of `find`, or 0.95. The default side is above; for a band, within; and
+        with `bottom`, below.
+        """
+        question = self._verdicts.question
+        share = question.goal.precision if precision is None else checked_precision(precision)
+        chosen = surest(self._analysis.chance_of(question.number_of(side)), share)
+        return [self._verdicts.ids[position] for position in chosen.tolist()]
+
+    def closest(self, count: int = 10) -> list[Verdict]:
+        """The verdicts that are least sure, the least sure first."""
+        return self._verdicts.closest(whole_number("count", count, least=0))
+
+    @property
+    def warnings(self) -> list[str]:
+        """What a user should know before trusting the verdicts."""
+        analysis, spending = self._analysis, self._verdicts.spending
+        return [
+            *cautions(analysis.question, analysis.evidence),
+            *shortfall_warning(self._verdicts),
+            *set_aside_warning(spending),
+            *(disagreement(analysis.belief, len(self), spending.imported) if spending.imported else ()),
+            *overspent_warning(spending.overspent, spending.has_costs),
+            *repeats_warning(self.raters),
+            *samples_warning(self.raters, spending.samples),
+            *suspects_warning(self.raters),
+            *spending.warnings,
+        ]
+
+    def records(self) -> list[dict[str, Any]]:
+        """A plain dict for each verdict, which `pandas.DataFrame` and `polars.DataFrame` accept."""
+        return [dict(zip(FIELDS, row, strict=True)) for row in self._verdicts.rows(np.arange(len(self)))]
+
+    def as_dict(self) -> dict[str, Any]:
+        """The whole result as JSON data. An unbounded end of an interval is None."""
+        records, question = self.records(), self._verdicts.question
+        overall = dataclasses.asdict(self.overall)
+        if not question.scale.bounded:
+            for record in (*records, overall):
+                record.update((end, None) for end in ("low", "high") if math.isinf(record[end]))
+        spending = self._verdicts.spending
+        names = ("above", "within", "below", "unmeasured", "settled")
+        return {
+            "threshold": list(self.threshold) if isinstance(self.threshold, tuple) else self.threshold,
+            **{name: getattr(question.goal, name) for name in ("top", "bottom", "find")},
+            "precision": question.goal.precision if question.goal.find else None,
+            "line": question.edges[0] if question.goal.ranks and self._verdicts.judged else None,
+            "found": self.select() if question.goal.find else None,
+            "scale": str(question.scale),
+            "tolerance": question.tolerance,
+            "confidence": self._verdicts.confidence,
+            "policy": self.policy,
+            "budget": self.budget,
+            "spent": self.spent,
+            "remaining": spending.remaining,
+            "overspent": spending.overspent,
+            "has_costs": spending.has_costs,
+            "samples": spending.samples,
+            "pending": self.pending,
+            "failed": self.failed,
+            "counts": {name: len(getattr(self, name)) for name in names},
+            "expected_errors": self.expected_errors,
+            "overall": overall,
+            "how_many": {side: dataclasses.asdict(self.how_many(side)) for side in question.sides},
+            "helped": self.helped,
+            "raters": self.raters,
+            "set_aside": self.set_aside,
+            "warnings": self.warnings,
+            "items": records,
+        }
+
+    def plot(self, ax: Axes | None = None, *, over: str | Sequence[str] | None = None) -> Axes:
+        """Draw the result, on `ax` or on a new figure.
+
+        `over` names one or two numeric features to draw a map over. By default they are the study's own, if
+        it has just one or two. With none, as with `over=[]`, the items are drawn in order of estimate.
+        """
+        from cutline.results.display.plot import plot_result
+
+        return plot_result(self._verdicts, ax, coordinates_of(self._analysis.items, over))
+
+    def __getitem__(self, item: ItemId) -> Verdict:
+        if item not in self:
+            raise UnknownItem(f"The result has no item {brief(item)}. Look verdicts up by id.")
+        return self._verdicts.take(np.array([self._analysis.items.positions[item]]))[0]
+
+    def __contains__(self, item: object) -> bool:
+        return item in self._analysis.items.positions
+
+    def __iter__(self) -> Iterator[Verdict]:
+        for start in range(0, len(self), 4096):
+            yield from self._verdicts.take(np.arange(start, min(start + 4096, len(self))))
+
+    def __len__(self) -> int:
+        return len(self._verdicts)
+
+    def __repr__(self) -> str:
+        return result_text(self._verdicts) + (f"\n\n{raters_text(self.raters)}" if self.raters else "")
+
+    def _repr_html_(self) -> str:
+        return result_html(self._verdicts)
+
+
+def analysis_of(result: Result) -> Analysis:
+    """For the rest of cutline. As a member of `Result` it would be a public name, and kept for good."""
+    return result._analysis
+
+
+def verdicts_of(result: Result) -> Verdicts:
+    """Likewise."""
+    return result._verdicts

@@ -1,0 +1,124 @@
+"""A result as plain data: an array for each field of a verdict. Text, plots and pages are drawn from it."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cutline.items import ItemId
+from cutline.model.checks import Imported
+from cutline.model.estimates import Whole
+from cutline.question import NO_SIDE, Bools, Ints, Question, Side
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """One item's outcome. Best guesses are None until it is measured or predicted.
+
+    Attributes:
+        n, mean, variance: of the values so far. Adaptive sampling biases `mean`: prefer `estimate`.
+        side: the best guess.
+        p_correct: the chance that the guess is right, under the learned prior.
+        estimate: the posterior mean.
+        settled: whether the side is backed by a guarantee that needs no prior.
+        low, high: an interval for the true mean that stays valid however often one looks.
+        failed: how many measurements gave no value.
+        p_above: the chance that the true mean is above the line, or above a band.
+        predicted: whether the side is a prediction, for an item that has no value.
+    """
+
+    item: ItemId
+    n: int
+    mean: float | None
+    side: Side | None
+    p_correct: float | None
+    estimate: float | None
+    settled: bool
+    low: float
+    high: float
+    variance: float | None
+    failed: int
+    p_above: float | None = None
+    predicted: bool = False
+
+
+FIELDS = tuple(field.name for field in dataclasses.fields(Verdict))
+
+
+@dataclass(frozen=True)
+class Spending:
+    """`out` and `failed` count tickets, and have shape (K,).
+
+    The amounts are numbers of tickets, or if the study `has_costs`, in their unit.
+    """
+
+    budget: float
+    spent: float
+    out: Ints
+    failed: Ints
+    set_aside: list[ItemId]
+    has_costs: bool = False
+    samples: int = 1
+    remaining: float = 0
+    overspent: float = 0
+    warnings: Sequence[str] = ()
+    imported: Imported | None = None
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """`columns` has an array for each field but `item`. Sides are numbered, and NaN stands for None.
+
+    `whole` is worked out when it is first called. `helped` has, for each feature and earlier study, the
+    share of the variance between the items that it accounts for. `found` is how many a study with `find` can
+    select.
+    """
+
+    question: Question
+    confidence: float
+    ids: list[ItemId]
+    columns: dict[str, Any]
+    spending: Spending
+    whole: Callable[[], Whole]
+    helped: dict[str, float]
+    found: int = 0
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def judged(self) -> int:
+        """How many items have a side."""
+        return int(np.count_nonzero(self.columns["side"] != NO_SIDE))
+
+    @property
+    def expected_errors(self) -> float:
+        return float(np.nansum(1 - self.columns["p_correct"]))
+
+    def on(self, side: Side) -> Bools:
+        sides = self.question.sides
+        return np.asarray(self.columns["side"] == (sides.index(side) if side in sides else len(sides)))
+
+    def ids_of(self, chosen: Bools) -> list[ItemId]:
+        return [self.ids[position] for position in np.flatnonzero(chosen).tolist()]
+
+    def closest(self, count: int) -> list[Verdict]:
+        return self.take(np.argsort(self.columns["p_correct"], kind="stable")[: min(count, self.judged)])
+
+    def take(self, positions: Ints) -> list[Verdict]:
+        return [Verdict(*row) for row in self.rows(positions)]
+
+    def rows(self, positions: Ints) -> Iterator[tuple[Any, ...]]:
+        """In the order of `FIELDS`."""
+        columns = {name: column[positions].tolist() for name, column in self.columns.items()}
+        columns["item"] = [self.ids[position] for position in positions.tolist()]
+        names = (*self.question.sides, None)
+        columns["side"] = [names[side] for side in columns["side"]]
+        for name in ("mean", "p_correct", "estimate", "variance", "p_above"):
+            columns[name] = [None if math.isnan(value) else value for value in columns[name]]
+        return zip(*(columns[name] for name in FIELDS), strict=True)

@@ -1,0 +1,1 @@
+"""What a study keeps, and where: in memory, in SQLite or in PostgreSQL."""

@@ -1,0 +1,99 @@
+"""What a study was set up to do."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from cutline.errors import CutlineError, brief, finite_number, whole_number
+from cutline.guarantees.intervals import Guarantee
+from cutline.items.costs import MOST_SAMPLES
+from cutline.policies.catalogue import DEFAULT_POLICY
+from cutline.question import Goal, Question, ScaleSpec, ThresholdSpec
+from cutline.randomness import checked_seed
+
+
+def _setting(default: Any, check: Callable[[str, Any], Any]) -> Any:
+    """`check(name, value)` refuses a bad value, and returns a good one as JSON data."""
+    return dataclasses.field(default=default, metadata={"check": check})
+
+
+def _flag(name: str, value: object) -> bool:
+    if value not in (True, False):
+        raise CutlineError(f"{name} must be True or False, not {brief(value)}.")
+    return bool(value)
+
+
+def _until(name: str, value: object) -> object:
+    if value not in ("budget", "settled"):
+        raise CutlineError(f"{name} must be 'budget' or 'settled', not {brief(value)}.")
+    return value
+
+
+@dataclass
+class Settings:
+    """Everything about a study but its items and its budget, which can grow.
+
+    A field has the name of its argument of `Study`, and is checked, stored and compared under that name.
+    A stored study that lacks a field gets its default.
+    """
+
+    threshold: ThresholdSpec | None = None
+    scale: ScaleSpec = "binary"
+    tolerance: float = 0.0
+    policy: str = DEFAULT_POLICY
+    seed: int = _setting(0, lambda _, seed: checked_seed(seed))
+    confidence: float = 0.95
+    strict: bool = False
+    until: Literal["budget", "settled"] = _setting("budget", _until)
+    max_per_item: int | None = _setting(None, whole_number)
+    failure_value: float | None = _setting(None, finite_number)
+    samples: int = _setting(1, functools.partial(whole_number, most=MOST_SAMPLES))
+    weigh_raters: bool = _setting(False, _flag)
+    top: int | None = _setting(None, whole_number)
+    bottom: int | None = _setting(None, whole_number)
+    find: int | None = _setting(None, whole_number)
+    precision: float | None = None
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> Settings:
+        """The settings among these arguments. The policy is given by its name."""
+        return cls(**{f.name: arguments[f.name] for f in dataclasses.fields(cls) if f.name in arguments})
+
+    def __post_init__(self) -> None:
+        question, scale = self.question, self.question.scale
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if field.metadata and not (value is None and field.default is None):
+                setattr(self, field.name, field.metadata["check"](field.name, value))
+        if self.failure_value is not None and not scale.holds(self.failure_value):
+            raise CutlineError(f"failure_value {self.failure_value:g} is not a value of scale {scale}.")
+        if self.max_per_item is not None and self.max_per_item < self.samples:
+            raise CutlineError(
+                f"max_per_item counts values, and {self.max_per_item:,} is less than the {self.samples:,} "
+                "that one ticket brings. Raise it, or lower samples."
+            )
+        if self.until == "settled" and question.goal.size:
+            raise CutlineError(
+                f"until='settled' and {question.goal.name} don't go together: "
+                + ("each says when to stop." if self.find else "proof is sought against a given threshold.")
+                + " Leave one out."
+            )
+        # One spelling of each, so that equal settings compare equal.
+        self.threshold = list(question.edges) if question.is_band else question.given_threshold
+        self.precision = question.goal.precision if self.find else None
+        self.scale = [scale.low, scale.high] if scale.kind == "range" else scale.kind
+        self.tolerance = question.tolerance
+        self.confidence, self.strict = self.guarantee.confidence, self.guarantee.strict
+
+    @functools.cached_property
+    def question(self) -> Question:
+        goal = Goal.parse(self.top, self.bottom, self.find, self.precision)
+        return Question.parse(self.threshold, self.scale, self.tolerance, goal)
+
+    @functools.cached_property
+    def guarantee(self) -> Guarantee:
+        return Guarantee.parse(self.confidence, self.strict)

@@ -1,0 +1,102 @@
+"""The statements that a step runs, compiled once. Their parameters are tuples, in the order written."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from sqlalchemy import Dialect, Table, bindparam, delete, select, text, tuple_, update
+from sqlalchemy.dialects import postgresql, sqlite
+
+from cutline.storage.sql.schema import (
+    HAS_RATER,
+    HAS_SOURCE,
+    IS_OPEN,
+    columns,
+    details,
+    extras,
+    fits,
+    items,
+    studies,
+    tickets,
+)
+from cutline.storage.state import TALLIES
+
+_HEAD = ("totals", "revision", "fit_revision", "items_revision")
+
+
+class Statements:
+    """SQLAlchemy's own handling of parameters would take most of a batch's time."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        def sql(statement: Any) -> str:
+            return str(statement.compile(dialect=dialect))
+
+        def upsert(table: Table, *fixed: str, **literals: str) -> str:
+            """Columns that are `fixed` never change, and leaving them out spares their indexes."""
+            insert: Any = (sqlite if dialect.name == "sqlite" else postgresql).insert(table)
+            given = {
+                c.name: text(literals[c.name]) if c.name in literals else bindparam(c.name) for c in table.c
+            }
+            insert = insert.values(given)
+            changing = [c.name for c in table.c if not c.primary_key and c.name not in fixed]
+            changes = {name: insert.excluded[name] for name in changing}
+            return sql(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes))
+
+        def equal(table: Table, *names: str) -> list[Any]:
+            return [table.c[name] == bindparam(f"given_{name}") for name in names]
+
+        def rows(table: Table) -> Any:
+            return select(*list(table.c)[1:]).where(*equal(table, "study"))
+
+        def indexed(*conditions: Any) -> str:
+            """Asked for whole rows, SQLite passes over the index and reads all of a study's tickets."""
+            keys = select(*tickets.primary_key).where(*equal(tickets, "study"), *conditions).correlate(None)
+            return sql(select(*list(tickets.c)[1:]).where(tuple_(*tickets.primary_key).in_(keys)))
+
+        def change(table: Table, names: tuple[str, ...], *keys: str) -> str:
+            return sql(update(table).values({n: bindparam(n) for n in names}).where(*equal(table, *keys)))
+
+        head = select(*studies.c[_HEAD]).where(*equal(studies, "study", "token"))
+        self.read_study = sql(head)
+        self.lock_study = sql(head.with_for_update())
+        self.put_study = change(studies, _HEAD, "study")
+        self.fit = sql(rows(fits))
+        self.put_fit = upsert(fits)
+
+        tallies = select(items.c.position, *items.c[TALLIES]).where(*equal(items, "study"))
+        self.tallies_since = sql(tallies.where(items.c.revision > bindparam("since")))
+        some = items.c.position.between(bindparam("first"), bindparam("last"))
+        whole = tallies.add_columns(items.c.id).where(some)
+        self.items_between = sql(whole.order_by(items.c.position))
+        self.add_item = sql(items.insert())
+        self.put_tallies = change(items, ("revision", *TALLIES), "study", "position")
+        self.put_details = upsert(details)
+        self.extra = sql(select(extras.c.data).where(*equal(extras, "study", "name")))
+        self.put_extra = upsert(extras)
+
+        newer = rows(columns).where(columns.c.revision > bindparam("since"))
+        self.pieces_since = sql(newer.order_by(columns.c.place, columns.c.first))
+        self.add_piece = sql(columns.insert())
+        self.drop_column = sql(delete(columns).where(*equal(columns, "study", "place")))
+
+        # Its keywords are columns that hold the same SQL literal in every row, and take no parameter.
+        self.put_tickets = functools.cache(functools.partial(upsert, tickets, "position", "repeat", "asked"))
+        span = tickets.c.serial.between(bindparam("first"), bindparam("last"))
+        self.tickets_between = sql(rows(tickets).where(span))
+        self.tickets_of_item = indexed(*equal(tickets, "position"))
+        self.tickets_of_rater = indexed(*equal(tickets, "rater"))
+        self.rated_tickets = indexed(HAS_RATER)
+        self.open_tickets = sql(rows(tickets).where(IS_OPEN))
+        self.due_tickets = sql(rows(tickets).where(IS_OPEN, tickets.c.deadline <= bindparam("now")))
+        self.sources = sql(select(tickets.c.source).distinct().where(*equal(tickets, "study"), HAS_SOURCE))
+
+
+_COMPILED: dict[type[Dialect], Statements] = {}
+
+
+def statements_for(dialect: Dialect) -> Statements:
+    """Compiling them takes longer than the rest of opening a small study."""
+    if type(dialect) not in _COMPILED:
+        _COMPILED[type(dialect)] = Statements(dialect)
+    return _COMPILED[type(dialect)]

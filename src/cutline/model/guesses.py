@@ -1,4 +1,4 @@
-"""Best guesses, each a function of posteriors."""
+"""Decisions from posterior chances: an item's likeliest side, and a list with a wanted precision."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from cutline.model.population import Posterior
 from cutline.question import Floats, Ints, Question
 from cutline.values.evidence import Evidence
 
-# How much likelier another side must be to overrule a mean that is exactly on the line.
+# A mean exactly on the line counts as above it, and keeps that side unless another is this much likelier.
+# Without a margin, 5 passes of 10 would be called above or below by tiny changes in the fitted prior.
 _TOSS_UP = 0.1
 
 
@@ -21,9 +22,10 @@ def likeliest_side(question: Question, evidence: Evidence, posterior: Posterior)
 
 
 def surest(chances: Floats, precision: float) -> Ints:
-    """The most positions whose mean chance reaches the precision, surest first. NaN is never among them.
+    """The longest list of positions, surest first, whose mean chance reaches the precision.
 
-    Nor is an item that is itself that surely wrong, though the others' surplus might cover it.
+    This is Bayesian control of the false discovery rate (Newton and others 2004). It skips an item with a
+    very low chance, even where the list could absorb it, and one whose chance is NaN.
     """
     candidates = np.flatnonzero(chances > min(1 - precision, precision / 2))
     order = candidates[np.argsort(-chances[candidates], kind="stable")]

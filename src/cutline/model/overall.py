@@ -20,6 +20,7 @@ import numpy as np
 
 from cutline.model.belief import Belief
 from cutline.model.estimates import Estimate, Whole
+from cutline.model.mixture import mixture_weights
 from cutline.model.population import Population, States, binned
 from cutline.question import Floats
 from cutline.values.evidence import Evidence
@@ -106,9 +107,8 @@ def _finer(belief: Belief, evidence: Evidence) -> Belief:
     for population, members in belief.members(belief.strata_of(len(evidence))):
         finer = dataclasses.replace(population, walls=walls, weights=(population.weights / pieces)[parent])
         sample, weights = States.of(finer, evidence.take(members)), finer.weights.copy()
-        for _ in range(_EM_STEPS):
-            learned = sample.counts @ _normalised(weights * sample.likelihood) + _PRIOR_ITEMS * finer.weights
-            weights[is_cut] = _normalised(learned[is_cut]) * finer.weights[is_cut].sum()
+        learned = mixture_weights(sample.likelihood, sample.counts, _PRIOR_ITEMS * weights, _EM_STEPS)
+        weights[is_cut] = _normalised(learned[is_cut]) * weights[is_cut].sum()
         populations.append(dataclasses.replace(finer, weights=weights))
     return dataclasses.replace(belief, populations=tuple(populations))
 

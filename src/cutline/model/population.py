@@ -1,4 +1,13 @@
-"""The learned prior: the population of true means that the items come from, and posteriors under it."""
+"""The population g that the items' true means come from, by empirical Bayes, and the posteriors under it.
+
+g is a weight on each cell of a grid over the scale. It is a broad default g₀ times the exponential of a
+spline, fitted by penalised marginal likelihood (Efron's g-modelling, in `spline`):
+
+    g(μ) ∝ g₀(μ)·exp(spline(μ)),        maximising Σ_items ln Σ_cells g(μ)·P(values | μ) − penalty.
+
+An item's posterior is g(μ)·P(values | μ), normalised. `noise` gives the likelihood from the item's mean m and
+its information t.
+"""
 
 from __future__ import annotations
 
@@ -17,12 +26,18 @@ from cutline.values.evidence import Evidence, distinct
 
 # Cells grow by a tenth each, away from the nearest line, so that any posterior near a line spans several.
 _FINEST, _GROWTH, _MOST_CELLS = 0.01, 0.1, 90
+# The grid reaches rates of e⁻⁸, about 1 in 3,000, or that far past a line that is itself near an end.
 _LOGIT_REACH = 8.0
-_DOUBT_AT_A_DIP = 0.35
+# The default's share where the noise dips. It calibrates differences of two yes/no values.
+_DEFAULT_SHARE_AT_A_DIP = 0.35
+# Knots are at least `DETAIL` standard errors apart. These three were chosen for the fewest wrong verdicts.
 _KNOT_SPACING, _MOST_KNOTS, DETAIL = 0.3, 40, 1.2
+# A spline overfits few items, so the fit has no weight up to 20 items, and half at 70. The default always
+# keeps the weight of 3 items, so that no mean is ruled out.
 _DEFAULT_ITEMS, _FADE_FROM, _FADE_OVER = 3.0, 20, 50.0
+# These bound the memory and the time of a fit.
 _CHUNK, _MOST_STATES = 4096, 3000
-# The odds against an item giving one value always, and the chance of a given value if it varies.
+# The prior odds against an item being a constant, and the chance that one that varies repeats a value.
 _ODDS_OF_VARYING, _SAME_VALUE = 100.0, 0.4
 
 
@@ -67,7 +82,7 @@ class Population:
         return np.asarray(np.arcsinh(distances / unit).mean(axis=1))
 
     def resolvable(self, t: Floats, m: Floats) -> Floats:
-        """Cap information where the cells are too coarse for it, which is many deviations from any line."""
+        """Cap t so that a likelihood is at least half a cell wide. It binds only far from every line."""
         widths: Floats = np.maximum(np.diff(self.noise.mean_at(self.walls)), 1e-100)
         return np.minimum(t, np.interp(m, self.means, 4 * self.noise.variance(self.means) / widths**2))
 
@@ -119,9 +134,10 @@ class Population:
 
 
 def _allow_for_constants(question: Question, evidence: Evidence, posterior: Posterior) -> None:
-    """A smooth population can't see that a judge who always says 4 has a mean of exactly 4, which is above 4.
+    """Mix in a point mass on the line, for items whose every value is on it.
 
-    So mix that in, for items whose every value is on an edge, by at least enough to make it the likeliest.
+    A judge who always says 4 has a mean of exactly 4, which counts as above a line of 4. A smooth population
+    would give that even odds. The point mass gets at least enough weight to make "above" the likeliest side.
     """
     at = np.flatnonzero(evidence.is_tied & evidence.is_on_edge(question))
     tied, right = evidence.take(at), posterior.right[at]
@@ -152,7 +168,7 @@ class States(NamedTuple):
             return cls(t, counts, np.zeros(len(t), np.int64), likelihood)
         table = np.bincount(strata[measured] * len(t) + bins)
         pairs = np.flatnonzero(table)
-        # Where there are many states, some of the rarer ones stand for the others.
+        # Where there are many states, take a systematic sample of the rarer ones, and weight it up.
         chance = np.minimum(
             table[pairs] * (_MOST_STATES / len(measured) if len(pairs) > _MOST_STATES else 1), 1
         )
@@ -175,22 +191,22 @@ def fit_population(
     if learns_early:
         start = average_shape(noise.mean_at(default.walls), sample.likelihood, sample.counts)
     weights = bent(default, start[None], sample, np.zeros(1), detail)
-    # Items of one mean then differ so in their noise that a fit can leave a hole where there is none.
-    doubt = _DOUBT_AT_A_DIP * noise.dips
-    return Population(question, noise, default.walls, (1 - doubt) * weights[0] + doubt * default.weights)
+    # Where the noise dips, items of one mean differ so much in it that the fit can leave a false gap.
+    share = _DEFAULT_SHARE_AT_A_DIP * noise.dips
+    return Population(question, noise, default.walls, (1 - share) * weights[0] + share * default.weights)
 
 
 def bent(
     cells: Population, default: Floats, sample: States, places: Floats, detail: float = DETAIL
 ) -> Floats:
-    """Each stratum's `default` weights, bent toward what the values show: the more items, the further.
+    """Each stratum's `default` weights times the fitted spline, shrunk back toward them if items are few.
 
-    The bend has no feature narrower than about `detail` standard errors of an item near the line.
+    The spline has no feature narrower than about `detail` standard errors of an item near the line.
     """
     (t, counts, strata, likelihood), items = sample, sample.counts.sum()
     if items <= _FADE_FROM:
         return default
-    knots = _knot_positions(cells, detail * _blur(cells, t, (counts * t * t)[:, None] * likelihood))
+    knots = _knot_positions(cells, detail * _standard_error(cells, t, (counts * t * t)[:, None] * likelihood))
     learned = fit_log_spline(likelihood, counts, strata, default, knots, places)
     trust = min(items / (items + _DEFAULT_ITEMS), 1 / (1 + (_FADE_OVER / (items - _FADE_FROM)) ** 2))
     return np.asarray(trust * learned + (1 - trust) * default)
@@ -240,7 +256,7 @@ def _steps(length: float, finest: float) -> Floats:
     return finest * np.sinh(np.linspace(0, stretch, min(math.ceil(stretch / _GROWTH), _MOST_CELLS) + 1))
 
 
-def _blur(population: Population, t: Floats, presence: Floats) -> float:
+def _standard_error(population: Population, t: Floats, presence: Floats) -> float:
     """The standard error of the best measured items near an edge, as a natural parameter.
 
     `presence` has shape (states, cells): how many items of each state could well lie in each cell, times t².

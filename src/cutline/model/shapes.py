@@ -1,8 +1,11 @@
-"""What a few items say about the population of a bounded scale, as an average over simple shapes.
+"""The population of a bounded scale when few items are measured, by Bayesian model averaging.
 
-A shape is a beta distribution, beside some items that always give the lowest value and some that always give
-the highest. Each counts by its posterior chance. So, unlike one best fit, the average is broad while the
-values leave the shape in doubt, and needs no rule for how many items are enough.
+Each model is a beta distribution with point masses at the two ends of the scale:
+
+    g ∝ Beta(a, b) + u·δ₀ + v·δ₁,        result = Σ g · P(a, b, u, v | values), over a grid.
+
+Unlike one best fit, the average stays broad until the values show the shape, so it needs no rule for how
+many items are enough.
 """
 
 from __future__ import annotations
@@ -13,10 +16,10 @@ import numpy as np
 
 from cutline.question import Floats
 
-# The logs of a beta's two parameters are normal about those of Jeffreys' prior, and correlated.
+# ln a and ln b have a correlated normal prior about Jeffreys' ½. Two deviations reach from 0.025 to 10.
 _JEFFREYS, _DEVIATION, _CORRELATION = 0.5, 1.5, 0.5
 _LOGS = np.linspace(-2.0, 3.0, 21) * _DEVIATION
-# For each item that varies, how many keep to one end. As likely as not there are none.
+# The grid of u and v. Half of their prior is on 0, and the rest makes u/(1 + u) uniform.
 _ODDS = np.r_[0.0, np.geomspace(0.03, 300.0, 24)]
 
 
@@ -26,11 +29,10 @@ def average_shape(walls: Floats, likelihood: Floats, counts: Floats) -> Floats:
     `likelihood` has shape (states, cells), and `counts` says how many items are in each state.
     """
     betas, log_prior = _betas(walls.tobytes())
-    # The share of the items at an end, beside those that vary, is uniform.
     chances = _ODDS / (1 + _ODDS) ** 2
     chances[0] = chances.sum()
     varying, is_low = likelihood @ betas.T, likelihood[:, 0] > likelihood[:, -1]
-    # No state could come from both ends, so each end's odds can be weighed on their own states.
+    # No item's values could come from both ends, so the likelihood splits into a factor for u and one for v.
     low, high = (
         np.log(chances)
         + np.transpose(

@@ -6,120 +6,20 @@ import dataclasses
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from cutline.arrays import Bools, Floats, Ints
 from cutline.errors import CutlineError, brief, finite_number, whole_number
+from cutline.scales import Scale, ScaleSpec, parse_scale
+from cutline.scales.evidence import Evidence
 
-Floats: TypeAlias = NDArray[np.float64]
-Ints: TypeAlias = NDArray[np.int64]
-Bools: TypeAlias = NDArray[np.bool_]
 Side: TypeAlias = Literal["below", "within", "above"]
-ScaleSpec: TypeAlias = str | Sequence[float]
 ThresholdSpec: TypeAlias = float | Sequence[float]
 
 NO_SIDE = -1
-# Sums of squares must stay finite.
-LARGEST_VALUE = 1e100
 DEFAULT_PRECISION = 0.95
-
-
-class Units(NamedTuple):
-    """A change of units, for arrays or numbers. Policies, models and guarantees all work in such units."""
-
-    low: float = 0.0
-    span: float = 1.0
-
-    def working(self, value: Any) -> Any:
-        return (value - self.low) / self.span
-
-    def original(self, working: Any) -> Any:
-        return self.low + working * self.span
-
-
-@dataclass(frozen=True)
-class Scale:
-    """The values that a measurement can take."""
-
-    kind: Literal["binary", "range", "real"]
-    low: float
-    high: float
-
-    @classmethod
-    def parse(cls, spec: ScaleSpec) -> Scale:
-        """Read `"binary"`, `"real"`, a pair `(low, high)` or its spelling `"1..5"`."""
-        if isinstance(spec, str) and spec == "binary":
-            return cls("binary", 0.0, 1.0)
-        if isinstance(spec, str) and spec == "real":
-            return cls("real", -LARGEST_VALUE, LARGEST_VALUE)
-        try:
-            low, high = map(float, spec.split("..") if isinstance(spec, str) else spec)
-        except (TypeError, ValueError):
-            raise CutlineError(
-                f"scale must be 'binary', 'real' or a range such as (1, 5) or '1..5', not {brief(spec)}."
-            ) from None
-        if not -LARGEST_VALUE <= low < high <= LARGEST_VALUE:
-            raise CutlineError(
-                f"scale must go from a lower to a higher finite number, not {brief(spec)}. "
-                "For unbounded values use scale 'real'."
-            )
-        return cls("range", low, high)
-
-    def __str__(self) -> str:
-        return f"{self.low:.15g}..{self.high:.15g}" if self.kind == "range" else self.kind
-
-    @property
-    def bounded(self) -> bool:
-        return self.kind != "real"
-
-    @property
-    def width(self) -> float:
-        return self.high - self.low
-
-    @property
-    def origin(self) -> float | None:
-        """The point that sums are taken about: a whole number, so that whole values add up exactly.
-
-        None on "real", where the first value serves.
-        """
-        return float(math.trunc(min(max(0.0, self.low), self.high))) if self.bounded else None
-
-    def units(self, mirrored: bool = False) -> Units:
-        """A bounded scale becomes [0, 1], and "real" stays as it is. Mirrored, it runs the other way."""
-        if self.bounded:
-            return Units(self.high, -self.width) if mirrored else Units(self.low, self.width)
-        return Units(0.0, -1.0 if mirrored else 1.0)
-
-    def holds(self, number: float) -> bool:
-        return number in (0.0, 1.0) if self.kind == "binary" else self.low <= number <= self.high
-
-    def read(self, value: Any, item: object) -> float | None:
-        """Return a measurement of `item` as a float, or None if it is missing (None or NaN)."""
-        if value is None:
-            return None
-        try:
-            if isinstance(value, (str, bytes)):
-                raise TypeError
-            number = float(value)
-        except (TypeError, ValueError, OverflowError):
-            raise self._refusal(value, item) from None
-        if self.holds(number):
-            return number
-        if math.isnan(number):
-            return None
-        raise self._refusal(value, item)
-
-    def _refusal(self, value: object, item: object) -> CutlineError:
-        takes = {
-            "binary": "0 or 1. For other numbers, set scale to a range such as 0..1, or to 'real'",
-            "range": f"numbers from {self.low:.15g} to {self.high:.15g}. Correct the value or widen scale",
-            "real": f"finite numbers within ±{LARGEST_VALUE:g}",
-        }[self.kind]
-        return CutlineError(
-            f"Item {brief(item)} gave the value {brief(value)}, but scale {self} takes {takes}."
-        )
 
 
 def checked_precision(precision: object) -> float:
@@ -205,7 +105,7 @@ class Question:
                 raise CutlineError(
                     f"{goal.name} and {extra} don't go together: the line is learned. Leave one out."
                 )
-            parsed = Scale.parse(scale)
+            parsed = parse_scale(scale)
             return cls(parsed, ((parsed.low + parsed.high) / 2,), 0.0, goal)
         if threshold is None:
             raise CutlineError(
@@ -219,7 +119,7 @@ class Question:
             raise CutlineError(
                 f"threshold must be a number or a band (low, high) with low < high, not {brief(threshold)}."
             )
-        question = cls(Scale.parse(scale), edges, finite_number("tolerance", tolerance), goal)
+        question = cls(parse_scale(scale), edges, finite_number("tolerance", tolerance), goal)
         question._check()
         return question
 
@@ -290,6 +190,15 @@ class Question:
         for edge in self.edges:
             sides += means >= edge - 4 * math.ulp(edge) - 1e-12 * size
         return np.where(np.isnan(means), NO_SIDE, sides)
+
+    def side_by_mean(self, evidence: Evidence) -> Ints:
+        """The side that the mean of each item's own values is on."""
+        return self.side_of(evidence.mean, np.sqrt(np.abs(evidence.squares) / np.maximum(evidence.n, 1)))
+
+    def is_on_edge(self, evidence: Evidence) -> Bools:
+        """Which items' values have a mean that equals an edge, to rounding."""
+        rounding = 1e-12 * abs(evidence.origin)
+        return np.asarray(np.isclose(evidence.mean[:, None], self.edges, 1e-12, rounding).any(axis=1))
 
     def is_wrong(self, sides: Ints, true_means: Floats) -> Bools:
         """Score sides against the truth. Giving no side is wrong."""

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cutline.arrays import Ints
 from cutline.errors import whole_number
-from cutline.question import Ints
 
 # SplitMix64's increment and multipliers (Steele, Lea and Flood 2014).
 STRIDE = np.uint64(0x9E3779B97F4A7C15)

@@ -5,7 +5,7 @@ import pytest
 
 from cutline import CutlineError, CutlineWarning
 from cutline.files import Columns, read_items, read_log
-from cutline.question import Scale
+from cutline.scales import parse_scale
 
 NAMED = Columns(features=("size", "topic"), cost="seconds")
 HEADER = "item;size;topic;seconds;value\n"
@@ -28,11 +28,11 @@ def test_a_feature_is_numbers_or_else_text(saved):
 
 
 def test_a_log_gives_each_item_its_feature_and_its_mean_cost(saved):
-    log = read_log(saved("a;;x;1;1\nb;2;y;;0\na;3;x;2;0\n"), Scale.parse("binary"), NAMED)
+    log = read_log(saved("a;;x;1;1\nb;2;y;;0\na;3;x;2;0\n"), parse_scale("binary"), NAMED)
     np.testing.assert_equal(log.features["size"], [3, 2])
     np.testing.assert_equal(log.costs, [1.5, np.nan])
     with pytest.raises(CutlineError, match="line 3: topic is 'y' for 'a', but 'x' at line 2"):
-        read_log(saved("a;1;x;1;1\na;1;y;1;1\n"), Scale.parse("binary"), NAMED)
+        read_log(saved("a;1;x;1;1\na;1;y;1;1\n"), parse_scale("binary"), NAMED)
 
 
 @pytest.mark.parametrize(

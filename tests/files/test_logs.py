@@ -10,7 +10,7 @@ from cutline import CutlineError, CutlineWarning
 from cutline.files import Columns, read_items, read_log, read_table
 from cutline.files.formats import junit
 from cutline.files.table import Condition
-from cutline.question import Scale
+from cutline.scales import parse_scale
 
 LOGS = Path(__file__).with_name("logs")
 SAMPLES = next(LOGS.glob("samples_*"))
@@ -20,7 +20,7 @@ def values(path, scale="binary", where=None, **columns):
     conditions = tuple(Condition(*pair) for pair in (where or {}).items())
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Left out")
-        log = read_log(path, Scale.parse(scale), Columns(where=conditions, **columns))
+        log = read_log(path, parse_scale(scale), Columns(where=conditions, **columns))
     return {item: log.values[log.positions == k].tolist() for k, item in enumerate(log.items)}
 
 

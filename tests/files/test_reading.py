@@ -12,7 +12,7 @@ import pytest
 
 from cutline import CutlineError, CutlineWarning
 from cutline.files import Columns, read_items, read_log, read_table
-from cutline.question import Scale
+from cutline.scales import parse_scale
 
 CLEAN = "item,value\ncafé,4.5\nnaïve,2\ncafé,1.25\n"
 ROWS = [("café", 4.5, 1), ("naïve", 2, 1), ("café", 1.25, 1)]
@@ -29,7 +29,7 @@ def saved(tmp_path):
 
 
 def rows(path, scale="1..5", **columns):
-    log = read_log(path, Scale.parse(scale), Columns(**columns))
+    log = read_log(path, parse_scale(scale), Columns(**columns))
     return list(zip([log.items[k] for k in log.positions], log.values, log.counts, strict=True))
 
 
@@ -202,7 +202,7 @@ def test_two_ids_never_join_into_one(saved):
 def test_the_test_suite_log_is_read_as_published(real_logs):
     path = real_logs / "test_suite.csv"
     columns = Columns(item=("Project", "Test"), yes="NumFailingRuns", no="NumPassingRuns")
-    log, frame = read_log(path, Scale.parse("binary"), columns), pd.read_csv(path)
+    log, frame = read_log(path, parse_scale("binary"), columns), pd.read_csv(path)
     assert log.items == list(frame.Project + "/" + frame.Test)
     assert log.counts[log.values == 1].sum() == frame.NumFailingRuns.sum()
     assert log.counts[log.values == 0].sum() == frame.NumPassingRuns.sum()

@@ -7,22 +7,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, optimize, stats
 
-from cutline.guarantees.evalues import Sample, log_e_above, log_e_ceiling, lower_bound
-from cutline.question import Scale
-from cutline.values.evidence import Evidence
+from cutline.scales import parse_scale
+from cutline.scales.evidence import Evidence
 
 LEVEL = math.log(40)
-SCALES = {"binary": Scale.parse("binary"), "range": Scale.parse((0, 1)), "real": Scale.parse("real")}
+SCALES = {"binary": parse_scale("binary"), "range": parse_scale((0, 1)), "real": parse_scale("real")}
 
 
 def sample(kind, values, out=0, mirrored=False):
     values = np.asarray(values, float)
     evidence = Evidence(np.array([len(values)]), np.array([values.sum()]), np.array([values @ values]))
-    return Sample.of(SCALES[kind], evidence, out, mirrored=mirrored)
+    return SCALES[kind].sample(evidence, out, mirrored=mirrored)
 
 
 def log_e(kind, values, line, **options):
-    return log_e_above(sample(kind, values, **options), np.array(line))[0]
+    return SCALES[kind].log_e(sample(kind, values, **options), np.array(line))[0]
 
 
 def averaged_likelihood_ratio(values, line):
@@ -98,7 +97,7 @@ def test_the_bound_is_where_the_e_value_reaches_the_level_or_a_hair_wider(kind, 
     values = values.round() if kind == "binary" else values
     start = -100 if kind == "real" else 1e-4
     root = optimize.brentq(lambda line: log_e(kind, values, line) - level, start, values.mean())
-    wider = (root - lower_bound(sample(kind, values), level)[0]) / (values.mean() - root)
+    wider = (root - SCALES[kind].lower_bound(sample(kind, values), level)[0]) / (values.mean() - root)
     assert -1e-6 < wider < (2e-4 if level == LEVEL else 3e-3)
 
 
@@ -107,7 +106,7 @@ def test_the_bound_is_where_the_e_value_reaches_the_level_or_a_hair_wider(kind, 
     [("binary", [], 0), ("binary", [0] * 9, 0), ("real", [], -math.inf), ("real", [1, 2, 3], -math.inf)],
 )
 def test_too_little_evidence_leaves_the_end_of_the_scale(kind, values, end):
-    assert lower_bound(sample(kind, values), LEVEL)[0] == end
+    assert SCALES[kind].lower_bound(sample(kind, values), LEVEL)[0] == end
 
 
 @given(
@@ -119,8 +118,8 @@ def test_too_little_evidence_leaves_the_end_of_the_scale(kind, values, end):
 def test_the_ceiling_is_never_under_the_e_value_and_is_close_where_that_is_large(kind, values, copies, line):
     values = np.tile(values, copies) / 20
     one = sample(kind, values.round() if kind == "binary" else values)
-    exact = log_e_above(one, np.array(line))[0]
-    ceiling = log_e_ceiling(kind, int(one.n[0]), one.mean[0], one.scatter[0], line)
+    exact = SCALES[kind].log_e(one, np.array(line))[0]
+    ceiling = SCALES[kind].log_e_ceiling(int(one.n[0]), one.mean[0], one.scatter[0], line)
     assert ceiling >= exact - 1e-6 * max(1, abs(ceiling))
     if exact > LEVEL:
         assert ceiling == pytest.approx(exact, abs=0.05, rel=1e-3)

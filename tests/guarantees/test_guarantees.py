@@ -10,7 +10,7 @@ from scipy import stats
 from cutline import Study
 from cutline.guarantees.intervals import Bounds, Guarantee, Proof
 from cutline.question import NO_SIDE, Question
-from cutline.values.evidence import Evidence, distinct
+from cutline.scales.evidence import Evidence, distinct
 
 ALPHA, HAIR, LOOKS = 0.1, 1e-6, 250
 
@@ -66,7 +66,7 @@ def cutline_method(question, evidence):
 
 def repeated_z_test(question, evidence):
     """Two-sided, and from 30 values on. With 1/p in the place of an e-value, e-BH is the usual BH."""
-    side = evidence.side_by_mean(question)
+    side = question.side_by_mean(evidence)
     low, high = np.array(question.right_for)[side].T
     error = np.sqrt(evidence.scatter / np.maximum(evidence.n - 1, 1) / evidence.n) + 1e-12
     log_p = math.log(2) + stats.norm.logsf(np.minimum(evidence.mean - low, high - evidence.mean) / error)

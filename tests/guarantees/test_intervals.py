@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from cutline import CutlineError
 from cutline.guarantees.intervals import Bounds, Guarantee
 from cutline.question import NO_SIDE, Question
-from cutline.values.evidence import Evidence
+from cutline.scales.evidence import Evidence
 
 BINARY, REAL = Question.parse(0.5), Question.parse(0, "real")
 e_values = st.lists(st.sampled_from([0, 3, 21, 26, 33, 41, 55, 70, 101, 161, 1e9]), min_size=1, max_size=8)

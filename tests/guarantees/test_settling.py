@@ -4,7 +4,7 @@ import pytest
 from cutline.guarantees.intervals import Bounds, Guarantee
 from cutline.guarantees.settling import SettledTracker
 from cutline.question import Question
-from cutline.values.evidence import Evidence
+from cutline.scales.evidence import Evidence
 
 ITEMS = 12
 
@@ -23,7 +23,7 @@ ITEMS = 12
 )
 def test_the_tracker_agrees_with_a_full_recomputation_at_every_step(question, strict):
     random, guarantee = np.random.default_rng(1), Guarantee(0.9, strict)
-    origin = 0.0 if question.scale.kind == "binary" else 1.0
+    origin = 0.0 if question.scale.is_yes_no else 1.0
     chances = np.linspace(0.03, 0.97, ITEMS)
     n, total, squares = np.zeros(ITEMS, np.int64), np.zeros(ITEMS), np.zeros(ITEMS)
     evidence = Evidence(n, total, squares, origin)

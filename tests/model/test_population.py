@@ -4,7 +4,7 @@ from scipy import stats
 
 from cutline.model.population import fit_population
 from cutline.question import Question
-from cutline.values.evidence import Evidence
+from cutline.scales.evidence import Evidence
 
 
 def evidence_of(values):

@@ -7,8 +7,9 @@ from cutline.model import regression
 from cutline.model.belief import fit_belief
 from cutline.model.inputs import inputs_from
 from cutline.model.noise import Noise
-from cutline.question import Question, Units
-from cutline.values.evidence import Evidence
+from cutline.question import Question
+from cutline.scales import Units
+from cutline.scales.evidence import Evidence
 
 
 @pytest.mark.parametrize(

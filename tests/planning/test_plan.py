@@ -10,8 +10,8 @@ from cutline.model.population import fit_population
 from cutline.planning.plan import plan
 from cutline.planning.plan.populations import Assumed, Piloted
 from cutline.question import Question
+from cutline.scales.evidence import Evidence
 from cutline.simulation.values import bernoulli
-from cutline.values.evidence import Evidence
 
 
 def pilot(tmp_path, values):

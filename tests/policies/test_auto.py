@@ -13,7 +13,7 @@ from cutline.policies.base import Problem
 from cutline.policies.fits import Fit, Request
 from cutline.policies.planning import plan, refit
 from cutline.question import Question
-from cutline.values.evidence import Evidence
+from cutline.scales.evidence import Evidence
 
 NOTHING = Evidence(np.zeros(5, np.int64), np.zeros(5), np.zeros(5))
 

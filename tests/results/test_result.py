@@ -12,7 +12,7 @@ from cutline.items import Items
 from cutline.question import Question
 from cutline.results.result import Result
 from cutline.results.verdicts import Spending
-from cutline.values.evidence import Evidence
+from cutline.scales.evidence import Evidence
 
 
 def result_of(values, **options):

@@ -12,8 +12,8 @@ from cutline.cli._options import item_costs, number
 from cutline.errors import CutlineError
 
 if TYPE_CHECKING:
+    from cutline.arrays import Floats
     from cutline.items import ItemId
-    from cutline.question import Floats
     from cutline.simulation.pricing import Pricing
 
 Means = Annotated[str | None, typer.Option(metavar="X,Y,…", help="The items' true means.")]

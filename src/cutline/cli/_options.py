@@ -16,7 +16,7 @@ from cutline.errors import CutlineError, brief, whole_number
 from cutline.wording import split_currency
 
 if TYPE_CHECKING:
-    from cutline.question import Floats
+    from cutline.arrays import Floats
 
 Command: TypeAlias = Callable[..., None]
 

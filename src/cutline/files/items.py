@@ -9,6 +9,7 @@ from itertools import count
 
 import numpy as np
 
+from cutline.arrays import Floats, Ints
 from cutline.errors import CutlineError, brief, warn
 from cutline.files.cells import heading_key
 from cutline.files.columns import Columns, IdReader
@@ -18,7 +19,7 @@ from cutline.files.reading import FilePath, read_table
 from cutline.files.table import Chunk, Table
 from cutline.files.values import BoundedReader, cost_reader
 from cutline.items import MOST_ITEMS, Column
-from cutline.question import LARGEST_VALUE, Floats, Ints
+from cutline.scales import LARGEST_VALUE
 from cutline.wording import listed
 
 

@@ -10,6 +10,7 @@ from itertools import compress, count
 
 import numpy as np
 
+from cutline.arrays import Floats, Ints
 from cutline.errors import CutlineError, brief, warn
 from cutline.files.cells import heading_key
 from cutline.files.columns import Columns, IdReader
@@ -19,7 +20,7 @@ from cutline.files.reading import FilePath, read_table
 from cutline.files.table import Chunk, Table
 from cutline.files.values import cost_reader, feature_column
 from cutline.items import MOST_ITEMS, Column
-from cutline.question import Floats, Ints, Scale
+from cutline.scales import Scale
 
 
 @dataclass(frozen=True)

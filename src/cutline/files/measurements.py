@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cutline.arrays import Floats, Ints
 from cutline.errors import CutlineError, brief, warn
 from cutline.files.cells import heading_key
 from cutline.files.columns import Columns, IdReader
@@ -15,7 +16,7 @@ from cutline.files.fingerprint import FingerprintMaker
 from cutline.files.limits import MOST_RESULTS, past_limit
 from cutline.files.table import Chunk, Condition, Table
 from cutline.files.values import EMPTY, CountReader, ValueReader, cost_reader
-from cutline.question import Floats, Ints, Scale
+from cutline.scales import Scale
 from cutline.storage.tickets import LONGEST_NOTE
 from cutline.wording import listed
 

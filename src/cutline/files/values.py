@@ -10,12 +10,13 @@ from decimal import Decimal
 
 import numpy as np
 
+from cutline.arrays import Floats
 from cutline.errors import CutlineError, brief, warn
 from cutline.files.cells import heading_key
 from cutline.files.columns import Meaning
 from cutline.files.table import Chunk, Table
 from cutline.items import Column
-from cutline.question import LARGEST_VALUE, Floats, Scale
+from cutline.scales import LARGEST_VALUE, Scale
 from cutline.wording import split_currency
 
 _YES_NO: dict[str, Meaning] = {
@@ -127,11 +128,9 @@ class ValueReader(NumberReader):
         doubtful = text.endswith("%") and scale.bounded and scale.high > 1
         if not doubtful and (number := self._number(line, text)) is not None:
             return number
-        takes = {
-            "binary": "0 or 1, yes or no, true or false, pass or fail",
-            "range": f"plain numbers from {scale.low:.15g} to {scale.high:.15g}",
-            "real": "finite numbers",
-        }[scale.kind]
+        takes = (
+            "0 or 1, yes or no, true or false, pass or fail" if scale.is_yes_no else f"plain {scale.takes}"
+        )
         raise CutlineError(
             f"{self.table.where(line)}: {brief(item)} has the value {brief(text)}, but scale {scale} takes "
             f"{takes}. Correct it, or say what it means with --label WORD=NUMBER, WORD=empty or WORD=failed."

@@ -26,7 +26,7 @@ from cutline.errors import CutlineError
 from cutline.files import parquet, xlsx
 from cutline.files.cells import escaped
 from cutline.files.reading import FilePath
-from cutline.question import Scale
+from cutline.scales import Scale
 
 # Some of a table's rows, as a list for each column.
 Chunks: TypeAlias = Iterable[list[list[Any]]]

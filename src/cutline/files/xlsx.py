@@ -17,7 +17,7 @@ from cutline.errors import CutlineError, brief, import_extra
 from cutline.files.cells import unescaped
 from cutline.files.limits import LARGEST_WORKBOOK, MOST_SHEET_CELLS, past_limit
 from cutline.files.table import Rows, Table, find_header, text_rows
-from cutline.question import Scale
+from cutline.scales import Scale
 
 _Chunks: TypeAlias = Iterable[list[list[Any]]]
 
@@ -137,7 +137,7 @@ def _choices(scale: Scale) -> dict[str, Any]:
     low, high = scale.low, scale.high
     rule: dict[str, Any] = {"validate": "decimal", "criteria": "between", "minimum": low, "maximum": high}
     wanted = f"a number from {low:.15g} to {high:.15g}"
-    if scale.kind == "binary":
+    if scale.is_yes_no:
         rule, wanted = {"validate": "list", "source": ["yes", "no"]}, "yes or no"
     elif low % 1 == high % 1 == 0 and 1 < high - low <= 10:
         rule = {"validate": "list", "source": list(range(int(low), int(high) + 1))}

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cutline.arrays import Bools, Floats, Ints
 from cutline.errors import CutlineError, brief, finite_number
-from cutline.guarantees.evalues import Sample, log_e_above, lower_bound
-from cutline.question import NO_SIDE, Bools, Floats, Ints, Question
-from cutline.values.evidence import Evidence, distinct
+from cutline.question import NO_SIDE, Question
+from cutline.scales.evidence import Evidence, distinct
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,7 @@ class Guarantee:
 
     def log_e_alone(self, question: Question, items: int) -> float:
         """The log e-value that settles a verdict on its own. With r settled together, 1/r of it does."""
-        alpha = 1 - self.confidence
-        return math.log(items / (alpha if question.scale.bounded else _scale_free_alpha(alpha)))
+        return math.log(items / question.scale.usable_alpha(1 - self.confidence))
 
     def ranks_needed(self, question: Question, log_e: Floats, items: int) -> Ints:
         """In e-BH, how many verdicts must be settled together for each of these to be among them.
@@ -55,15 +54,6 @@ class Guarantee:
     def settled(self, question: Question, log_e: Floats) -> Bools:
         needed = self.ranks_needed(question, log_e, len(log_e))
         return needed <= (1 if self.strict else largest_rank(surplus(needed)))
-
-
-@functools.cache
-def _scale_free_alpha(alpha: float) -> float:
-    """Solve α′·(1 − ln α′) = α. The t mixture is not quite an e-value at stops that see the scale."""
-    smaller = alpha
-    for _ in range(40):
-        smaller = alpha / (1 - math.log(smaller))
-    return smaller
 
 
 def surplus(needed: Ints) -> Ints:
@@ -96,7 +86,7 @@ class Bounds:
     def __init__(self, question: Question, guarantee: Guarantee, evidence: Evidence, out: Ints | int) -> None:
         self._question, self._evidence, self._level = question, evidence, guarantee.log_level
         scale = question.scale
-        self._samples = [Sample.of(scale, evidence, out, mirrored=mirrored) for mirrored in (False, True)]
+        self._samples = [scale.sample(evidence, out, mirrored=mirrored) for mirrored in (False, True)]
         # For each side, the log e-values for being above its lower end, and below its upper end.
         self._log_e = np.array(
             [
@@ -111,7 +101,7 @@ class Bounds:
     def _log_e_beyond(self, line: float, mirrored: bool) -> Floats:
         if math.isinf(line):
             return np.full(len(self._evidence), np.inf)
-        return log_e_above(
+        return self._question.scale.log_e(
             self._samples[mirrored], np.asarray(self._question.scale.units(mirrored).working(line))
         )
 
@@ -125,7 +115,7 @@ class Bounds:
         log_e = self._log_e.min(axis=1)
         columns = np.arange(log_e.shape[1])
         # Inside a tolerance two sides can both be shown right; then the mean decides.
-        by_mean = self._evidence.side_by_mean(self._question)
+        by_mean = self._question.side_by_mean(self._evidence)
         side = np.where(log_e[by_mean, columns] >= self._level, by_mean, log_e.argmax(axis=0))
         best = log_e[side, columns]
         shown = best >= self._level
@@ -138,7 +128,7 @@ class Bounds:
 
     def _end(self, mirrored: bool) -> Floats:
         end: Floats = self._question.scale.units(mirrored).original(
-            lower_bound(self._samples[mirrored], self._level)
+            self._question.scale.lower_bound(self._samples[mirrored], self._level)
         )
         # The root is approximate, so make it agree exactly with the tests at the lines themselves.
         sign = -1.0 if mirrored else 1.0

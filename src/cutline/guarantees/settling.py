@@ -8,17 +8,20 @@ from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
-from cutline.guarantees.evalues import log_e_ceiling
+from cutline.arrays import Ints
 from cutline.guarantees.intervals import Bounds, Guarantee, largest_rank, side_penalties, surplus
-from cutline.question import Ints, Question
-from cutline.values.evidence import Evidence, scatter_of
+from cutline.question import Question
+from cutline.scales.evidence import Evidence, scatter_of
 
 _ROUNDING = 0.01
 
 
 def quick_log_e(question: Question, origin: float, *, tight: bool) -> Callable[[int, float, float], float]:
     """From one item's sums to a ceiling on its log e-value. A `tight` one is all but the value itself."""
-    kind, units = question.scale.kind, [question.scale.units(mirrored) for mirrored in (False, True)]
+    ceiling, units = (
+        question.scale.log_e_ceiling,
+        [question.scale.units(mirrored) for mirrored in (False, True)],
+    )
     # For each side, the lines that an item must be shown beyond, and whether they are mirrored.
     sides = [
         [(units[mirrored].working(end), mirrored) for mirrored, end in enumerate(ends) if math.isfinite(end)]
@@ -29,14 +32,9 @@ def quick_log_e(question: Question, origin: float, *, tight: bool) -> Callable[[
     def log_e(n: int, total: float, squares: float) -> float:
         means = [each.working((origin * n + total) / n) for each in units]
         scatter = scatter_of(n, total, squares) / units[0].span ** 2
-        count = 1 if kind == "real" and not scatter else n
         return float(
             max(
-                min(
-                    log_e_ceiling(kind, count, means[mirrored], scatter, line, tight)
-                    for line, mirrored in lines
-                )
-                - penalty
+                min(ceiling(n, means[mirrored], scatter, line, tight) for line, mirrored in lines) - penalty
                 for lines, penalty in zip(sides, penalties, strict=True)
             )
         )

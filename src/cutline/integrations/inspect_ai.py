@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cutline.errors import CutlineError, brief, import_extra, warn
 from cutline.policies.catalogue import DEFAULT_POLICY, PolicySpec
-from cutline.question import ScaleSpec, ThresholdSpec
+from cutline.question import ThresholdSpec
+from cutline.scales import ScaleSpec
 from cutline.study import Measurement, Study, core_of, writes
 
 import_extra("inspect_ai", "inspect", "cutline.integrations.inspect_ai")

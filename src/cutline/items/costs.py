@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from cutline.arrays import Floats
 from cutline.errors import CutlineError, brief, finite_or_none
 from cutline.items.table import ItemId
-from cutline.question import Floats
 
 COST = "cost"
 LEAST_COST, MOST_COST = 1e-12, 1e15

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cutline.arrays import Floats
 from cutline.errors import CutlineError, brief, warn
 from cutline.items.table import Column, ItemId, Items
-from cutline.question import LARGEST_VALUE, Floats
+from cutline.scales import LARGEST_VALUE
 
 MOST_FEATURES = 1024
 # An earlier study's posterior for an item is kept as its quantiles at these normal scores.

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from cutline.arrays import Ints
 from cutline.errors import CutlineError
 from cutline.files import Answers, Columns, stream_answers
 from cutline.files.fingerprint import FingerprintMaker
@@ -19,7 +20,6 @@ from cutline.files.limits import MOST_RESULTS, past_limit
 from cutline.files.measurements import SameSettings
 from cutline.files.table import Table
 from cutline.labelling.ids import ItemFinder
-from cutline.question import Ints
 from cutline.storage.tickets import Answer, Record, Value
 from cutline.study.answers import checked_rater, read_value
 from cutline.study.core import Core

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from cutline.question import Bools, Ints
+from cutline.arrays import Bools, Ints
 from cutline.randomness import branch, scramble
 
 Keys: TypeAlias = NDArray[np.int64]

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from cutline.arrays import Ints
 from cutline.errors import CutlineError, brief
 from cutline.files import Columns, check_writable, print_columns, write_columns, xlsx
 from cutline.files.cells import heading_key
@@ -19,7 +20,6 @@ from cutline.files.reading import read_tables
 from cutline.files.writing import write_workbook
 from cutline.labelling.answers import gather_answers
 from cutline.labelling.items import feature_names
-from cutline.question import Ints
 from cutline.randomness import STRIDE, scramble
 from cutline.storage.tickets import Record
 from cutline.study import Study, core_of, reads

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cutline.arrays import Ints
 from cutline.errors import CutlineError, brief
 from cutline.labelling.answers import FileAnswers
 from cutline.labelling.ids import same_to_a_spreadsheet
 from cutline.labelling.multisets import Keys, all_but, keys_of, pair_up
 from cutline.labelling.versions import AT_A_TIME, Mode, NewFile, ToldFile, file_number, told_files
-from cutline.question import Ints
 from cutline.storage.tickets import ANSWERED, Answer, Record
 from cutline.study.answers import value_text
 from cutline.study.core import Core

@@ -14,10 +14,10 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from cutline.arrays import Floats, Ints
 from cutline.errors import CutlineError, brief
 from cutline.files.fingerprint import Difference, Fingerprint, difference
 from cutline.labelling.multisets import Keys, equal, keys_of, shared, within, without
-from cutline.question import Floats, Ints
 from cutline.storage.tickets import Record
 from cutline.study.core import Core
 

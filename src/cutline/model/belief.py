@@ -16,6 +16,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from cutline.arrays import Floats, Ints
 from cutline.items import Items
 from cutline.items.features import has_features
 from cutline.model.inputs import earlier_doubts, earlier_quantiles, inputs_of
@@ -23,8 +24,8 @@ from cutline.model.noise import Noise
 from cutline.model.population import DETAIL, Population, Posterior, fit_population
 from cutline.model.regression import predict
 from cutline.model.strata import fit_strata
-from cutline.question import Floats, Ints, Question
-from cutline.values.evidence import Evidence, distinct
+from cutline.question import Question
+from cutline.scales.evidence import Evidence, distinct
 
 # Planning costs time for each stratum. A result can afford finer ones.
 STRATA_FOR_PLANS, STRATA_FOR_RESULTS = 16, 64

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cutline.arrays import Ints
 from cutline.model.belief import Belief
 from cutline.model.moves import moves
 from cutline.model.population import fit_population
-from cutline.question import Ints, Question
-from cutline.values.evidence import Evidence, lacks_repeats
+from cutline.question import Question
+from cutline.scales.evidence import Evidence, lacks_repeats
 
 _REPEATS_TO_SUSPECT_A_CACHE = 10
 _ITEMS_TO_JUDGE = 10

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from cutline.arrays import Floats, Ints
 from cutline.model.population import Posterior
-from cutline.question import Floats, Ints, Question
-from cutline.values.evidence import Evidence
+from cutline.question import Question
+from cutline.scales.evidence import Evidence
 
 # A mean exactly on the line counts as above it, and keeps that side unless another is this much likelier.
 # Without a margin, 5 passes of 10 would be called above or below by tiny changes in the fitted prior.
@@ -15,8 +16,8 @@ _TOSS_UP = 0.1
 
 def likeliest_side(question: Question, evidence: Evidence, posterior: Posterior) -> Ints:
     """The side most likely to be right. In a tie, the side of the item's own mean stands."""
-    by_mean, right = evidence.side_by_mean(question), posterior.right
-    margin = np.where(evidence.is_on_edge(question), _TOSS_UP, 1e-9)
+    by_mean, right = question.side_by_mean(evidence), posterior.right
+    margin = np.where(question.is_on_edge(evidence), _TOSS_UP, 1e-9)
     as_good = right[np.arange(len(by_mean)), by_mean] >= right.max(axis=1) - margin
     return np.where(as_good & (evidence.n > 0), by_mean, right.argmax(axis=1))
 

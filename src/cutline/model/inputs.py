@@ -11,10 +11,11 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from cutline.arrays import Floats, Ints
 from cutline.items import Column, Items
 from cutline.items.features import earlier_of, features_of, given_name
 from cutline.model.noise import Noise
-from cutline.question import Floats, Ints, Scale
+from cutline.scales import Scale
 
 Rows: TypeAlias = Ints | slice
 Matrix: TypeAlias = NDArray[np.floating[Any]]

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cutline.question import Floats
+from cutline.arrays import Floats
 
 # A change of a thousandth in a weight is far below its sampling error.
 _TOLERANCE = 1e-3

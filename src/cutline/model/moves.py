@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cutline.arrays import Floats, Ints
 from cutline.model.belief import Belief
 from cutline.model.inputs import sample_of
 from cutline.model.population import Population
 from cutline.model.strata import mixture_shares
-from cutline.question import Floats, Ints
-from cutline.values.evidence import Evidence, distinct
+from cutline.scales.evidence import Evidence, distinct
 
 # As natural parameters, in standard deviations of one value.
 _STEPS = (0.4, 1.2, 3.6)

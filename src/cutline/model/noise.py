@@ -16,8 +16,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline.question import Floats, Question, Units
-from cutline.values.evidence import Evidence
+from cutline.arrays import Floats
+from cutline.question import Question
+from cutline.scales import Units
+from cutline.scales.evidence import Evidence
 
 # An item's own variance is shrunk toward the pooled one by at most this many pseudo-observations.
 _MOST_SHRINKAGE, _LEAST_SHRINKAGE = 20.0, 3.0
@@ -139,7 +141,7 @@ def fit_noise(question: Question, evidence: Evidence) -> Noise:
     scale, edge = question.scale, question.edges[0]
     if scale.bounded:
         noise = Noise(True, scale.units(), 1.0, math.inf)
-        if scale.kind == "binary" or not len(evidence):
+        if scale.is_yes_no or not len(evidence):
             return noise
         usual = _without_wild(noise, evidence)
         dispersion, _ = _pooled(noise, edge, usual)

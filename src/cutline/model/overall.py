@@ -18,12 +18,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cutline.arrays import Floats
 from cutline.model.belief import Belief
 from cutline.model.estimates import Estimate, Whole
 from cutline.model.mixture import mixture_weights
 from cutline.model.population import Population, States, binned
-from cutline.question import Floats
-from cutline.values.evidence import Evidence
+from cutline.scales.evidence import Evidence
 
 # The prior spread of a tilt: by a bump, and by a shift of one standard deviation of the population.
 _BUMP, _SHIFT = 1.0, 1.0
@@ -66,7 +66,7 @@ def whole_set(belief: Belief, evidence: Evidence, confidence: float) -> Whole:
     variance[0] *= _MISFIT**2 if scale.bounded else 1.0
     span, level = belief.noise.units.span, (1 + confidence) / 2
     # Except for yes/no values, the noise is estimated too.
-    freedom = math.inf if scale.kind == "binary" else evidence.n.sum() - 1
+    freedom = math.inf if scale.is_yes_no else evidence.n.sum() - 1
     mean = float(posterior.mean.mean() + shift[0] * span / items)
     reach = float(stdtrit(freedom, level) * math.sqrt(variance[0]) * span / items) if freedom else math.inf
     mean, low, high = (

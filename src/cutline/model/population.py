@@ -18,11 +18,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cutline.arrays import Floats, Ints
 from cutline.model.noise import Noise, fit_noise
 from cutline.model.shapes import average_shape
 from cutline.model.spline import fit_log_spline
-from cutline.question import Floats, Ints, Question
-from cutline.values.evidence import Evidence, distinct
+from cutline.question import Question
+from cutline.scales.evidence import Evidence, distinct
 
 # Cells grow by a tenth each, away from the nearest line, so that any posterior near a line spans several.
 _FINEST, _GROWTH, _MOST_CELLS = 0.01, 0.1, 90
@@ -139,9 +140,9 @@ def _allow_for_constants(question: Question, evidence: Evidence, posterior: Post
     A judge who always says 4 has a mean of exactly 4, which counts as above a line of 4. A smooth population
     would give that even odds. The point mass gets at least enough weight to make "above" the likeliest side.
     """
-    at = np.flatnonzero(evidence.is_tied & evidence.is_on_edge(question))
+    at = np.flatnonzero(evidence.is_tied & question.is_on_edge(evidence))
     tied, right = evidence.take(at), posterior.right[at]
-    side = tied.side_by_mean(question)
+    side = question.side_by_mean(tied)
     rest = np.minimum(0.5 / np.maximum(1 - right[np.arange(len(at)), side], 0.5), 1.0)
     rest *= 1 - 1 / (1 + _ODDS_OF_VARYING * _SAME_VALUE**tied.n)
     sides = np.arange(right.shape[1])

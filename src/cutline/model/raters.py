@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from cutline.question import Floats, Ints, Question
-from cutline.values.evidence import Evidence
+from cutline.arrays import Floats, Ints
+from cutline.question import Question
+from cutline.scales.evidence import Evidence
 
 # A rater is suspect if it is this likely that their skill is under that.
 _SURE, _LOW_SKILL = 0.9, 0.35
@@ -48,7 +49,7 @@ class Ratings:
 def rater_rows(question: Question, ratings: Ratings) -> list[dict[str, Any]]:
     """A row for each rater. What needs a second rater on some of their items is None without one."""
     once, count = ratings.once, len(ratings.names)
-    binary = question.scale.kind == "binary"
+    binary = question.scale.is_yes_no
     yes = once.values if binary else (once.values >= question.edges[0]).astype(float)
     others = np.bincount(once.positions)[once.positions] - 1
     shared = others > 0

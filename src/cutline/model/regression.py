@@ -18,11 +18,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cutline.arrays import Floats, Ints
 from cutline.model.inputs import Inputs, Matrix, Rows, Term, sample_of
 from cutline.model.noise import Noise
 from cutline.model.surface import KERNELS, Surface
-from cutline.question import Floats, Ints
-from cutline.values.evidence import Evidence
+from cutline.scales.evidence import Evidence
 
 _ADDITIVE_PASSES, _SURFACE_PASSES, _GROUP_PASSES = 4, 6, 3
 _DAMPING = 0.8

@@ -14,7 +14,7 @@ import functools
 
 import numpy as np
 
-from cutline.question import Floats
+from cutline.arrays import Floats
 
 # ln a and ln b have a correlated normal prior about Jeffreys' ½. Two deviations reach from 0.025 to 10.
 _JEFFREYS, _DEVIATION, _CORRELATION = 0.5, 1.5, 0.5

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cutline.question import Floats, Ints
+from cutline.arrays import Floats, Ints
 
 # Keeps the log-density near the default's where the data say nothing.
 _RIDGE = 0.01

@@ -13,11 +13,11 @@ import math
 
 import numpy as np
 
+from cutline.arrays import Floats, Ints
 from cutline.items.features import SCORES
 from cutline.model.population import Population, States, bent
 from cutline.model.regression import Prediction
-from cutline.question import Floats, Ints
-from cutline.values.evidence import Evidence
+from cutline.scales.evidence import Evidence
 
 _WIDTHS = (0.5, 1.0, 2.5)
 # How many items are imagined, before any is seen, of each kind that the predictions miss by far.

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from cutline.arrays import Floats
 from cutline.model.inputs import Inputs, Matrix, Rows, Term, sample_of
-from cutline.question import Floats
 
 # A broad kernel and a fine one: their centres, their width in gaps between those, its limit in standard
 # deviations of the items, and their bands of functions. The data choose how much each band counts.

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cutline.arrays import Bools, Floats, Ints
 from cutline.items import Items
 from cutline.model.belief import STRATA_FOR_PLANS, Belief, fit_belief
-from cutline.question import NO_SIDE, Bools, Floats, Goal, Ints, Question
+from cutline.question import NO_SIDE, Goal, Question
 from cutline.randomness import tie_order
-from cutline.values.evidence import Evidence, distinct
+from cutline.scales.evidence import Evidence, distinct
 
 _CHUNK = 4096
 # A bounded scale's line keeps this share of it from the ends, where many items may tie.
@@ -48,7 +49,7 @@ def margin_for_plans(question: Question, evidence: Evidence) -> float:
 
     A line nearer to an end would spend the budget on ranking items that tie there, and leave others unseen.
     """
-    if not question.goal.ranks or question.scale.kind != "binary":
+    if not question.goal.ranks or not question.scale.is_yes_no:
         return _MARGIN
     wanted = min(question.goal.size, len(evidence) - question.goal.size)
     return min(max(wanted / max(float(evidence.n.sum()), 1), _MARGIN), _WIDEST_MARGIN)

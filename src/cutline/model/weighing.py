@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cutline.arrays import Floats
 from cutline.model.raters import Ratings
-from cutline.question import Floats
-from cutline.values.evidence import Evidence
+from cutline.scales.evidence import Evidence
 
 # Before any answer, raters are taken to be right this often. That counts as so many answers.
 _USUAL, _STRENGTH = 0.75, 4.0

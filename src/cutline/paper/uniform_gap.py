@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline.question import Floats, Ints
+from cutline.arrays import Floats, Ints
 from cutline.theory import exact_log_regret, hard_instances
 
 ITEM_COUNTS = (20, 30, 50, 75, 100, 150, 200, 300, 400, 500)

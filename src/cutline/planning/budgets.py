@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cutline.question import Floats
+from cutline.arrays import Floats
 
 
 def geometric_budgets(lowest: float, highest: float, steps_to_double: int = 4) -> tuple[int, ...]:

@@ -132,7 +132,7 @@ def replay_log(
         )
         for simulation in found
     ]
-    has_limit = question.scale.kind == "binary" and not pricing.vary
+    has_limit = question.scale.is_yes_no and not pricing.vary
     limit = fewest_errors(means, question, values) if has_limit else None
     return Replay(experiment, runs, scores, limit)
 

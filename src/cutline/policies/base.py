@@ -11,28 +11,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self, TypeVar
 
+from cutline.arrays import Floats
+from cutline.compilable import compilable
 from cutline.errors import CutlineError, positive_number
 from cutline.guarantees.intervals import Guarantee
-from cutline.question import Floats, Question, Units
-from cutline.values.evidence import scatter_of
+from cutline.question import Question
+from cutline.scales import Units
+from cutline.scales.base import working
+from cutline.scales.evidence import scatter_of
+from cutline.stopping.ranker import UNMEASURED
 
-# Below every index that a formula gives, so that unmeasured items go first.
-UNMEASURED = -1e300
 DEFAULT_SIGMA = 0.5
 
 _F = TypeVar("_F", bound=Callable[..., object])
-COMPILABLE: list[Callable[..., object]] = []
-
-
-def compilable(function: _F) -> _F:
-    """Mark a helper that formulas call, so that the simulator compiles it too."""
-    COMPILABLE.append(function)
-    return function
-
-
-# Compiled code can't call a method of a tuple, but can call the function behind it.
-working = compilable(Units.working)
-compilable(scatter_of)
 
 
 def distinct_kind(policy: _F) -> _F:
@@ -75,11 +66,6 @@ class Formula(Protocol):
 
     def score(self, n: int, mean: float, variance: float, threshold: float) -> float:
         """The index; the smallest goes next."""
-
-
-class Ranker(Protocol):
-    def rank(self, n: int, total: float, squares: float, out: int, stratum: int) -> float:
-        """The index of an item of a stratum, with this evidence and `out` values not yet returned."""
 
 
 class Rule(NamedTuple):

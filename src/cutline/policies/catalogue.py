@@ -20,7 +20,8 @@ from cutline.policies.optkg import OptKG
 from cutline.policies.thompson import Thompson
 from cutline.policies.ucbe import UCBE
 from cutline.policies.uniform import Uniform
-from cutline.question import Question, Units
+from cutline.question import Question
+from cutline.scales import Units
 
 Policy: TypeAlias = Formula | Auto | Chooser
 PolicySpec: TypeAlias = str | Policy | IndexFunction | ChooseFunction

@@ -13,11 +13,15 @@ from typing import Any, NamedTuple, Protocol, TypeGuard
 import numpy as np
 from numpy.typing import NDArray
 
+from cutline.arrays import Floats, Ints
+from cutline.compilable import compilable
 from cutline.errors import CutlineError
-from cutline.policies.base import Problem, compilable, working
-from cutline.question import Floats, Ints, Question, Units
+from cutline.policies.base import Problem
+from cutline.question import Question
 from cutline.randomness import branch, item_key
-from cutline.values.evidence import scatter_of
+from cutline.scales import Units
+from cutline.scales.base import working
+from cutline.scales.evidence import scatter_of
 
 MEMORY_ROWS = 4
 

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from cutline.errors import CutlineError, brief
-from cutline.policies.base import UNMEASURED, Problem
+from cutline.policies.base import Problem
 from cutline.policies.choosing import MEMORY_ROWS, State
 from cutline.policies.copies import fresh_copy, names_a_generator
+from cutline.stopping.ranker import UNMEASURED
 
 IndexFunction: TypeAlias = Callable[[int, float, float, float], float]
 ChooseFunction: TypeAlias = Callable[[Any], Any]

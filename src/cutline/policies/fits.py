@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cutline.arrays import Ints
 from cutline.items import Items
 from cutline.items.features import has_features
 from cutline.model.belief import Belief
@@ -18,8 +19,8 @@ from cutline.model.noise import Noise
 from cutline.model.population import Population
 from cutline.policies.auto import Target, unmeasured_first
 from cutline.policies.base import Problem
-from cutline.question import Ints, Question
-from cutline.values.evidence import Evidence
+from cutline.question import Question
+from cutline.scales.evidence import Evidence
 
 # A fit lasts until the results grow by a quarter; while they are few, until they double.
 _GROWTH, _FEW = 1.25, 1000

@@ -3,8 +3,9 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+from cutline.compilable import compilable
 from cutline.errors import CutlineError, positive_number
-from cutline.policies.base import Problem, compilable, distinct_kind
+from cutline.policies.base import Problem, distinct_kind
 from cutline.policies.lsa import lsa_index
 
 

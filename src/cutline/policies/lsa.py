@@ -3,8 +3,9 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+from cutline.compilable import compilable
 from cutline.errors import positive_number
-from cutline.policies.base import DEFAULT_SIGMA, Problem, checked_sigma, compilable, distinct_kind, gap
+from cutline.policies.base import DEFAULT_SIGMA, Problem, checked_sigma, distinct_kind, gap
 
 
 @distinct_kind

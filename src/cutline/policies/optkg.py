@@ -3,8 +3,9 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+from cutline.compilable import compilable
 from cutline.errors import CutlineError, positive_number
-from cutline.policies.base import Problem, compilable, distinct_kind
+from cutline.policies.base import Problem, distinct_kind
 
 
 @distinct_kind
@@ -19,7 +20,7 @@ class OptKG(NamedTuple):
 
     def prepared(self, problem: Problem) -> OptKG:
         question = problem.question
-        if question.scale.kind != "binary":
+        if not question.scale.is_yes_no:
             raise CutlineError(f"Opt-KG takes scale 'binary' only, not {question.scale}. Use another policy.")
         if question.is_band or question.tolerance:
             raise CutlineError("Opt-KG can't honour a band or a tolerance. Use another policy, such as LSA.")

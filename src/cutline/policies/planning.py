@@ -18,18 +18,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cutline.arrays import Floats, Ints
 from cutline.items import Items
 from cutline.items.features import has_features
 from cutline.model.belief import STRATA_FOR_RESULTS, Belief, fit_belief
 from cutline.model.guesses import surest
 from cutline.model.top import fit_with_line, margin_for_plans
 from cutline.policies.auto import Auto, choose_target, cost_classes, plan_by_cost, plan_ranker, price_cap
-from cutline.policies.base import Problem, Ranker
+from cutline.policies.base import Problem
 from cutline.policies.catalogue import BY_NAME, Policy, bind
 from cutline.policies.fits import Fit, Request, checksum, due_for_target, is_round, is_stale, next_due
 from cutline.policies.uniform import Uniform
-from cutline.question import Floats, Ints, Question
-from cutline.values.evidence import Evidence
+from cutline.question import Question
+from cutline.scales.evidence import Evidence
+from cutline.stopping.ranker import Ranker
 
 # For a round of at least this share of the budget, it is worth planning for each class of costs.
 _LARGE_ROUND = 0.05

@@ -3,7 +3,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from cutline.policies.base import DEFAULT_SIGMA, Problem, checked_sigma, compilable, distinct_kind
+from cutline.compilable import compilable
+from cutline.policies.base import DEFAULT_SIGMA, Problem, checked_sigma, distinct_kind
 from cutline.policies.choosing import State, check_one_line, is_new
 from cutline.policies.kl_lsa import bernoulli_kl
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline.question import Floats
+from cutline.arrays import Floats
 
 # How many of a test's latest nights are remembered as times at which it may have changed.
 NIGHTS = 14

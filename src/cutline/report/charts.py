@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline.question import NO_SIDE, Floats, Ints, Question, Side
+from cutline.arrays import Floats, Ints
+from cutline.question import NO_SIDE, Question, Side
 from cutline.report.facts import Facts
 from cutline.results.display.ranking import Ranking
 

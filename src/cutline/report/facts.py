@@ -8,11 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
+from cutline.arrays import Bools, Floats, Ints
 from cutline.items import Items
-from cutline.question import NO_SIDE, Bools, Floats, Ints, Question, Scale
+from cutline.question import NO_SIDE, Question
 from cutline.results.changes import Changes
 from cutline.results.result import Result, analysis_of, verdicts_of
 from cutline.results.verdicts import Verdicts
+from cutline.scales import Scale
 from cutline.storage.settings import Settings
 from cutline.wording import amount_text, number_text
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from cutline.arrays import Floats
 from cutline.items.features import coordinates_of, numeric_features
-from cutline.question import Floats
 from cutline.report.charts import Stretch
 from cutline.report.facts import Facts
 from cutline.results.display.feature_map import Axis, FeatureMap

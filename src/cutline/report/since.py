@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cutline.arrays import Bools, Floats, Ints
 from cutline.items.features import earlier_of
-from cutline.question import NO_SIDE, Bools, Floats, Ints, Side
+from cutline.question import NO_SIDE, Side
 from cutline.report.facts import Facts, about
 from cutline.results.earlier import matching_positions
 from cutline.results.result import analysis_of, verdicts_of

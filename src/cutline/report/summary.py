@@ -9,7 +9,7 @@ import numpy as np
 from cutline.question import NO_SIDE, Side
 from cutline.report.facts import FEWEST_ERRORS, STATUSES, Facts, about, estimate_texts, roughly
 from cutline.results.result import analysis_of
-from cutline.values.evidence import lacks_repeats
+from cutline.scales.evidence import lacks_repeats
 from cutline.wording import amount_text, counted, share_text
 
 # Errors lean if one kind outnumbers the other by this factor, and by at least one.

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from cutline.question import Bools
+from cutline.arrays import Bools
 from cutline.report.facts import STATUSES, Facts, decimals, estimate_texts
 from cutline.report.since import Since
 from cutline.results.display.text import printable
-from cutline.values.evidence import distinct
+from cutline.scales.evidence import distinct
 from cutline.wording import amount_text, number_text, percent, share_text
 
 _MARK_LABELS = {

@@ -10,17 +10,17 @@ from pathlib import Path
 
 import numpy as np
 
+from cutline.arrays import Bools, Floats
 from cutline.errors import CutlineError
 from cutline.items.costs import typical_cost
-from cutline.policies.auto.prices import outlook, solve
-from cutline.question import Bools, Floats
 from cutline.report.facts import FEWEST_ERRORS, Facts, two_digits
 from cutline.report.page import report_html
 from cutline.results.changes import compare
 from cutline.results.result import Result, analysis_of, verdicts_of
+from cutline.scales.evidence import lacks_repeats
+from cutline.stopping.prices import outlook, solve
 from cutline.study import Study, core_of, open_without_policy, reads
 from cutline.study.billing import expected_costs
-from cutline.values.evidence import lacks_repeats
 
 _MORE_BUDGET = (0.25, 0.5, 1, 3)
 # With fewer items than this, or a smaller gain, the model can't tell what was saved.

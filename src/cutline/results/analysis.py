@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cutline.arrays import Bools, Floats, Ints
 from cutline.guarantees.intervals import Bounds, Guarantee, proved_top
 from cutline.items import ItemId, Items
 from cutline.items.costs import COST, costs_vary
@@ -25,9 +26,9 @@ from cutline.model.raters import Ratings
 from cutline.model.top import chances_of_top, fit_with_line, top_sides
 from cutline.model.weighing import weigh
 from cutline.policies.planning import uses_belief
-from cutline.question import NO_SIDE, Bools, Floats, Ints, Question
+from cutline.question import NO_SIDE, Question
 from cutline.results.verdicts import Spending, Verdicts
-from cutline.values.evidence import Evidence, distinct
+from cutline.scales.evidence import Evidence, distinct
 
 
 class Analysis:
@@ -86,13 +87,13 @@ class Analysis:
         self._right, self._mean = posterior.right[self._state_of], posterior.mean[self._state_of]
         self._above = exact.right[self._state_of, -1]
         if not by_belief:
-            return states.side_by_mean(question)
+            return question.side_by_mean(states)
         guess = likeliest_side(question, states, posterior)
         if question.is_band:
             # An interval can rule one side out without choosing between the others.
             (low, high), cuts = self._bounds.interval, np.array([-np.inf, *question.edges, np.inf])
             possible = (low < cuts[guess + 1]) & (high > cuts[guess])
-            guess = np.where(possible, guess, guess + np.sign(states.side_by_mean(question) - guess))
+            guess = np.where(possible, guess, guess + np.sign(question.side_by_mean(states) - guess))
         return guess
 
     def _set_chances(self, above: Floats) -> None:

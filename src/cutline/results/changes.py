@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from cutline.arrays import Floats
 from cutline.errors import CutlineError, brief, finite_number
 from cutline.items import ItemId
 from cutline.model.moves import moves
-from cutline.question import NO_SIDE, Floats, Side
+from cutline.question import NO_SIDE, Side
 from cutline.results.display.text import line_text, printable, text_table
 from cutline.results.earlier import belief_for, matching_positions, same_range
 from cutline.results.result import Result, UnknownItem, analysis_of, verdicts_of

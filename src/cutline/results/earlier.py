@@ -8,11 +8,12 @@ from typing import TypeAlias
 
 import numpy as np
 
+from cutline.arrays import Ints
 from cutline.errors import CutlineError, brief, warn
 from cutline.items import Column, ItemId, Items
 from cutline.items.features import SCORES, Earlier
 from cutline.model.belief import STRATA_FOR_RESULTS, Belief, fit_belief
-from cutline.question import Ints, Question
+from cutline.question import Question
 from cutline.results.analysis import Analysis
 from cutline.results.result import Result, analysis_of, verdicts_of
 

@@ -8,13 +8,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from cutline.arrays import Bools, Floats, Ints
 from cutline.errors import CutlineError, brief, whole_number
-from cutline.question import NO_SIDE, Bools, Floats, Ints, Side
+from cutline.question import NO_SIDE, Side
 from cutline.results.analysis import Analysis
 from cutline.results.changes import compare
 from cutline.results.earlier import matching_positions
 from cutline.results.result import Result, analysis_of, verdicts_of
-from cutline.values.evidence import lacks_repeats
+from cutline.scales.evidence import lacks_repeats
 from cutline.wording import expected_text, listed, percent, share_text
 
 _SIDES: tuple[Side, ...] = ("above", "within", "below")

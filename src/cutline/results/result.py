@@ -28,7 +28,7 @@ from cutline.results.display.text import (
     shortfall_warning,
 )
 from cutline.results.verdicts import FIELDS, Spending, Verdict, Verdicts
-from cutline.values.evidence import Evidence
+from cutline.scales.evidence import Evidence
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from cutline.arrays import Bools, Ints
 from cutline.items import ItemId
 from cutline.model.checks import Imported
 from cutline.model.estimates import Whole
-from cutline.question import NO_SIDE, Bools, Ints, Question, Side
+from cutline.question import NO_SIDE, Question, Side
 
 
 @dataclass(frozen=True, slots=True)

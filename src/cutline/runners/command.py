@@ -17,12 +17,12 @@ from typing import Any, NamedTuple
 
 from cutline.errors import CutlineError, brief, positive_number, warn, whole_number
 from cutline.items import ItemId
-from cutline.question import Scale
 from cutline.results.result import Result
 from cutline.runners.functions import classify
 from cutline.runners.printed import last_line, one_value, several_values
 from cutline.runners.processes import ChildProcesses
 from cutline.runners.threads import DaemonThreads
+from cutline.scales import parse_scale
 from cutline.study import Measurement, Ticket
 
 MOST_OUTPUT = 100 * 10**6
@@ -59,7 +59,7 @@ def classify_by_command(
     # The command times itself out, so that it is dead before its retry starts.
     timeout = options.pop("timeout", None)
     rules = _Rules(
-        binary=Scale.parse(options.get("scale", "binary")).kind == "binary",
+        binary=parse_scale(options.get("scale", "binary")).is_yes_no,
         samples=whole_number("samples", options.get("samples", 1)),
         timeout=math.inf if timeout is None else positive_number("timeout", timeout),
         keep_output=keep_output,

@@ -13,14 +13,16 @@ from numba.core.cgutils import alloca_once_value
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from cutline.arrays import Floats, Ints
 from cutline.errors import warn
 from cutline.policies.base import Problem
 from cutline.policies.catalogue import shown_units
 from cutline.policies.choosing import Chooser, State, StateArrays, moments, seed_generator
 from cutline.policies.copies import fresh_copy, sets_closure
 from cutline.policies.custom import CustomChooser
-from cutline.question import Floats, Ints, Question, Units
+from cutline.question import Question
 from cutline.randomness import tie_rank
+from cutline.scales import Units
 from cutline.simulation.compiling import call_at, compile_method, kernel
 from cutline.simulation.plain import RunState
 from cutline.simulation.values import Source, next_value, raise_if_stopped

@@ -23,11 +23,13 @@ from numba.core.errors import NumbaError
 from numba.extending import intrinsic, overload_method, register_jitable
 
 from cutline import randomness
+from cutline.arrays import Floats
+from cutline.compilable import COMPILABLE
 from cutline.errors import warn
-from cutline.policies.base import COMPILABLE, Formula, Rule
+from cutline.policies.base import Formula, Rule
 from cutline.policies.custom import LOWEST_INDEX, Custom
 from cutline.policies.uniform import Uniform
-from cutline.question import Floats, Units
+from cutline.scales import Units
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy"}
@@ -43,8 +45,9 @@ def _cache_folder() -> str | None:
     package = Path(__file__).parents[1]
     patterns = (
         "randomness.py",
-        "question.py",
-        "values/*.py",
+        "scales/base.py",
+        "scales/evidence.py",
+        "stopping/*.py",
         "model/noise.py",
         "policies/**/*.py",
         "simulation/*.py",

@@ -14,8 +14,9 @@ import numpy as np
 from cutline.errors import CutlineError, brief, warn, whole_number
 from cutline.policies.base import DEFAULT_SIGMA
 from cutline.policies.catalogue import DEFAULT_POLICY, PolicySpec, parse_policy, policy_name
-from cutline.question import Question, ScaleSpec, ThresholdSpec
+from cutline.question import Question, ThresholdSpec
 from cutline.randomness import checked_seed
+from cutline.scales import ScaleSpec
 from cutline.simulation.comparison import Comparison
 from cutline.simulation.items import ItemsSpec, source_for
 from cutline.simulation.outcome import Simulation

@@ -7,9 +7,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from cutline.arrays import Floats
 from cutline.errors import CutlineError, brief
 from cutline.items import MOST_ITEMS
-from cutline.question import LARGEST_VALUE, Floats, Scale
+from cutline.scales import LARGEST_VALUE, Scale
 from cutline.simulation.values import Source, bernoulli, logged, normal
 
 ItemsSpec: TypeAlias = Collection[float] | Collection[Collection[float]] | Mapping[Any, Any]
@@ -34,7 +35,7 @@ def source_for(means: ItemsSpec, sd: float | Collection[float] | None, scale: Sc
     centres = _numbers("means", entries)
     if sd is not None:
         return _normal(centres, sd, scale)
-    if scale.kind != "binary":
+    if not scale.is_yes_no:
         raise CutlineError(
             f"Means alone describe yes/no items, not values on scale {scale}. "
             "Give sd for normal items, or each item's logged values in place of its mean."

@@ -15,14 +15,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cutline.policies.base import UNMEASURED, Rule
-from cutline.question import Floats, Ints, Question
+from cutline.arrays import Floats, Ints
+from cutline.policies.base import Rule
+from cutline.question import Question
 from cutline.randomness import tie_rank
 from cutline.simulation.compiling import inlined, kernel
 from cutline.simulation.passage import ITEM, Passage, passage_for
 from cutline.simulation.plain import RunState
 from cutline.simulation.safe_ranges import round_down
 from cutline.simulation.values import Source
+from cutline.stopping.ranker import UNMEASURED
 
 # A run's first level is this quantile of the levels at which earlier runs ended.
 _FIRST_AIM = 0.15

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from cutline.arrays import Bools, Floats, Ints
 from cutline.errors import CutlineError, brief
-from cutline.question import Bools, Floats, Ints, Question
+from cutline.question import Question
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from cutline.question import Floats, Ints, Question
+from cutline.arrays import Floats, Ints
+from cutline.question import Question
 from cutline.simulation.compiling import apart, compile_method, inner
 from cutline.simulation.safe_ranges import SafeRanges, level_number, safe_range
 from cutline.simulation.values import (

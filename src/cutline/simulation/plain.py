@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cutline.policies.base import Ranker
-from cutline.question import Floats, Ints
+from cutline.arrays import Floats, Ints
 from cutline.randomness import item_keys, tie_rank
 from cutline.simulation.compiling import inner, kernel
 from cutline.simulation.values import Source, next_value, raise_if_stopped
+from cutline.stopping.ranker import Ranker
 
 
 class RunState(NamedTuple):

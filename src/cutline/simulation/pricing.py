@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cutline.arrays import Floats, Ints
 from cutline.errors import whole_number
 from cutline.items.costs import MOST_SAMPLES, checked_amount, costs_vary, typical_cost
-from cutline.policies.base import Ranker
-from cutline.question import Floats, Ints
 from cutline.simulation.compiling import inner, kernel
 from cutline.simulation.plain import RunState, measure, one_of, sift_down
 from cutline.simulation.values import Source, raise_if_stopped
+from cutline.stopping.ranker import Ranker
 from cutline.wording import amount_text
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from cutline.arrays import Floats, Ints
 from cutline.errors import CutlineError
 from cutline.guarantees.intervals import Guarantee
 from cutline.items import Column, Items
@@ -16,21 +17,22 @@ from cutline.items.costs import COST
 from cutline.items.features import FEATURE
 from cutline.model.belief import Belief
 from cutline.model.guesses import likeliest_side
-from cutline.policies.base import Formula, Problem, Ranker
+from cutline.policies.base import Formula, Problem
 from cutline.policies.catalogue import Policy, bind, policy_name
 from cutline.policies.choosing import choice_keys, is_chooser
 from cutline.policies.custom import Custom, CustomChooser
 from cutline.policies.fits import Fit, Request
 from cutline.policies.planning import plan, refit, uses_belief
-from cutline.question import NO_SIDE, Floats, Ints, Question
+from cutline.question import NO_SIDE, Question
 from cutline.results.analysis import Analysis
+from cutline.scales.evidence import Evidence, distinct
 from cutline.simulation.choosing import compiled_choice, spend_by_choice
 from cutline.simulation.compiling import c_function, compilable_formula
 from cutline.simulation.levels import ByLevel
 from cutline.simulation.plain import RunState, advance
 from cutline.simulation.pricing import PLAIN, Pricing, buy
 from cutline.simulation.values import Source
-from cutline.values.evidence import Evidence, distinct
+from cutline.stopping.ranker import Ranker
 
 WITH_FEATURES = ", with features"
 _ANY_NUMBER = 1 << 62
@@ -214,7 +216,7 @@ class _Studies:
     def sides(self) -> Ints:
         experiment, run = self._experiment, self.run
         if not experiment.needs_belief:
-            return Evidence(run.n, run.total, run.squares, run.origin).side_by_mean(experiment.question)
+            return experiment.question.side_by_mean(Evidence(run.n, run.total, run.squares, run.origin))
         question, evidence = experiment.question, self._first_run()
         beliefs = experiment.shared.beliefs if experiment.shared else {}
         if self._spent in beliefs:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cutline.question import Floats, Ints
+from cutline.arrays import Floats, Ints
 from cutline.randomness import branch
 from cutline.simulation.compiling import inner, kernel
 from cutline.simulation.words import compare_digit

@@ -12,8 +12,9 @@ from cutline.errors import CutlineError, brief, finite_number, whole_number
 from cutline.guarantees.intervals import Guarantee
 from cutline.items.costs import MOST_SAMPLES
 from cutline.policies.catalogue import DEFAULT_POLICY
-from cutline.question import Goal, Question, ScaleSpec, ThresholdSpec
+from cutline.question import Goal, Question, ThresholdSpec
 from cutline.randomness import checked_seed
+from cutline.scales import ScaleSpec
 
 
 def _setting(default: Any, check: Callable[[str, Any], Any]) -> Any:
@@ -85,7 +86,7 @@ class Settings:
         # One spelling of each, so that equal settings compare equal.
         self.threshold = list(question.edges) if question.is_band else question.given_threshold
         self.precision = question.goal.precision if self.find else None
-        self.scale = [scale.low, scale.high] if scale.kind == "range" else scale.kind
+        self.scale = scale.spec
         self.tolerance = question.tolerance
         self.confidence, self.strict = self.guarantee.confidence, self.guarantee.strict
 

@@ -18,9 +18,9 @@ import numpy as np
 from cutline.errors import CutlineError, whole_number
 from cutline.items import Items
 from cutline.items.costs import checked_amount
+from cutline.scales.evidence import Evidence
 from cutline.storage.settings import Settings
 from cutline.storage.tickets import Value
-from cutline.values.evidence import Evidence
 
 # Failures in a row after which an item is set aside: sooner if it has never given a value.
 TRIES_UNMEASURED, TRIES_MEASURED = 4, 10

@@ -9,9 +9,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from cutline.arrays import Floats
 from cutline.errors import CutlineError, brief
 from cutline.items.costs import checked_amount
-from cutline.question import Floats, Scale
+from cutline.scales import Scale
 from cutline.storage.settings import Settings
 from cutline.storage.tickets import LONGEST_NOTE, UNSPENT, Answer, Measurement, Record, Ticket, Value
 
@@ -107,9 +108,9 @@ def _plain_numbers(scale: Scale, values: Any) -> Floats | None:
     ):
         return None
     numbers: Floats = values.astype(np.float64, copy=False)
-    if values.dtype.kind == "b" and scale.kind == "binary":
+    if values.dtype.kind == "b" and scale.is_yes_no:
         return numbers
-    if scale.kind == "binary":
+    if scale.is_yes_no:
         return numbers if np.count_nonzero(numbers == (numbers > 0)) == len(numbers) else None
     inside = np.count_nonzero((numbers >= scale.low) & (numbers <= scale.high))
     return numbers if inside == len(numbers) else None

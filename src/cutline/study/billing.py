@@ -10,9 +10,9 @@ import functools
 
 import numpy as np
 
+from cutline.arrays import Floats
 from cutline.items import Items
 from cutline.items.costs import COST, LEAST_COST, costs_vary, typical_cost
-from cutline.question import Floats
 from cutline.storage.state import StudyState
 from cutline.wording import amount_text
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from cutline.model.raters import Ratings
 from cutline.model.weighing import Weighing, weigh
+from cutline.scales.evidence import Evidence
 from cutline.storage.store import Store
 from cutline.storage.tickets import Record
-from cutline.values.evidence import Evidence
 
 
 def ratings_of(store: Store) -> Ratings:

@@ -12,16 +12,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from cutline.arrays import Floats
 from cutline.guarantees.settling import SettledTracker
 from cutline.items import MOST_ITEMS
 from cutline.model.weighing import Weighing
-from cutline.policies.base import UNMEASURED, Problem
+from cutline.policies.base import Problem
 from cutline.policies.catalogue import Policy
 from cutline.policies.choosing import is_chooser
 from cutline.policies.fits import Fit, Request
 from cutline.policies.planning import Plan, is_fitted, plan, refit, uses_belief
-from cutline.question import Floats
 from cutline.randomness import tie_order
+from cutline.stopping.ranker import UNMEASURED
 from cutline.storage.state import StudyState, ticks
 from cutline.study.billing import expected_cost, expected_costs, given_costs
 from cutline.study.choosing import Choices

@@ -11,13 +11,13 @@ from cutline.items import Items
 from cutline.model.checks import Imported
 from cutline.model.raters import Ratings
 from cutline.results.verdicts import Spending
+from cutline.scales.evidence import Evidence
 from cutline.storage.tickets import ANSWERED, UNSPENT, Record
 from cutline.study.billing import billing_warnings
 from cutline.study.core import Core
 from cutline.study.driving import current_remarks
 from cutline.study.raters import ratings_of
 from cutline.study.transactions import HasCore, core_of, reads
-from cutline.values.evidence import Evidence
 
 # To check imported values, a sample of the items is enough, and keeps a result quick.
 _MOST_ITEMS, _MOST_TICKETS = 500, 20_000

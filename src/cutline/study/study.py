@@ -14,9 +14,10 @@ from cutline.items.costs import CostsSpec
 from cutline.policies.base import Problem
 from cutline.policies.catalogue import PolicySpec, check_aim, parse_policy, policy_name
 from cutline.policies.uniform import Uniform
-from cutline.question import ScaleSpec, ThresholdSpec
+from cutline.question import ThresholdSpec
 from cutline.results.earlier import EarlierSpec
 from cutline.results.result import Result
+from cutline.scales import ScaleSpec
 from cutline.storage.resuming import policy_on_reopening
 from cutline.storage.settings import Settings
 from cutline.storage.state import Totals

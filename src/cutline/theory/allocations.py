@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cutline.question import Floats
+from cutline.arrays import Floats
 from cutline.theory.domain import Numbers, checked_budget, checked_gaps, checked_parameter
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cutline.arrays import Floats
 from cutline.errors import whole_number
-from cutline.question import Floats
 from cutline.theory.domain import checked_parameter
 
 LONGEST_BAND = 10**7

@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
+from cutline.arrays import Floats
 from cutline.errors import CutlineError
-from cutline.question import Floats
 from cutline.theory.allocations import floored_allocation, floored_level, optimal_value
 from cutline.theory.domain import Numbers, checked_budget, checked_gaps, checked_parameter
 

@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 import numpy as np
 
+from cutline.arrays import Floats, Ints
 from cutline.errors import CutlineError, brief, finite_number, positive_number
-from cutline.question import Floats, Ints
 
 Numbers: TypeAlias = Sequence[float] | Floats | Ints
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cutline.arrays import Floats, Ints
 from cutline.errors import CutlineError, whole_number
-from cutline.question import Floats, Ints
+from cutline.scales.evidence import distinct
 from cutline.theory.domain import Numbers, number_list
-from cutline.values.evidence import distinct
 
 # Past this, rounding in the logarithms of the binomial coefficients reaches the fourth digit.
 MOST_MEASUREMENTS = 10**10

@@ -6,7 +6,8 @@ import math
 
 import numpy as np
 
-from cutline.question import Floats, Ints, Question
+from cutline.arrays import Floats, Ints
+from cutline.question import Question
 
 # States further than this many standard errors from every line count as right, which keeps it a bound.
 _REACH = 6.0

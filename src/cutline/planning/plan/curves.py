@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cutline.arrays import Floats
 from cutline.planning.budgets import affordable_runs, budget_to_reach, geometric_budgets
 from cutline.planning.plan.populations import ItemModel
 from cutline.policies.catalogue import Policy, policy_name
 from cutline.policies.planning import uses_belief
-from cutline.question import Floats, Question
+from cutline.question import Question
 from cutline.simulation.experiments import run_experiment, warn_of_sigma
 from cutline.simulation.pricing import Pricing
 from cutline.simulation.progress import bar

@@ -8,15 +8,16 @@ from typing import Protocol
 
 import numpy as np
 
+from cutline.arrays import Floats, Ints
 from cutline.errors import CutlineError
 from cutline.files import Log
 from cutline.items import Column, Items
 from cutline.items.features import FEATURE
 from cutline.model.belief import STRATA_FOR_RESULTS, Belief, fit_belief
 from cutline.model.noise import Noise
-from cutline.question import Floats, Ints, Question
+from cutline.question import Question
+from cutline.scales.evidence import Evidence
 from cutline.simulation.values import Source, bernoulli, logged, normal
-from cutline.values.evidence import Evidence
 
 # A forecast is trusted up to this many times the pilot's values an item: less, if the pilot has few items.
 _REACH, _REACH_OF_FEW, _FEW_ITEMS = 8, 2, 100
@@ -111,7 +112,7 @@ class Piloted:
         means = noise.mean_at(random.uniform(population.walls[cells], population.walls[cells + 1]))
         if not noise.bounded:
             return normal(noise.units.original(means), np.full(count, noise.units.span))
-        return bernoulli(means) if population.question.scale.kind == "binary" else _ratings(means, noise)
+        return bernoulli(means) if population.question.scale.is_yes_no else _ratings(means, noise)
 
     def features_of(self, chosen: Ints) -> dict[str, Column]:
         if len(chosen) <= self.size:

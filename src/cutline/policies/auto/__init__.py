@@ -11,15 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cutline.arrays import Floats, Ints
 from cutline.guarantees.settling import quick_log_e
 from cutline.model.belief import Belief
 from cutline.policies.auto.finding import Finding, best_cutoff
-from cutline.policies.auto.prices import Aim, last_round_prices, outlook, prices_ahead, solutions
 from cutline.policies.auto.proving import ProofRanker, Proving, best_level, prices_of_proof
-from cutline.policies.auto.table import IndexTable, tabulate
-from cutline.policies.base import Problem, Ranker, distinct_kind
-from cutline.question import Floats, Ints
-from cutline.values.evidence import Evidence
+from cutline.policies.base import Problem, distinct_kind
+from cutline.scales.evidence import Evidence
+from cutline.stopping.prices import Aim, last_round_prices, outlook, prices_ahead, solutions
+from cutline.stopping.ranker import Ranker
+from cutline.stopping.table import IndexTable, tabulate
 
 _CAP = 2.0
 # In a round, items whose costs are this factor apart get tables of their own, in so many classes.

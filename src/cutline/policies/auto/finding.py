@@ -19,12 +19,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cutline.arrays import Floats
 from cutline.model.belief import Belief
 from cutline.model.population import Population
-from cutline.policies.auto.lattice import Lattice
-from cutline.policies.auto.prices import Stakes, places, solutions, stakes_of_choosing
-from cutline.question import Floats
-from cutline.values.evidence import Evidence, distinct
+from cutline.scales.evidence import Evidence, distinct
+from cutline.stopping.lattice import Lattice
+from cutline.stopping.prices import Stakes, places, solutions, stakes_of_choosing
 
 # How far under the precision the cutoffs lie, in log odds.
 _DISTANCES = np.array([0.05, 0.2, 0.4, 0.6, 0.85, 1.1, 1.45, 1.9, 2.5])

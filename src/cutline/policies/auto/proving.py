@@ -16,14 +16,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cutline.arrays import Bools, Floats
 from cutline.guarantees.intervals import Bounds, Guarantee
 from cutline.model.belief import Belief
 from cutline.model.population import Population, lines_of
-from cutline.policies.auto.lattice import Lattice
-from cutline.policies.auto.prices import CLOSER_PRICES, Outlook, Solution, Stakes, outlook, places, solutions
-from cutline.policies.auto.table import IndexTable
-from cutline.question import Bools, Floats
-from cutline.values.evidence import Evidence, scatter_of
+from cutline.scales.evidence import Evidence, scatter_of
+from cutline.stopping.lattice import Lattice
+from cutline.stopping.prices import CLOSER_PRICES, Outlook, Solution, Stakes, outlook, places, solutions
+from cutline.stopping.table import IndexTable
 
 # The lattice ends soon after this many standard errors, so an item that gets there is as good as settled.
 _CLEAR = 5.3

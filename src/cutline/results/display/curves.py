@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator
 
+from cutline.arrays import Floats, Ints
 from cutline.errors import CutlineError
-from cutline.question import Floats, Ints
 
 # Okabe and Ito's palette, without its yellow, which is faint on white. The three cycles have coprime
 # lengths, so that curves also differ in grey.

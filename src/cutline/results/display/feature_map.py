@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from cutline.question import NO_SIDE, Floats, Ints
+from cutline.arrays import Floats, Ints
+from cutline.question import NO_SIDE
 from cutline.results.display.ranking import SIDE_COLOURS
 from cutline.results.display.text import line_text, printable
 from cutline.results.verdicts import Verdicts

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from cutline.question import Floats
+from cutline.arrays import Floats
 from cutline.results.display.feature_map import FeatureMap, draw_map
 from cutline.results.display.ranking import SIDE_COLOURS, Ranking
 from cutline.results.display.text import line_text, printable

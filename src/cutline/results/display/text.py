@@ -13,7 +13,7 @@ from rich.cells import cell_len
 from cutline.model.estimates import Estimate
 from cutline.question import Question
 from cutline.results.verdicts import Spending, Verdict, Verdicts
-from cutline.values.evidence import lacks_repeats
+from cutline.scales.evidence import lacks_repeats
 from cutline.wording import amount_text, expected_text, listed, number_text, percent, share_text
 
 CLOSEST_CALLS = 10

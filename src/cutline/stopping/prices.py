@@ -22,11 +22,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from cutline.arrays import Bools, Floats, Ints
 from cutline.model.belief import Belief
 from cutline.model.population import Population, lines_of
-from cutline.policies.auto.lattice import Lattice, lattice_for
-from cutline.question import Bools, Floats, Ints
-from cutline.values.evidence import Evidence, distinct
+from cutline.scales.evidence import Evidence, distinct
+from cutline.stopping.lattice import Lattice, lattice_for
 
 # The prices c of a measurement. G/N hardly changes with c near its maximum, so few will do.
 PRICES = np.geomspace(0.2, 1e-12, 24)

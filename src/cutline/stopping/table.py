@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cutline.arrays import Floats, Ints
+from cutline.compilable import compilable
 from cutline.model.belief import Belief
 from cutline.model.noise import Noise, own_dispersion, trials_per_value
 from cutline.model.population import lines_of
-from cutline.policies.auto.lattice import Lattice
-from cutline.policies.base import UNMEASURED, compilable, working
-from cutline.question import Floats, Ints
-from cutline.values.evidence import scatter_of
+from cutline.scales.base import working
+from cutline.scales.evidence import scatter_of
+from cutline.stopping.lattice import Lattice
+from cutline.stopping.ranker import UNMEASURED
 
 # Items that are all but certain take turns.
 _LEAST_PRICE = 1e-15

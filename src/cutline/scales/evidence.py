@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cutline.question import Bools, Floats, Ints, Question
+from cutline.arrays import Bools, Floats, Ints
+from cutline.compilable import compilable
 
 _LEAST_REPEATED = 0.01
 
@@ -46,6 +47,11 @@ class Evidence:
         return np.asarray(scatter_of(self.n, self.total, self.squares))
 
     @property
+    def most_scatter(self) -> Floats:
+        """The scatter, or as much of it as rounding in the sums could hide. Guarantees go by this."""
+        return np.maximum(self.scatter, 1e-13 * self.squares)
+
+    @property
     def is_tied(self) -> Bools:
         """Which items have several values, all equal."""
         return np.asarray((self.n > 1) & (self.scatter == 0))
@@ -55,19 +61,13 @@ class Evidence:
         """Whether the values are whole numbers, as far as their sums show."""
         return not (self.origin % 1 or (self.total % 1).any() or (self.squares % 1).any())
 
-    def is_on_edge(self, question: Question) -> Bools:
-        rounding = 1e-12 * abs(self.origin)
-        return np.asarray(np.isclose(self.mean[:, None], question.edges, 1e-12, rounding).any(axis=1))
-
-    def side_by_mean(self, question: Question) -> Ints:
-        return question.side_of(self.mean, np.sqrt(np.abs(self.squares) / np.maximum(self.n, 1)))
-
 
 def lacks_repeats(n: Ints) -> bool:
     """With one value each, items that differ look just like items that are noisy."""
     return bool(np.count_nonzero(n > 1) < _LEAST_REPEATED * np.count_nonzero(n))
 
 
+@compilable
 def scatter_of(n: Any, total: Any, squares: Any) -> Any:
     """The sum of squared distances from an item's own mean, for arrays or numbers. Rounding residue is 0."""
     scatter = squares - total * total / (n + (n == 0))

@@ -9,8 +9,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from cutline.arrays import Floats, Ints
 from cutline.model.population import Population, lines_of
-from cutline.question import Floats, Ints
 
 # Rows are one ticket apart at first, and then this share of the information so far.
 _GROWTH = 0.2

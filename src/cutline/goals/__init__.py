@@ -1,0 +1,1 @@
+"""What a study can be after."""

@@ -1,0 +1,11 @@
+"""A ranker gives each item an index. The item with the smallest index is measured next."""
+
+from typing import Protocol
+
+# This is under every index that a formula gives, so that unmeasured items can go first.
+UNMEASURED = -1e300
+
+
+class Ranker(Protocol):
+    def rank(self, n: int, total: float, squares: float, out: int, stratum: int) -> float:
+        """The index of an item of a stratum, with these sums, and `out` values not yet returned."""

@@ -1,11 +1,13 @@
 """Tickets, scheduling and storage. Only `Study`, `Ticket` and `Measurement` are public."""
 
 from cutline.storage.tickets import Measurement, Ticket
+from cutline.study.driver import Driver
 from cutline.study.driving import ask_distinct, ask_for, cost_held, lease_deadlines
 from cutline.study.study import Study, open_without_policy, stored_result
 from cutline.study.transactions import core_of, reads, writes
 
 __all__ = [
+    "Driver",
     "Measurement",
     "Study",
     "Ticket",

@@ -14,6 +14,7 @@ from typing import Protocol
 from cutline.errors import CutlineError, brief
 from cutline.items import Column, Items
 from cutline.items.costs import COST
+from cutline.masking import masker
 from cutline.policies.catalogue import Policy
 from cutline.policies.planning import uses_belief
 from cutline.storage.state import ticks
@@ -283,6 +284,13 @@ class Core:
             history = self.store.records_of(position)
             self.state.recount(position, [each.brought for each in history if each.state in ANSWERED])
             self._changed(position)
+
+    def relabel(self, labels: Iterable[tuple[Record, str | None, str | None]]) -> None:
+        mask, changed = masker(), []
+        for record, source, note in labels:
+            record.source, record.note = source, mask(note) if note else record.note
+            changed.append(record)
+        self.store.put(changed)
 
     def forget(self, position: int) -> None:
         records = self.store.records_of(position)

@@ -25,7 +25,8 @@ def ask_those_who_can(study, n, unseen):
     core = core_of(study)
     shares = Shares(core.store, list(unseen), n)
     for rater, positions in unseen.items():
-        shares.had[rater] |= positions
+        for position in positions:
+            shares.seen[position].add(rater)
     return [(core.ticket(record), record.rater) for record in core.ask(n, only=shares)]
 
 

@@ -6,6 +6,7 @@ import pytest
 from sheets import ask_shared
 
 from cutline import CutlineError, Study
+from cutline.study import core_of
 
 SETTINGS = {"threshold": 0.5, "budget": 100, "policy": "uniform"}
 
@@ -78,3 +79,23 @@ def test_a_result_that_is_named_with_its_rater_is_retracted_once(tmp_path):
         study.tell(ticket, None)
         study.retract(ticket, rater=0)
         assert study.result().failed == 0
+
+
+def test_asking_for_a_rater_reads_only_the_histories_of_the_items_that_come_up(stored, monkeypatch):
+    with Study(range(300), storage=stored, **SETTINGS) as study:
+        study.import_results(
+            [(item, 1, None, None, "r1") for item in range(300) if item != 7 for _ in range(item // 5 + 1)]
+            + [(7, 1, None, None, "r2")] * 2
+        )
+        store, read = type(core_of(study).store), []
+        records = store._records
+        monkeypatch.setattr(store, "_records", lambda *given: read.extend(found := records(*given)) or found)
+        assert items(study.ask(rater="r1")) == [7]
+        assert 0 < len(read) < 30
+
+
+def test_an_escape_in_a_raters_name_stays_text():
+    study = Study(["a"], **SETTINGS)
+    study.import_results([("a", 1, None, None, "r\x1b[2J")] * 2)
+    text = repr(study.result()) + "".join(study.result().warnings)
+    assert "\x1b" not in text and text.count(r"r\x1b[2J") == 2

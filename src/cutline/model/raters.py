@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Floats, Ints
+from cutline.model.mixture import mixture_weights
 from cutline.question import Question
 from cutline.scales.evidence import Evidence
 
@@ -118,8 +119,6 @@ def _expected_rates(own: Floats, ones: Floats, others: Ints) -> Floats:
         return np.asarray(np.exp(logs - logs.max(axis=1, keepdims=True)))
 
     whole, items = likelihood(yes + said, n + 1), times / (n[:, 0] + 1)
-    prior = np.ones(len(_RATES))
-    for _ in range(200):
-        prior = prior * ((items / (whole @ prior)) @ whole) + 0.1
+    prior = mixture_weights(whole, items, np.full(len(_RATES), 0.1))
     posterior = likelihood(yes, n) * prior
     return np.asarray(posterior @ _RATES / posterior.sum(axis=1))[which.ravel()]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
 
@@ -46,6 +46,34 @@ def weighing_of(store: Store) -> Weighing:
     return weigh(ratings_of(store), store.state.evidence())
 
 
+class _Seen:
+    """Which of some raters have had each item. Items are looked up one by one, as they come up."""
+
+    def __init__(self, store: Store, raters: list[str]) -> None:
+        self._store, self._raters = store, raters
+        self._by_item: defaultdict[int, set[str | None]] = defaultdict(set)
+        # One look-up takes about as long as reading eight records. Past this many, reading all is quicker.
+        self._lookups_left = store.state.totals.next_serial // 8 + 1
+
+    def __getitem__(self, position: int) -> set[str | None]:
+        if (
+            self._lookups_left
+            and position not in self._by_item
+            and self._store.state.tallies.issued[position]
+        ):
+            self._note(self._store.records_of(position))
+            self._lookups_left -= 1
+            for rater in () if self._lookups_left else self._raters:
+                self._note(self._store.rated(rater))
+        return self._by_item[position]
+
+    def _note(self, records: list[Record]) -> None:
+        for record in records:
+            # An expired ticket may yet be answered. A released one wasn't seen. A forgotten item is new.
+            if record.state not in ("released", "forgotten"):
+                self._by_item[record.position].add(record.rater)
+
+
 class Shares:
     """Deals `n` tickets to raters as evenly as can be. An item is `in` it if all who have room have had it.
 
@@ -54,11 +82,7 @@ class Shares:
     """
 
     def __init__(self, store: Store, raters: list[str], n: int) -> None:
-        # An expired ticket may yet be answered. A released one wasn't seen, and a forgotten item is as new.
-        self.had = {
-            rater: {r.position for r in store.rated(rater) if r.state not in ("released", "forgotten")}
-            for rater in raters
-        }
+        self.seen = _Seen(store, raters)
         self._dealt = dict.fromkeys(raters, 0)
         self._each, self._extra = divmod(n, len(raters))
         self._worth = dict.fromkeys(raters, 0.0)
@@ -69,10 +93,8 @@ class Shares:
                 self._each, self._extra = -(-2 * n // len(raters)), 0
 
     def _takers(self, position: int) -> list[str]:
-        most = self._each + (self._extra > 0)
-        return [
-            name for name, dealt in self._dealt.items() if dealt < most and position not in self.had[name]
-        ]
+        most, seen = self._each + (self._extra > 0), self.seen[position]
+        return [name for name, dealt in self._dealt.items() if dealt < most and name not in seen]
 
     def __contains__(self, position: object) -> bool:
         return not self._takers(position)  # type: ignore[arg-type]
@@ -80,6 +102,6 @@ class Shares:
     def take(self, record: Record) -> None:
         takers = self._takers(record.position)
         record.rater = rater = min(takers, key=lambda name: (-self._worth[name], self._dealt[name]))
-        self.had[rater].add(record.position)
+        self.seen[record.position].add(rater)
         self._dealt[rater] += 1
         self._extra -= self._dealt[rater] > self._each

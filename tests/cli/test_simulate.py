@@ -61,3 +61,13 @@ def test_a_bad_mean_is_found_by_its_line(cli, tmp_path):
 def test_bad_input(cli, options, cause):
     outcome = cli("simulate", *options.split())
     assert outcome.status == 2 and cause in outcome.err and not outcome.out
+
+
+def test_each_of_several_setups_gives_what_it_does_alone(cli, tmp_path):
+    options = shlex.split("simulate --policy uniform --policy lsa --runs 99 --budget 300 --budget 900 --json")
+    both = cli(*options, "--setup", 1, "--setup", 4, "-o", tmp_path / "t.csv", "--plot", tmp_path / "t.png")
+    alone = [{"setup": f"Setup {k}", **json.loads(cli(*options, "--setup", k).out)} for k in (1, 4)]
+    assert json.loads(both.out) == {"setups": alone}
+    _, lsa = csv.DictReader((tmp_path / "t.csv").read_text().splitlines())
+    assert float(lsa["Setup 4 at 300"]) == alone[1]["policies"][1]["aggregate_regret"][0]
+    assert "Setup 1 at 900" in lsa["best on"]

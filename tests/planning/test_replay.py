@@ -87,3 +87,11 @@ def test_a_budget_is_read_off_a_power_law_exactly():
     errors = 50 / np.sqrt(budgets)
     assert budget_to_reach(2.5, budgets, errors) == pytest.approx(400)
     assert budget_to_reach(1, budgets, errors) is None and budget_to_reach(99, budgets, errors) == 10
+
+
+def test_each_of_several_budgets_gives_what_it_does_alone(cli, log):
+    options = ["replay", log, "--threshold", 0.5, "--policy", "lsa", "--runs", 20, "--json"]
+    alone = [json.loads(cli(*options, "--budget", budget).out) for budget in (30, 60)]
+    both = json.loads(cli(*options, "--budget", 60, "--budget", 30).out)["replays"]
+    for found, expected in zip(both, alone, strict=True):
+        assert found.pop("policies")[0] == pytest.approx(expected.pop("policies")[0]) and found == expected

@@ -18,7 +18,10 @@ def command(
         typer.Argument(metavar="LOG", help="Past measurements: columns item and value, and maybe count."),
     ],
     threshold: options.Threshold,
-    budget: options.Budget,
+    budget: Annotated[
+        list[str],
+        typer.Option(metavar="N", help="How many tickets; or with costs, how much. Repeat it for more."),
+    ],
     scale: options.Scale = "binary",
     tolerance: options.Tolerance = "0",
     policy: options.Policies = None,
@@ -38,12 +41,12 @@ def command(
     from cutline.question import Question
 
     question = Question.parse(options.threshold(threshold), scale, options.number("tolerance", tolerance))
-    spend = options.amount("budget", budget)
+    budgets = [options.amount("budget", text) for text in budget]
     past = read_log(log, question.scale, columns)
     found = replay_log(
         past,
         question,
-        spend,
+        budgets,
         policies_from(policy, ["auto", "lsa", "uniform"]),
         pricing=pricing_for(past.items, past.costs, costs, samples),
         rounds=rounds,

@@ -12,7 +12,8 @@ from cutline.errors import CutlineError
 
 def command(
     setup: Annotated[
-        int | None, typer.Option(metavar="N", help="One of the paper's setups, 1 to 6.", min=1, max=6)
+        list[int] | None,
+        typer.Option(metavar="N", help="A setup of the paper, 1 to 6. Repeat it for more.", min=1, max=6),
     ] = None,
     means: given.Means = None,
     means_file: given.MeansFile = None,
@@ -48,17 +49,13 @@ def command(
     from cutline.files import check_writable, write_table
     from cutline.simulation.comparison import Comparison
     from cutline.simulation.experiments import even_steps, experiment_for, with_policies
-    from cutline.simulation.outcome import plot_simulations
+    from cutline.simulation.league import League
     from cutline.simulation.progress import run_with_progress
     from cutline.simulation.setups import SETUPS, THRESHOLD
 
-    given.only_one(**{"--setup": setup, "--means": means, "--means-file": means_file})
-    budgets = options.budgets(budget)
-    line = None if threshold is None else options.threshold(threshold)
-    if setup is not None:
-        means = " ".join(map(str, SETUPS[setup].means))
-        budgets, line = budgets or [SETUPS[setup].budget], THRESHOLD if line is None else line
-    if line is None or not budgets:
+    given.only_one(**{"--setup": setup or None, "--means": means, "--means-file": means_file})
+    budgets = sorted(set(options.budgets(budget)))
+    if not setup and (threshold is None or not budgets):
         raise CutlineError("Give --threshold and --budget: only the paper's setups have their own.")
     is_latex = output is not None and output.suffix.lower() == ".tex"
     if output and not is_latex:
@@ -68,30 +65,41 @@ def command(
     if plot:
         from matplotlib.figure import Figure
 
-        from cutline.results.display.curves import COMPARISON_SIZE, check_picture_path, save_picture
+        from cutline.results.display.curves import check_picture_path, save_picture
 
         check_picture_path(plot)
     if points is None:
-        points = 10 if plot and len(budgets) == 1 else 1
-    centres, deviations = given.read(means, means_file, sd)
-    experiment = experiment_for(
-        centres,
-        sd=deviations,
-        threshold=line,
-        budgets=sorted({*budgets, *even_steps(max(budgets), points)}),
-        policy="uniform",
-        seed=seed,
-        tolerance=options.number("tolerance", tolerance),
-        rounds=rounds,
-    )
-    experiments = with_policies(experiment, policies_from(policy, ["auto", "lsa", "uniform"]))
-    found = Comparison([run_with_progress(each, runs, workers) for each in experiments])
-    options.print_json(found.as_dict()) if as_json else print(found)
+        points = 10 if plot and len(budgets) <= 1 else 1
+    policies, experiments = policies_from(policy, ["auto", "lsa", "uniform"]), {}
+    for number in setup or [0]:
+        typed = " ".join(map(str, SETUPS[number].means)) if setup else means
+        centres, deviations = given.read(typed, means_file, sd)
+        largest = budgets[-1] if budgets else SETUPS[number].budget
+        experiment = experiment_for(
+            centres,
+            sd=deviations,
+            threshold=THRESHOLD if threshold is None else options.threshold(threshold),
+            budgets=sorted({*budgets, *even_steps(largest, points)}),
+            policy="uniform",
+            seed=seed,
+            tolerance=options.number("tolerance", tolerance),
+            rounds=rounds,
+        )
+        experiments[f"Setup {number}"] = with_policies(experiment, policies)
+    compared = {
+        name: Comparison([run_with_progress(each, runs, workers) for each in of_setup])
+        for name, of_setup in experiments.items()
+    }
+    found = League(compared, budgets) if len(compared) > 1 else next(iter(compared.values()))
+    if as_json:
+        options.print_json(found.as_dict())
+    else:
+        details = [f"{name}: {each}" for name, each in compared.items() if each is not found]
+        print(*details, found, sep="\n\n")
     if is_latex:
         found.to_latex(output)
     elif output:
         write_table(output, found.records())
     if plot:
-        figure = Figure(figsize=COMPARISON_SIZE, layout="constrained")
-        plot_simulations(list(found.values()), figure)
+        found.plot(figure := Figure())
         save_picture(plot, figure)

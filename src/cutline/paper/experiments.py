@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.progress import track
 
 from cutline.simulation import Simulation, simulate
+from cutline.simulation.experiments import even_steps
 from cutline.simulation.setups import SETUPS, THRESHOLD
 
 # By setup, then by the paper's name for the policy.
@@ -38,18 +39,18 @@ def run_all(runs: int, seed: int, workers: int) -> Simulations:
     console = Console(stderr=True, highlight=False)
     for setup, (means, budget) in SETUPS.items():
         policies = POLICIES | OTHER_ALPHAS if setup == 1 else POLICIES
-        budgets = [budget * point // POINTS_ON_A_CURVE for point in range(1, POINTS_ON_A_CURVE + 1)]
+        budgets = even_steps(budget, POINTS_ON_A_CURVE)
         console.print(f"Setup {setup} of {len(SETUPS)}: {len(means)} items, budget {budget:,}")
         simulations[setup] = {
             label: simulate(
                 means,
                 threshold=THRESHOLD,
                 budgets=budgets,
-                policy=policies[label],
+                policy={label: policies[label]},
                 runs=runs,
                 seed=_own_seed(seed, setup, label),
                 workers=workers,
-            )
+            )[label]
             for label in track(policies, "", console=console, transient=True, disable=not console.is_terminal)
         }
     return simulations

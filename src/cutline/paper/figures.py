@@ -2,58 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
-import matplotlib
 from matplotlib.figure import Figure
 
 from cutline.paper.experiments import OTHER_ALPHAS, POLICIES, Simulations
 from cutline.paper.uniform_gap import Gap
-from cutline.results.display.curves import COLOURS, plot_curves
+from cutline.results.display.curves import COLOURS, plot_panels, save_picture
+from cutline.simulation import Simulation
 
 
 def save_figures(folder: Path, simulations: Simulations, gaps: Sequence[Gap]) -> None:
-    # Publishers refuse the Type 3 fonts that Matplotlib embeds by default.
-    with matplotlib.rc_context({"pdf.fonttype": 42}):
-        for name, figure in _figures(simulations, gaps):
-            figure.savefig(folder / f"{name}.png", dpi=150)
-            figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
+    def panels(*setups: int) -> dict[str, list[Simulation]]:
+        return {f"Setup {setup}": [simulations[setup][label] for label in POLICIES] for setup in setups}
 
-
-def _figures(simulations: Simulations, gaps: Sequence[Gap]) -> Iterator[tuple[str, Figure]]:
-    yield "figure1", _policies_figure(simulations, (1, 2, 3), "aggregate")
-    yield "figure2", _policies_figure(simulations, (1, 2, 3), "simple")
-    yield "figure3", _policies_figure(simulations, (4, 5, 6), "aggregate")
-    yield "figure4", _alpha_figure(simulations)
-    yield "appendix_c", _gap_figure(gaps)
-
-
-def _policies_figure(
-    simulations: Simulations, setups: Sequence[int], measure: Literal["aggregate", "simple"]
-) -> Figure:
-    figure = Figure(figsize=(11, 4.4), layout="constrained")
-    panels = figure.subplots(1, len(setups))
-    for axes, setup in zip(panels, setups, strict=True):
-        plot_curves(
-            axes, [simulations[setup][label] for label in POLICIES], measure=measure, labels=list(POLICIES)
-        )
-        axes.set_title(f"Setup {setup}")
-    for axes in panels[1:]:
-        axes.set_ylabel("")
-    figure.legend(handles=panels[0].lines, loc="outside lower center", ncols=6, frameon=False, handlelength=3)
-    return figure
-
-
-def _alpha_figure(simulations: Simulations) -> Figure:
-    figure = Figure(figsize=(5.5, 4), layout="constrained")
-    axes = figure.subplots()
-    curves = [simulations[1][label] for label in ("LSA", *OTHER_ALPHAS)]
-    plot_curves(axes, curves, labels=["LSA(1.35)", *OTHER_ALPHAS])
-    axes.set_title("Setup 1")
-    axes.legend(frameon=False, handlelength=3)
-    return figure
+    alphas = [replace(simulations[1]["LSA"], policy="LSA(1.35)")]
+    alphas += [simulations[1][label] for label in OTHER_ALPHAS]
+    figures = {
+        "figure1": plot_panels(Figure(), panels(1, 2, 3)),
+        "figure2": plot_panels(Figure(), panels(1, 2, 3), "simple"),
+        "figure3": plot_panels(Figure(), panels(4, 5, 6)),
+        "figure4": plot_panels(Figure(), {"Setup 1": alphas}),
+        "appendix_c": _gap_figure(gaps),
+    }
+    for name, figure in figures.items():
+        save_picture(folder / f"{name}.png", figure)
+        save_picture(folder / f"{name}.pdf", figure)
 
 
 def _gap_figure(gaps: Sequence[Gap]) -> Figure:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -12,12 +11,11 @@ import numpy as np
 from cutline.errors import warn, whole_number
 from cutline.files import Log
 from cutline.planning.budgets import affordable_runs, budget_to_reach, geometric_budgets
-from cutline.policies.catalogue import Policy, PolicySpec, policy_name
+from cutline.policies.catalogue import PolicySpec
 from cutline.policies.uniform import Uniform
 from cutline.question import Question
 from cutline.randomness import checked_seed
 from cutline.results.display.text import text_table, threshold_text
-from cutline.simulation import Simulation
 from cutline.simulation.experiments import MOST_BUDGET, MOST_ROUNDS, with_policies
 from cutline.simulation.outcome import with_error
 from cutline.simulation.pricing import PLAIN, Pricing
@@ -45,44 +43,48 @@ class Score:
 
 @dataclass(frozen=True)
 class Replay:
+    """`scores` and `limits` have an entry for each of the experiment's budgets."""
+
     experiment: Experiment
     runs: int
-    scores: list[Score]
-    limit: float | None
+    scores: dict[int, list[Score]]
+    limits: dict[int, float | None]
 
     def as_dict(self) -> dict[str, Any]:
-        return {
-            "items": len(self.experiment.source.means),
-            "budget": self.experiment.pricing.amount(self.experiment.budgets[0]),
-            "has_costs": self.experiment.pricing.costs is not None,
-            "samples": self.experiment.pricing.samples,
-            "runs": self.runs,
-            "rounds": self.experiment.rounds,
-            "policies": list(map(asdict, self.scores)),
-            "limit": self.limit,
-        }
+        pricing = self.experiment.pricing
+        each = [
+            {
+                "items": len(self.experiment.source.means),
+                "budget": pricing.amount(budget),
+                "has_costs": pricing.costs is not None,
+                "samples": pricing.samples,
+                "runs": self.runs,
+                "rounds": self.experiment.rounds,
+                "policies": list(map(asdict, scores)),
+                "limit": self.limits[budget],
+            }
+            for budget, scores in self.scores.items()
+        ]
+        return each[0] if len(each) == 1 else {"replays": each}
 
     def __str__(self) -> str:
-        experiment, items = self.experiment, len(self.experiment.source.means)
+        return "\n\n".join(map(self._text_at, self.scores))
+
+    def _text_at(self, budget: int) -> str:
+        experiment, scores, limit = self.experiment, self.scores[budget], self.limits[budget]
+        line = threshold_text(experiment.question.threshold)
         rounds = f" in {experiment.rounds:,} rounds" if experiment.rounds else ""
-        rows = [
-            (score.policy, with_error(score.errors, score.errors_se or 0), _multiple_text(score))
-            for score in self.scores
-        ]
-        lines = [
-            f"{items:,} items, threshold {threshold_text(experiment.question.threshold)}, a budget of "
-            f"{experiment.pricing.text(experiment.budgets[0])}{experiment.pricing.describe()}{rounds}, "
+        rows = [(s.policy, with_error(s.errors, s.errors_se or 0), _multiple_text(s)) for s in scores]
+        parts = [
+            f"{len(experiment.source.means):,} items, threshold {line}, "
+            f"a budget of {experiment.pricing.text(budget)}{experiment.pricing.describe()}{rounds}, "
             f"{self.runs:,} runs. The truth is each item's logged mean.",
-            "",
             text_table(("policy", "wrong verdicts", "equal repeats need"), rows),
         ]
-        if self.limit is not None:
-            unless = " Only features can get under it." * self.scores[0].policy.endswith(WITH_FEATURES)
-            lines += [
-                "",
-                f"The limit for such items, even knowing their population, is {self.limit:.3g}.{unless}",
-            ]
-        return "\n".join(lines)
+        if limit is not None:
+            unless = " Only features can get under it." * scores[0].policy.endswith(WITH_FEATURES)
+            parts.append(f"The limit for such items, even knowing their population, is {limit:.3g}.{unless}")
+        return "\n\n".join(parts)
 
 
 def _multiple_text(score: Score) -> str:
@@ -94,7 +96,7 @@ def _multiple_text(score: Score) -> str:
 def replay_log(
     log: Log,
     question: Question,
-    budget: float,
+    budgets: Sequence[float],
     policies: Sequence[PolicySpec],
     *,
     pricing: Pricing = PLAIN,
@@ -105,12 +107,10 @@ def replay_log(
 ) -> Replay:
     """Run each policy on the same draws, with replacement, from each item's logged values."""
     source = logged(log.positions, log.values, log.counts)
-    means, steps = source.means, pricing.steps(budget)
-    values = whole_number("budget", pricing.values(steps), most=MOST_BUDGET // MOST_MULTIPLE)
+    means, steps = source.means, tuple(sorted(set(map(pricing.steps, budgets))))
+    values = whole_number("budget", pricing.values(steps[-1]), most=MOST_BUDGET // MOST_MULTIPLE)
     rounds = None if rounds is None else whole_number("rounds", rounds, most=MOST_ROUNDS)
-    experiment = Experiment(
-        source, question, Uniform(), (steps,), checked_seed(seed), rounds, pricing=pricing
-    )
+    experiment = Experiment(source, question, Uniform(), steps, checked_seed(seed), rounds, pricing=pricing)
     experiments = with_policies(experiment, policies)
     # The first policy also runs with the features.
     experiments[:0] = [replace(experiments[0], features=log.features)] if log.features else []
@@ -121,35 +121,37 @@ def replay_log(
             "truth, which makes the job look easier than it is. `cutline plan` allows for that noise."
         )
     found = [replace(run_with_progress(each, runs, workers), policy=each.name) for each in experiments]
-    adaptive = [simulation for simulation in found if simulation.policy != policy_name(Uniform())]
-    multiples = multiples_to_match(experiment, Uniform(), adaptive, runs, workers)
-    scores = [
-        Score(
-            simulation.policy,
-            float(simulation.aggregate_regret[0]),
-            None if math.isnan(error := simulation.aggregate_regret_se[0]) else float(error),
-            multiples.get(simulation.policy, 1.0),
-        )
-        for simulation in found
-    ]
-    has_limit = question.scale.is_yes_no and not pricing.vary
-    limit = fewest_errors(means, question, values) if has_limit else None
-    return Replay(experiment, runs, scores, limit)
+    has_limit, scores = question.scale.is_yes_no and not pricing.vary, {}
+    for column, budget in enumerate(steps):
+        errors = [float(each.aggregate_regret[column]) for each in found]
+        adaptive = [wrong for wrong, each in zip(errors, found, strict=True) if each.policy != "uniform"]
+        needs = multiples_to_match(replace(experiment, budgets=(budget,)), adaptive, runs, workers)
+        scores[budget] = [
+            Score(
+                each.policy,
+                wrong,
+                float(each.aggregate_regret_se[column]) if runs > 1 else None,
+                1.0 if each.policy == "uniform" else needs[wrong],
+            )
+            for wrong, each in zip(errors, found, strict=True)
+        ]
+    limits = {b: fewest_errors(means, question, pricing.values(b)) if has_limit else None for b in steps}
+    return Replay(experiment, runs, scores, limits)
 
 
 def multiples_to_match(
-    experiment: Experiment, baseline: Policy, rivals: Sequence[Simulation], runs: int, workers: int = 1
-) -> dict[str, float | None]:
-    """For each rival, the multiple of the budget at which the baseline, one at a time, errs as little."""
-    (budget,), multiples = experiment.budgets, {}
+    baseline: Experiment, targets: Sequence[float], runs: int, workers: int = 1
+) -> dict[float, float | None]:
+    """For each number of errors, the multiple of its budget at which the baseline gets down to that."""
+    (budget,), multiples = baseline.budgets, {}
     # The shorter range of budgets costs a quarter as much, and is often enough.
-    for most in (MOST_MULTIPLE / 4, MOST_MULTIPLE) if rivals else ():
+    for most in (MOST_MULTIPLE / 4, MOST_MULTIPLE) if targets else ():
         budgets = geometric_budgets(budget * LEAST_MULTIPLE, budget * most)
-        longer = replace(experiment, policy=baseline, budgets=budgets, rounds=None)
+        longer = replace(baseline, budgets=budgets, rounds=None)
         errors = run_with_progress(longer, runs, workers).aggregate_regret
-        for rival in rivals:
-            needed = budget_to_reach(float(rival.aggregate_regret[0]), budgets, errors)
-            multiples[rival.policy] = None if needed is None else needed / budget
+        for target in targets:
+            needed = budget_to_reach(target, budgets, errors)
+            multiples[target] = None if needed is None else needed / budget
         if None not in multiples.values():
             break
     return multiples

@@ -2,37 +2,22 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import math
-import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cutline.errors import CutlineError
 from cutline.results.display.text import text_table
 from cutline.simulation.outcome import Simulation, plot_simulations, with_error
+from cutline.simulation.tables import Destination, csv_text, latex_text, written
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _STATISTICS = ("aggregate_regret", "aggregate_regret_se", "simple_regret", "simple_regret_se")
-_LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "*": "{*}",
-    "±": r"$\pm$",
-}
 
 
 class Comparison(Mapping[str, Simulation]):
@@ -57,31 +42,17 @@ class Comparison(Mapping[str, Simulation]):
     def __len__(self) -> int:
         return len(self._by_name)
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: Axes | Figure | None = None) -> Axes:
         """As `Simulation.plot`, with a curve for each policy."""
         return plot_simulations(self._simulations, ax)
 
-    def to_csv(self, path: str | os.PathLike[str] | None = None) -> str:
+    def to_csv(self, path: Destination = None) -> str:
         """The `records` as text, which is also written to `path`."""
-        text, records = io.StringIO(), self.records()
-        writer = csv.DictWriter(text, list(records[0]), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(records)
-        return _written(text.getvalue(), path)
+        return written(csv_text(self.records()), path)
 
-    def to_latex(self, path: str | os.PathLike[str] | None = None) -> str:
+    def to_latex(self, path: Destination = None) -> str:
         """The printed table as a `tabular` that needs no package, which is also written to `path`."""
-        headings, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in self._table())
-        lines = [
-            r"\begin{tabular}{lrrrr}",
-            r"\hline",
-            headings,
-            r"\hline",
-            *rows,
-            r"\hline",
-            r"\end{tabular}",
-        ]
-        return _written("\n".join(lines) + "\n", path)
+        return written(latex_text(self._table()), path)
 
     def _columns(self, simulation: Simulation) -> dict[str, list[float | None]]:
         """A list over the budgets for each statistic. What is undefined or infinite is None."""
@@ -139,18 +110,3 @@ class Comparison(Mapping[str, Simulation]):
             f"{first.pulls.shape[1]:,} items, {len(first.errors):,} runs, the same values for each policy."
         )
         return f"{summary}\n\n{text_table(headings, rows)}"
-
-
-def _latex(cell: str) -> str:
-    if power := re.fullmatch(r"([\d.]+)e([-+]\d+)", cell):
-        return rf"${power[1]} \times 10^{{{int(power[2])}}}$"
-    return "".join(_LATEX.get(char, char) for char in cell)
-
-
-def _written(text: str, path: str | os.PathLike[str] | None) -> str:
-    try:
-        if path is not None:
-            Path(path).write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise CutlineError(f"Can't write {path}: {error.strerror}.") from error
-    return text

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, Protocol
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator
@@ -19,7 +20,6 @@ from cutline.errors import CutlineError
 COLOURS = ("#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 LINES = ("-", "--", "-.", ":")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "*", "h")
-COMPARISON_SIZE = (12.5, 3.7)
 _MOST_POINTS = 40
 
 
@@ -37,18 +37,13 @@ class Curves(Protocol):
 
 
 def plot_curves(
-    axes: Axes,
-    simulations: Sequence[Curves],
-    *,
-    measure: Literal["aggregate", "simple"] = "aggregate",
-    labels: Sequence[str] | None = None,
+    axes: Axes, simulations: Sequence[Curves], *, measure: Literal["aggregate", "simple"] = "aggregate"
 ) -> None:
     """Draw a labelled curve for each simulation. Add the legend yourself."""
-    names = [simulation.policy for simulation in simulations] if labels is None else labels
-    for number, (simulation, name) in enumerate(zip(simulations, names, strict=True)):
+    for number, simulation in enumerate(simulations):
         order = np.argsort(simulation.budgets)
         regret, error = (getattr(simulation, f"{measure}_regret{end}")[order] for end in ("", "_se"))
-        plot_curve(axes, number, name, np.array(simulation.budgets)[order], regret, error)
+        plot_curve(axes, number, simulation.policy, np.array(simulation.budgets)[order], regret, error)
     tidy(axes)
     axes.set(xlabel="budget", ylabel=f"{measure} regret")
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=(1, 2, 5, 10)))
@@ -100,10 +95,7 @@ def plot_comparison(
     bound: tuple[Floats, Floats] | None,
 ) -> Axes:
     """Aggregate regret over its lower `bound`, on axes; on a figure, also simple regret and the pulls."""
-    if on is None:
-        from matplotlib import pyplot
-
-        on = pyplot.figure(figsize=COMPARISON_SIZE, layout="constrained")
+    on = on if isinstance(on, Axes) else _sized(on, 12.5, 3.7)
     axes, *others = [on] if isinstance(on, Axes) else on.subplots(1, 3)
     plot_curves(axes, simulations)
     if bound is not None:
@@ -115,6 +107,35 @@ def plot_comparison(
         _plot_pulls(others[1], simulations, means, edges)
         on.legend(handles=axes.lines, loc="outside right upper", frameon=False, handlelength=3)
     return axes
+
+
+def plot_panels(
+    figure: Figure | None,
+    panels: Mapping[str, Sequence[Curves]],
+    measure: Literal["aggregate", "simple"] = "aggregate",
+) -> Figure:
+    """The same policies in a titled panel for each setup, three to a row, over one legend."""
+    rows, columns = -(-len(panels) // 3), min(len(panels), 3)
+    figure = _sized(figure, 2 + 3 * columns, 0.9 + 3.5 * rows)
+    for place, (title, simulations) in enumerate(panels.items()):
+        axes = figure.add_subplot(rows, columns, place + 1, title=title)
+        plot_curves(axes, simulations, measure=measure)
+        if place % columns:
+            axes.set_ylabel("")
+    lines = figure.axes[0].lines
+    figure.legend(handles=lines, loc="outside lower center", ncols=2 * columns, frameon=False, handlelength=3)
+    return figure
+
+
+def _sized(figure: Figure | None, width: float, height: float) -> Figure:
+    """A new figure comes from pyplot, so that a notebook shows it."""
+    if figure is None:
+        from matplotlib import pyplot
+
+        figure = pyplot.figure()
+    figure.set_size_inches(width, height)
+    figure.set_layout_engine("constrained")
+    return figure
 
 
 def _plot_bound(axes: Axes, budgets: Floats, bound: Floats) -> None:
@@ -166,6 +187,8 @@ def check_picture_path(path: Path) -> None:
 
 def save_picture(path: Path, figure: Figure) -> None:
     try:
-        figure.savefig(path, dpi=150)
+        # Publishers refuse the Type 3 fonts that Matplotlib embeds by default.
+        with rc_context({"pdf.fonttype": 42}):
+            figure.savefig(path, dpi=150, metadata={"CreationDate": None} if path.suffix == ".pdf" else None)
     except OSError as error:
         raise CutlineError(f"Can't write {path}: {error.strerror}.") from error

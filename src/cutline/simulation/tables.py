@@ -1,0 +1,62 @@
+"""Tables of results as CSV and LaTeX."""
+
+from __future__ import annotations
+
+import csv
+import io
+import os
+import re
+from collections.abc import Container, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from cutline.errors import CutlineError
+
+Destination: TypeAlias = str | os.PathLike[str] | None
+
+_ESCAPES = {char: f"\\{char}" for char in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "±": r"$\pm$",
+}
+
+
+def csv_text(records: Sequence[Mapping[str, Any]]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(records[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(records)
+    return text.getvalue()
+
+
+def latex_text(table: Sequence[Sequence[str]], bold: Container[tuple[int, int]] = ()) -> str:
+    """A `tabular` that needs no package. Row 0 has the headings, and `bold` holds (row, column) pairs."""
+    headings, *rows = (
+        " & ".join(rf"\textbf{{{_latex(c)}}}" if (i, j) in bold else _latex(c) for j, c in enumerate(row))
+        + r" \\"
+        for i, row in enumerate(table)
+    )
+    begin = rf"\begin{{tabular}}{{l{'r' * (len(table[0]) - 1)}}}"
+    return "\n".join([begin, r"\hline", headings, r"\hline", *rows, r"\hline", r"\end{tabular}", ""])
+
+
+def _latex(cell: str) -> str:
+    if power := re.fullmatch(r"([\d.]+)e([-+]\d+)", cell):
+        return rf"${power[1]} \times 10^{{{int(power[2])}}}$"
+    return "".join(_ESCAPES.get(char, char) for char in cell)
+
+
+def written(text: str, path: Destination) -> str:
+    """Return the text, after writing it to `path` if there is one."""
+    try:
+        if path is not None:
+            Path(path).write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise CutlineError(f"Can't write {path}: {error.strerror}.") from error
+    return text

@@ -9,11 +9,9 @@ import json
 import math
 import os
 import re
-import secrets
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import partial
 from itertools import chain, groupby, islice
 from pathlib import Path
@@ -26,6 +24,7 @@ from cutline.errors import CutlineError
 from cutline.files import parquet, xlsx
 from cutline.files.cells import escaped
 from cutline.files.reading import FilePath
+from cutline.output import explained_write_errors, whole_file
 from cutline.scales import Scale
 
 # Some of a table's rows, as a list for each column.
@@ -64,7 +63,7 @@ def write_columns(path: FilePath, columns: ByHeading, *, answers: Scale | None =
 
 def write_workbook(path: FilePath, sheets: Mapping[str, ByHeading], *, answers: Scale | None = None) -> None:
     check_writable(path, max(len(column) for columns in sheets.values() for column in columns.values()))
-    with _whole(path) as draft:
+    with whole_file(path) as draft:
         tabs = {name: (list(columns), _column_chunks(columns)) for name, columns in sheets.items()}
         xlsx.write_sheets(draft, tabs, answers)
 
@@ -75,27 +74,8 @@ def print_columns(stream: IO[str], columns: ByHeading) -> None:
 
 
 def _write(path: FilePath, headings: Sequence[str], chunks: Chunks) -> None:
-    with _whole(path) as draft:
+    with whole_file(path) as draft:
         _WRITERS[Path(path).suffix.lower()](draft, headings, chunks)
-
-
-@contextmanager
-def _whole(path: FilePath) -> Iterator[Path]:
-    """A draft, which takes the file's place once it is written."""
-    # Resolved, so that a link keeps pointing at the file.
-    target = Path(path).resolve()
-    draft = target.with_name(f".cutline-{secrets.token_hex(4)}.tmp")
-    with _explained(path):
-        try:
-            draft.touch(exist_ok=False)
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield draft
-            with draft.open("rb+") as stream:
-                os.fsync(stream.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 def check_writable(path: FilePath, rows: int = 0) -> None:
@@ -109,23 +89,10 @@ def check_writable(path: FilePath, rows: int = 0) -> None:
         xlsx.check_rows(rows)
     elif suffix == ".parquet":
         parquet.library()
-    with _explained(path):
+    with explained_write_errors(path):
         if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
             raise CutlineError(f"{path} is a folder or is read-only. Choose another name.")
         tempfile.TemporaryFile(dir=target.resolve().parent).close()
-
-
-@contextmanager
-def _explained(path: FilePath) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise CutlineError(
-            f"{path} can't be written: {error.strerror or error}. Check that its folder exists and has "
-            "room, and that no other program has the file open."
-        ) from None
-    except UnicodeEncodeError as error:
-        raise CutlineError(f"{path} can't be written: some text is not Unicode ({error.reason}).") from None
 
 
 def _record_chunks(records: Iterator[Mapping[str, Any]], headings: Sequence[str]) -> Chunks:

@@ -13,6 +13,7 @@ import numpy as np
 from cutline.arrays import Bools, Floats
 from cutline.errors import CutlineError
 from cutline.items.costs import typical_cost
+from cutline.output import whole_file
 from cutline.report.facts import FEWEST_ERRORS, Facts, two_digits
 from cutline.report.page import report_html
 from cutline.results.changes import compare
@@ -52,12 +53,8 @@ def write_report(
             changes = compare(since, facts.result, lower_is_better=lower_is_better)
             facts = dataclasses.replace(facts, old=since, changes=changes)
         page = report_html(facts, study, notes=notes)
-    try:
-        path.write_text(page, encoding="utf-8", errors="backslashreplace")
-    except OSError as error:
-        raise CutlineError(
-            f"{path} can't be written: {error.strerror}. Check that its folder exists and has room."
-        ) from None
+    with whole_file(path) as draft:
+        draft.write_text(page, encoding="utf-8", errors="backslashreplace")
     return facts.result
 
 

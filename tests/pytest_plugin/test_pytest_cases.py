@@ -115,6 +115,33 @@ def test_xfails_subtests_and_shared_state(suite):
     assert (again.status, outcomes(suite)) == (1, {"test_cold": "failure"})
 
 
+def test_no_secret_in_a_failure_is_stored_or_shown(suite, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "plum-tree-orchard")
+    suite.write(
+        test_a="""
+        import os
+
+        @pytest.fixture(scope="module")
+        def client(): yield; raise OSError(f"cannot log out {os.environ['SHOP_TOKEN']}")
+
+        def test_closes(client): pass
+        def test_long(): assert False, "x" * 275 + os.environ["SHOP_TOKEN"]
+        def test_listed(): assert passes("listed", 3), "GET https://shop.test/?key=" + "Z9" * 8
+
+        def test_calls():
+            print(os.environ["SHOP_TOKEN"])
+            assert passes("calls", 3), "401 with MAX_TOKENS=100 password=" + "Z9" * 8
+        """
+    )
+    (suite.folder / "q.txt").write_text("test_a.py::test_listed")
+    files = ("--cutline-study=s.db", "--cutline-summary=page.md", "--cutline-quarantine=q.txt")
+    out = suite.pytest(*HUNT, *files, "--cutline-budget=60", "-rA").out
+    kept = "".join(path.read_text("latin-1") for path in suite.folder.iterdir() if path.is_file())
+    assert "401 with MAX_TOKENS=100 password=***" in (suite.folder / "page.md").read_text()
+    assert "cannot log out ***" in out and "key=***" in out
+    assert not re.search("plum|Z9Z9", out + kept)
+
+
 def test_beside_the_plugins_that_teams_use(suite):
     suite.write(
         shop="def total():\n    return 3\ndef unused():\n    return 4",

@@ -317,7 +317,7 @@ def test_an_ordinary_run_loads_only_the_options(suite):
 
         def test_it():
             assert {name for name in sys.modules if name.startswith(("cutline", "numpy"))} == {
-                "cutline", "cutline.integrations", "cutline.pytest_plugin.plugin"
+                "cutline", "cutline.pytest_plugin", "cutline.pytest_plugin.plugin"
             }
         """
     )

@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 
 import pytest
 
+from cutline.pytest_plugin.failures import traceback_of
+
 
 class SharedFixture(NamedTuple):
     """`node` is the id of the class, module or package that it lasts for, and empty for the session."""
@@ -114,7 +116,7 @@ class FixtureWatch:
         except (Exception, pytest.fail.Exception) as error:
             self._errors[fixture] += not use.failed_teardowns
             use.failed_teardowns = 1
-            use.error = str(pytest.ExceptionInfo.from_exception(error).getrepr(style="short"))
+            use.error = traceback_of(error)
             if use.runs or not self._repeating:
                 raise
         finally:

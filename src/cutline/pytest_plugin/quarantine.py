@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from cutline.pytest_plugin.failures import error_line
 from cutline.pytest_plugin.fixtures import FixtureWatch, SharedFixture
 from cutline.pytest_plugin.names import id_of, names_for, normalised
 
@@ -89,9 +90,7 @@ class Quarantine:
 
 def excuse(report: pytest.TestReport) -> None:
     """Make a failure an expected one, which every reporter shows and none holds against the build."""
-    crash = getattr(report.longrepr, "reprcrash", None)
-    error = (crash.message if crash else str(report.longrepr)).strip().partition("\n")[0]
-    report.outcome, report.wasxfail = "skipped", f"in quarantine: {error}"
+    report.outcome, report.wasxfail = "skipped", f"in quarantine: {error_line(report)}"
 
 
 class OrdinaryRun:

@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import pytest
 from _pytest.skipping import xfailed_key
 
+from cutline.pytest_plugin.failures import error_line, mask_report, traceback_of
 from cutline.pytest_plugin.fixtures import FixtureUse, FixtureWatch, SharedFixture
 from cutline.pytest_plugin.names import Collected, id_of
 from cutline.pytest_plugin.protocol import QuietProtocol
@@ -127,7 +128,7 @@ class Runner:
             return run
         run.outcome = _outcome_of(item, reports)
         if failure := next((report for report in reports if report.failed), None):
-            run.error = _error_of(failure)
+            run.error = error_line(failure)
             # A traceback is slow to format, and later runs won't pay for one.
             run.seconds = max(run.seconds - self._seconds_reporting, 0.0)
             if failure.when == "teardown":
@@ -137,6 +138,8 @@ class Runner:
         if run.outcome not in seen:
             seen.add(run.outcome)
             run.reports = reports
+            for report in reports:
+                mask_report(report)
         return run
 
     def _next(self, item: pytest.Item, following: pytest.Item | None) -> pytest.Item:
@@ -179,7 +182,7 @@ class Runner:
             # pytest has no public way to do this but to run one more test.
             call = pytest.CallInfo.from_call(lambda: session._setupstate.teardown_exact(None), "teardown")
         if call.excinfo:
-            error = str(call.excinfo.getrepr(style="short"))
+            error = traceback_of(call.excinfo.value)
         return self._fixtures.take(), error
 
 
@@ -202,9 +205,3 @@ def _must_fail(item: pytest.Item) -> bool:
     return bool(mark and mark.strict) or any(
         hasattr(each, "__unittest_expecting_failure__") for each in owners
     )
-
-
-def _error_of(report: pytest.TestReport) -> str:
-    crash = getattr(report.longrepr, "reprcrash", None)
-    line = (crash.message if crash else report.longreprtext).strip().partition("\n")[0][:300]
-    return line if report.when == "call" else f"at {report.when}: {line}"

@@ -6,12 +6,12 @@ import dataclasses
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from cutline.arrays import Bools, Floats, Ints
-from cutline.errors import CutlineError, brief, finite_number, whole_number
+from cutline.errors import CutlineError, brief, finite_number
 from cutline.scales import Scale, ScaleSpec, parse_scale
 from cutline.scales.evidence import Evidence
 
@@ -19,107 +19,40 @@ Side: TypeAlias = Literal["below", "within", "above"]
 ThresholdSpec: TypeAlias = float | Sequence[float]
 
 NO_SIDE = -1
-DEFAULT_PRECISION = 0.95
-
-
-def checked_precision(precision: object) -> float:
-    share = finite_number("precision", precision)
-    if not 0 < share < 1:
-        raise CutlineError(f"precision must be over 0 and under 1, such as 0.95, not {brief(precision)}.")
-    return share
-
-
-class Goal(NamedTuple):
-    """What is wanted, if not every item's side of a line: the `top` or `bottom` few, or to `find` some."""
-
-    top: int | None = None
-    bottom: int | None = None
-    find: int | None = None
-    precision: float = DEFAULT_PRECISION
-
-    @classmethod
-    def parse(cls, top: object, bottom: object, find: object, precision: object) -> Goal:
-        given = {"top": top, "bottom": bottom, "find": find}
-        counts = {name: whole_number(name, count) for name, count in given.items() if count is not None}
-        if len(counts) > 1:
-            raise CutlineError(f"{' and '.join(counts)} ask different questions. Give one of them.")
-        if precision is None:
-            return cls(**counts)
-        if find is None:
-            raise CutlineError(
-                "precision belongs to find. To choose items at the end, use result.select(precision=...) or "
-                "`cutline status --select`."
-            )
-        return cls(**counts, precision=checked_precision(precision))
-
-    @property
-    def ranks(self) -> bool:
-        """Whether the line is to be learned, from how many items are wanted on one side of it."""
-        return bool(self.top or self.bottom)
-
-    @property
-    def name(self) -> str:
-        return "top" if self.top else "bottom" if self.bottom else "find"
-
-    @property
-    def size(self) -> int:
-        return self.top or self.bottom or self.find or 0
-
-    def above(self, items: int) -> int:
-        """How many of these items belong above the learned line."""
-        return items - self.bottom if self.bottom else self.size
-
-    def check(self, items: int) -> None:
-        if self.size > items - self.ranks:
-            most = "fewer than" if self.ranks else "at most"
-            raise CutlineError(
-                f"{self.name} must be {most} the number of items, {items:,}, not {self.size:,}."
-            )
 
 
 @dataclass(frozen=True)
 class Question:
     """A scale and the edges that cut it into sides, which are numbered from the lowest.
 
-    Within `tolerance` of an edge, the sides on both hands of it are right. If the `goal` ranks, the edge is
-    only a start: a belief's own question has the line that was learned.
+    Within `tolerance` of an edge, the sides on both hands of it are right. If the edge `is_learned`, a
+    study's question has only a first guess at it, and a belief's question has the line that was found.
     """
 
     scale: Scale
     edges: tuple[float, ...]
     tolerance: float = 0.0
-    goal: Goal = Goal()  # noqa: RUF009
+    is_learned: bool = False
+
+    @classmethod
+    def to_learn(cls, scale: Scale) -> Question:
+        return cls(scale, ((scale.low + scale.high) / 2,), is_learned=True)
 
     @classmethod
     def parse(
-        cls,
-        threshold: ThresholdSpec | None,
-        scale: ScaleSpec = "binary",
-        tolerance: float = 0.0,
-        goal: Goal | None = None,
+        cls, threshold: ThresholdSpec, scale: Scale | ScaleSpec = "binary", tolerance: float = 0.0
     ) -> Question:
-        goal = Goal() if goal is None else goal
-        if goal.ranks:
-            if threshold is not None or finite_number("tolerance", tolerance):
-                extra = "tolerance" if threshold is None else "threshold"
-                raise CutlineError(
-                    f"{goal.name} and {extra} don't go together: the line is learned. Leave one out."
-                )
-            parsed = parse_scale(scale)
-            return cls(parsed, ((parsed.low + parsed.high) / 2,), 0.0, goal)
-        if threshold is None:
-            raise CutlineError(
-                "find needs a threshold: the line or band that the items must meet."
-                if goal.find
-                else "Give a threshold; or in its place top or bottom, with a number of items."
-            )
         given = list(threshold) if isinstance(threshold, (tuple, list, np.ndarray)) else [threshold]
         edges = tuple(finite_number("threshold", edge) for edge in given)
         if len(edges) not in (1, 2) or (len(edges) == 2 and edges[0] >= edges[1]):
             raise CutlineError(
                 f"threshold must be a number or a band (low, high) with low < high, not {brief(threshold)}."
             )
-        question = cls(parse_scale(scale), edges, finite_number("tolerance", tolerance), goal)
+        question = cls(
+            scale if isinstance(scale, Scale) else parse_scale(scale),
+            edges,
+            finite_number("tolerance", tolerance),
+        )
         question._check()
         return question
 
@@ -155,16 +88,13 @@ class Question:
 
     @property
     def given_threshold(self) -> float | tuple[float, ...] | None:
-        return None if self.goal.ranks else self.threshold
+        return None if self.is_learned else self.threshold
 
     @property
     def sides(self) -> tuple[Side, ...]:
         return ("below", "within", "above") if self.is_band else ("below", "above")
 
-    def number_of(self, side: Side | None) -> int:
-        """With no side named, the one that is sought: above a line, within a band, or at the bottom."""
-        if side is None:
-            return 0 if self.goal.bottom else 1
+    def number_of(self, side: Side) -> int:
         if side not in self.sides:
             raise CutlineError(f"side must be {' or '.join(map(repr, self.sides))}, not {brief(side)}.")
         return self.sides.index(side)

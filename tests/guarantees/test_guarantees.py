@@ -9,6 +9,7 @@ from scipy import stats
 
 from cutline import Study
 from cutline.guarantees.intervals import Bounds, Guarantee, Proof
+from cutline.guarantees.tests import MeanTests
 from cutline.question import NO_SIDE, Question
 from cutline.scales.evidence import Evidence, distinct
 
@@ -60,7 +61,7 @@ def paths(case, means):
 
 def cutline_method(question, evidence):
     firsts, groups = distinct(evidence.n, evidence.total, evidence.squares)
-    proof = Bounds(question, Guarantee(1 - ALPHA), evidence.take(firsts), 0).proof
+    proof = Bounds(question, Guarantee(1 - ALPHA), MeanTests(question, evidence.take(firsts))).proof
     return Proof(proof.side[groups], proof.log_e[groups])
 
 
@@ -115,7 +116,9 @@ def test_an_interval_holds_the_mean_at_every_look(case):
     runs = 200
     evidence = paths(case, np.full(runs, case.close[0]))
     firsts, groups = distinct(evidence.n, evidence.total, evidence.squares)
-    low, high = Bounds(case.question, Guarantee(1 - ALPHA), evidence.take(firsts), 0).interval
+    low, high = Bounds(
+        case.question, Guarantee(1 - ALPHA), MeanTests(case.question, evidence.take(firsts))
+    ).interval
     missed = ((low > case.close[0]) | (high < case.close[0]))[groups].reshape(LOOKS, runs)
     assert missed.any(axis=0).mean() <= ALPHA + 2 * math.sqrt(ALPHA * (1 - ALPHA) / runs)
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from cutline import CutlineError
 from cutline.guarantees.intervals import Bounds, Guarantee
+from cutline.guarantees.tests import MeanTests
 from cutline.question import NO_SIDE, Question
 from cutline.scales.evidence import Evidence
 
@@ -23,7 +24,7 @@ def settled(e, question=BINARY, **options):
 def bounds(question, *items):
     sums = [[len(values), sum(values), sum(value**2 for value in values)] for values in items]
     n, total, squares = np.array(sums, float).T
-    return Bounds(question, Guarantee(), Evidence(n.astype(np.int64), total, squares), 0)
+    return Bounds(question, Guarantee(), MeanTests(question, Evidence(n.astype(np.int64), total, squares)))
 
 
 @given(e_values)

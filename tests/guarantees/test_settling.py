@@ -1,12 +1,28 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
+from cutline.goals.settled import Settled
 from cutline.guarantees.intervals import Bounds, Guarantee
-from cutline.guarantees.settling import SettledTracker
+from cutline.guarantees.tests import MeanTests
+from cutline.items import Items
 from cutline.question import Question
 from cutline.scales.evidence import Evidence
+from cutline.stopping.plans import Terms
+from cutline.values.observed import Observed
+from cutline.values.repeats import Repeats
 
 ITEMS = 12
+
+
+def tracker_of(question, guarantee, evidence):
+    """It sees later changes to the evidence, as a study's does."""
+    live = SimpleNamespace(sums_of=lambda item: [column[item].item() for column in evidence.sums])
+    observed = Observed(Items(list(range(len(evidence)))), evidence, 0 * evidence.n)
+    return Settled().tracker(
+        Terms(question, len(evidence), 100, guarantee=guarantee), Repeats(), lambda: observed, live
+    )
 
 
 @pytest.mark.parametrize("strict", [False, True])
@@ -27,7 +43,7 @@ def test_the_tracker_agrees_with_a_full_recomputation_at_every_step(question, st
     chances = np.linspace(0.03, 0.97, ITEMS)
     n, total, squares = np.zeros(ITEMS, np.int64), np.zeros(ITEMS), np.zeros(ITEMS)
     evidence = Evidence(n, total, squares, origin)
-    tracker = SettledTracker(question, guarantee, evidence)
+    tracker = tracker_of(question, guarantee, evidence)
     before, ever = set(), set()
     for _ in range(300):
         changed = set(random.integers(ITEMS, size=3).tolist())
@@ -38,14 +54,16 @@ def test_the_tracker_agrees_with_a_full_recomputation_at_every_step(question, st
             n[item] += len(values)
             total[item] += values.sum()
             squares[item] += values @ values
-        reopened = tracker.update(changed, n.tolist(), total.tolist(), squares.tolist())
-        settled = guarantee.settled(question, Bounds(question, guarantee, evidence, 0).proof.log_e)
+        reopened = tracker.update(changed)
+        settled = guarantee.settled(
+            question, Bounds(question, guarantee, MeanTests(question, evidence)).proof.log_e
+        )
         now = set(np.flatnonzero(settled).tolist())
         assert {item for item in range(ITEMS) if tracker.is_settled(item)} == now
         assert reopened - changed == before - now - changed
         before, ever = now, ever | now
     assert len(ever) >= 3
-    fresh = SettledTracker(question, guarantee, evidence)
+    fresh = tracker_of(question, guarantee, evidence)
     assert {item for item in range(ITEMS) if fresh.is_settled(item)} == before
 
 
@@ -53,7 +71,8 @@ def test_one_item_s_bad_result_reopens_those_that_leaned_on_it():
     # Eight passes give an e-value of 57: enough for two of four items together (40), not for one (80).
     n, yes = [8, 8, 0, 0], [8.0, 8.0, 0.0, 0.0]
     evidence = Evidence(np.array(n), np.array(yes), np.array(yes))
-    tracker = SettledTracker(Question.parse(0.5), Guarantee(), evidence)
+    tracker = tracker_of(Question.parse(0.5), Guarantee(), evidence)
     assert tracker.is_settled(1)
-    assert tracker.update([0], [9, 8, 0, 0], yes, yes) == {1}
+    evidence.n[0] = 9
+    assert tracker.update([0]) == {1}
     assert not tracker.is_settled(1)

@@ -8,25 +8,31 @@ from cutline.items import Items
 from cutline.model.belief import Belief
 from cutline.model.population import fit_population
 from cutline.policies import Auto
-from cutline.policies.auto import plan_ranker
 from cutline.policies.base import Problem
 from cutline.policies.fits import Fit, Request
 from cutline.policies.planning import plan, refit
 from cutline.question import Question
 from cutline.scales.evidence import Evidence
+from cutline.values.observed import Observed
+from cutline.values.repeats import Repeats
 
 NOTHING = Evidence(np.zeros(5, np.int64), np.zeros(5), np.zeros(5))
 
 
 def one_at_a_time(population, origin):
-    return plan_ranker(
-        Problem(population.question, 5, 100, one_at_a_time=True), Belief((population,)), 0.0, None, origin
-    )
+    problem = Problem(population.question, 5, 100, one_at_a_time=True)
+    return plan(Auto(), problem, Fit(Belief((population,)), 0, 1), origin).ranker
 
 
 def learn(question, evidence, batch, remaining, budget):
     request, items = Request(evidence.n.sum(), batch, remaining), Items(list(range(len(evidence))))
-    return refit(Auto(), Problem(question, len(items), budget), None, request, items, lambda: evidence)
+    return refit(
+        Auto(),
+        Problem(question, len(items), budget),
+        None,
+        request,
+        lambda: Observed(items, evidence, 0 * evidence.n),
+    )
 
 
 def table_of(fit):
@@ -87,7 +93,7 @@ def test_a_fit_reads_back_exactly():
     values = np.random.default_rng(0).integers(1, 6, (60, 4)) * 1.0
     fit = learn(question, Evidence(n, values.sum(axis=1), (values**2).sum(axis=1)), 1, 500, 740)
     np.testing.assert_array_equal(
-        table_of(Fit.from_data(question, fit.as_data())).indexes, table_of(fit).indexes
+        table_of(Fit.from_data(Repeats(), question, fit.as_data(Repeats()))).indexes, table_of(fit).indexes
     )
 
 

@@ -10,9 +10,11 @@ from cutline import CutlineError, Study
 from cutline.guarantees.intervals import Guarantee
 from cutline.items import Items
 from cutline.question import Question
+from cutline.results.analysis import Analysis
 from cutline.results.result import Result
 from cutline.results.verdicts import Spending
 from cutline.scales.evidence import Evidence
+from cutline.values.observed import Observed
 
 
 def result_of(values, **options):
@@ -24,7 +26,8 @@ def result_of(values, **options):
 def from_sums(question, n, total, squares, out, policy, guarantee):
     evidence = Evidence(np.array(n), np.array(total, float), np.array(squares, float))
     spending = Spending(10**9, 0, np.array(out), np.zeros(len(n), np.int64), [])
-    return Result(Items(list(range(len(n)))), question, evidence, spending, guarantee, policy)
+    observed = Observed(Items(list(range(len(n)))), evidence, spending.out)
+    return Result(Analysis(question, observed, policy, guarantee=guarantee), spending)
 
 
 def run(chances, **options):

@@ -11,8 +11,8 @@ import numpy as np
 
 from cutline.arrays import Bools, Floats, Ints
 from cutline.errors import CutlineError, brief, finite_number
+from cutline.guarantees.tests import Tests
 from cutline.question import NO_SIDE, Question
-from cutline.scales.evidence import Evidence, distinct
 
 
 @dataclass(frozen=True)
@@ -81,12 +81,10 @@ class Proof(NamedTuple):
 
 
 class Bounds:
-    """What the evidence alone, with `out` tickets still open, shows about each item's mean."""
+    """What the tests alone show about each item's mean: the side that they prove, and an interval."""
 
-    def __init__(self, question: Question, guarantee: Guarantee, evidence: Evidence, out: Ints | int) -> None:
-        self._question, self._evidence, self._level = question, evidence, guarantee.log_level
-        scale = question.scale
-        self._samples = [scale.sample(evidence, out, mirrored=mirrored) for mirrored in (False, True)]
+    def __init__(self, question: Question, guarantee: Guarantee, tests: Tests) -> None:
+        self._question, self._tests, self._level = question, tests, guarantee.log_level
         # For each side, the log e-values for being above its lower end, and below its upper end.
         self._log_e = np.array(
             [
@@ -100,10 +98,8 @@ class Bounds:
 
     def _log_e_beyond(self, line: float, mirrored: bool) -> Floats:
         if math.isinf(line):
-            return np.full(len(self._evidence), np.inf)
-        return self._question.scale.log_e(
-            self._samples[mirrored], np.asarray(self._question.scale.units(mirrored).working(line))
-        )
+            return np.full(len(self._tests.apparent_side), np.inf)
+        return self._tests.log_e(line, mirrored)
 
     @property
     def log_e(self) -> Floats:
@@ -115,7 +111,7 @@ class Bounds:
         log_e = self._log_e.min(axis=1)
         columns = np.arange(log_e.shape[1])
         # Inside a tolerance two sides can both be shown right; then the mean decides.
-        by_mean = self._question.side_by_mean(self._evidence)
+        by_mean = self._tests.apparent_side
         side = np.where(log_e[by_mean, columns] >= self._level, by_mean, log_e.argmax(axis=0))
         best = log_e[side, columns]
         shown = best >= self._level
@@ -127,9 +123,7 @@ class Bounds:
         return self._end(mirrored=False), self._end(mirrored=True)
 
     def _end(self, mirrored: bool) -> Floats:
-        end: Floats = self._question.scale.units(mirrored).original(
-            self._question.scale.lower_bound(self._samples[mirrored], self._level)
-        )
+        end = self._tests.bound(self._level, mirrored)
         # The root is approximate, so make it agree exactly with the tests at the lines themselves.
         sign = -1.0 if mirrored else 1.0
         for ends, log_e in zip(self._question.right_for, self._log_e, strict=True):
@@ -140,20 +134,3 @@ class Bounds:
                     log_e[int(mirrored)] >= self._level, passed, np.minimum(sign * end, line)
                 )
         return end
-
-
-def proved_top(question: Question, guarantee: Guarantee, evidence: Evidence, out: Ints) -> Ints:
-    """1 for an item that is shown to be in the top, 0 for one that is shown not to be, or `NO_SIDE`.
-
-    Each item's rank depends on all the others, so their intervals are widened until all hold at once. The
-    chance that any of these verdicts is wrong is then at most 1 − confidence.
-    """
-    items, wanted = len(evidence), question.goal.above(len(evidence))
-    firsts, state_of = distinct(*evidence.sums, out)
-    together = Guarantee(1 - (1 - guarantee.confidence) / items)
-    low, high = (
-        end[state_of] for end in Bounds(question, together, evidence.take(firsts), out[firsts]).interval
-    )
-    beats = np.searchsorted(np.sort(high), low, "left")
-    is_beaten_by = items - np.searchsorted(np.sort(low), high, "right")
-    return np.select([beats >= items - wanted, is_beaten_by >= wanted], [1, 0], NO_SIDE)

@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 
 import numpy as np
 
-from cutline.arrays import Ints
-from cutline.guarantees.intervals import Bounds, Guarantee, largest_rank, side_penalties, surplus
+from cutline.arrays import Floats
+from cutline.guarantees.intervals import Guarantee, largest_rank, side_penalties, surplus
 from cutline.question import Question
-from cutline.scales.evidence import Evidence, scatter_of
+from cutline.scales.evidence import scatter_of
 
+# A margin on a log e-value, for the rounding between a quick ceiling and the value itself.
 _ROUNDING = 0.01
 
 
 def quick_log_e(question: Question, origin: float, *, tight: bool) -> Callable[[int, float, float], float]:
     """From one item's sums to a ceiling on its log e-value. A `tight` one is all but the value itself."""
-    ceiling, units = (
-        question.scale.log_e_ceiling,
-        [question.scale.units(mirrored) for mirrored in (False, True)],
-    )
+    ceiling = question.scale.log_e_ceiling
+    units = [question.scale.units(mirrored) for mirrored in (False, True)]
     # For each side, the lines that an item must be shown beyond, and whether they are mirrored.
     sides = [
         [(units[mirrored].working(end), mirrored) for mirrored, end in enumerate(ends) if math.isfinite(end)]
@@ -42,43 +40,41 @@ def quick_log_e(question: Question, origin: float, *, tight: bool) -> Callable[[
     return log_e
 
 
-class SettledTracker:
-    """It ignores tickets that are out: an item that its results so far would settle should wait for them."""
+def least_useful(question: Question, guarantee: Guarantee, items: int) -> float:
+    """A log e-value under this settles nothing, however many other items are settled."""
+    together = 1 if guarantee.strict else items
+    return max(guarantee.log_e_alone(question, items) - math.log(together), guarantee.log_level) - _ROUNDING
 
-    def __init__(self, question: Question, guarantee: Guarantee, evidence: Evidence) -> None:
-        self._question, self._guarantee = question, guarantee
-        self._items, self._origin = len(evidence), evidence.origin
-        self._needed = self._ranks(evidence)
+
+class SettledTracker:
+    """The e-BH procedure, updated item by item. It starts from `log_e`, and `log_e_of` gives an item's anew.
+
+    It ignores tickets that are out: an item that its results so far would settle should wait for them.
+    """
+
+    def __init__(
+        self, question: Question, guarantee: Guarantee, log_e: Floats, log_e_of: Callable[[int], float]
+    ) -> None:
+        self._question, self._guarantee, self._log_e_of = question, guarantee, log_e_of
+        self._needed = guarantee.ranks_needed(question, log_e, len(log_e))
         self._surplus = surplus(self._needed)
         self._cutoff = 1 if guarantee.strict else largest_rank(self._surplus)
-        self._rank_of = functools.lru_cache(maxsize=100_000)(self._rank)
-        together = 1 if guarantee.strict else self._items
-        least = guarantee.log_e_alone(question, self._items) - math.log(together)
-        self._hopeless_under = max(least, guarantee.log_level) - _ROUNDING
-        self._ceiling = quick_log_e(question, evidence.origin, tight=False)
 
-    def _ranks(self, evidence: Evidence) -> Ints:
-        log_e = Bounds(self._question, self._guarantee, evidence, 0).proof.log_e
-        return self._guarantee.ranks_needed(self._question, log_e, self._items)
-
-    def _rank(self, n: int, total: float, squares: float) -> int:
-        # Most results leave their item far from settled, which this shows without the cost of arrays.
-        if n == 0 or self._ceiling(n, total, squares) < self._hopeless_under:
-            return self._items + 1
-        evidence = Evidence(np.array([n]), np.array([total]), np.array([squares]), self._origin)
-        return int(self._ranks(evidence)[0])
+    def _rank(self, position: int) -> int:
+        log_e, items = self._log_e_of(position), len(self._needed)
+        if log_e == -math.inf:
+            return items + 1
+        return int(self._guarantee.ranks_needed(self._question, np.array([log_e]), items)[0])
 
     def is_settled(self, position: int) -> bool:
         return bool(self._needed[position] <= self._cutoff)
 
-    def update(
-        self, positions: Collection[int], n: Sequence[int], total: Sequence[float], squares: Sequence[float]
-    ) -> set[int]:
+    def update(self, positions: Collection[int]) -> set[int]:
         """Take in these items' new evidence. Returns the items that this reopens, besides themselves."""
         before = self._cutoff
         for position in positions:
             old = int(self._needed[position])
-            new = self._needed[position] = self._rank_of(n[position], total[position], squares[position])
+            new = self._needed[position] = self._rank(position)
             if new != old and not self._guarantee.strict:
                 self._shift(old, new)
         if self._cutoff >= before:

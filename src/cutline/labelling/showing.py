@@ -7,7 +7,7 @@ from typing import Any
 
 from cutline.labelling.items import named
 from cutline.results.display.text import line_text, printable, verdict_cells
-from cutline.results.result import Result
+from cutline.results.result import Result, verdicts_of
 from cutline.results.verdicts import Verdict
 from cutline.storage.tickets import LONGEST_NOTE, Record
 from cutline.study import Study, core_of, reads
@@ -33,7 +33,7 @@ def _place(record: Record) -> tuple[int, float]:
 
 
 def item_text(study: Study, result: Result, verdict: Verdict, tickets: list[dict[str, Any]]) -> str:
-    item, line = printable(verdict.item, LONGEST_NOTE), line_text(core_of(study).state.settings.question)
+    item, line = printable(verdict.item, LONGEST_NOTE), line_text(verdicts_of(result))
     lines = []
     if verdict.side is not None:
         sure = "settled" if verdict.settled else "not settled"

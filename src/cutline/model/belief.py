@@ -108,11 +108,10 @@ def fit_belief(
     evidence: Evidence,
     strata: int = STRATA_FOR_PLANS,
     detail: float = DETAIL,
+    *,
+    learns_early: bool = False,
 ) -> Belief:
     """The model: from what is known about the items, and their values so far, to at most so many `strata`."""
-    # A search may end before many items are measured, and pays in values for all that it hasn't learned.
-    # With features it measures the promising ones first, and those don't stand for the rest.
-    learns_early = bool(question.goal.find) and not has_features(items)
     pooled = fit_population(question, evidence, detail, learns_early=learns_early)
     if not has_features(items) or np.count_nonzero(evidence.n) < _FEWEST_ITEMS:
         return Belief((pooled,))

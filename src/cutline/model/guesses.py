@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cutline.arrays import Floats, Ints
+from cutline.errors import CutlineError, brief, finite_number
 from cutline.model.population import Posterior
 from cutline.question import Question
 from cutline.scales.evidence import Evidence
@@ -20,6 +21,13 @@ def likeliest_side(question: Question, evidence: Evidence, posterior: Posterior)
     margin = np.where(question.is_on_edge(evidence), _TOSS_UP, 1e-9)
     as_good = right[np.arange(len(by_mean)), by_mean] >= right.max(axis=1) - margin
     return np.where(as_good & (evidence.n > 0), by_mean, right.argmax(axis=1))
+
+
+def checked_precision(precision: object) -> float:
+    share = finite_number("precision", precision)
+    if not 0 < share < 1:
+        raise CutlineError(f"precision must be over 0 and under 1, such as 0.95, not {brief(precision)}.")
+    return share
 
 
 def surest(chances: Floats, precision: float) -> Ints:

@@ -38,10 +38,18 @@ class Moves(NamedTuple):
     fit_if_kept: float
 
 
-def moves(belief: Belief, strata: Ints, before: Evidence, afresh: Population, after: Evidence) -> Moves:
+def moves(
+    belief: Belief,
+    strata: Ints,
+    before: Evidence,
+    afresh: Population,
+    after: Evidence,
+    share_moved: float | None = None,
+) -> Moves:
     """`belief` is about the means before, and must not rest on the values `after`.
 
     `afresh` has the later noise and population. The items are in the same order in both.
+    `share_moved` is the prior chance that an item moves. By default it is learned from the items.
     """
     cells, priors = _widened(belief, afresh)
     means = cells.noise.units.original(cells.means)
@@ -60,7 +68,11 @@ def moves(belief: Belief, strata: Ints, before: Evidence, afresh: Population, af
     some, counts = np.unique(state_of[sample_of(np.arange(len(strata)))], return_counts=True)
     old, new = both(some)
     marginals = np.maximum(np.einsum("ksc,sc->sk", old @ kernels.sum(axis=1), new), 1e-300)
-    shares = mixture_shares(marginals, counts.astype(float), np.r_[_KEPT, np.full(len(kernels) - 1, _MOVED)])
+    ways = len(kernels) - 1
+    if share_moved is None:
+        shares = mixture_shares(marginals, counts.astype(float), np.r_[_KEPT, np.full(ways, _MOVED)])
+    else:
+        shares = np.r_[1 - share_moved, np.full(ways, share_moved / ways)]
     fit_if_moved, fit_if_kept = (counts @ np.log([marginals @ shares, marginals[:, 0]]).T).tolist()
 
     down, kept, up = np.tensordot(shares, kernels, 1)

@@ -82,9 +82,6 @@ def whole_set(belief: Belief, evidence: Evidence, confidence: float) -> Whole:
             posterior.right.sum(axis=0), shift[1:], ndtri(level) * np.sqrt(variance[1:]), strict=True
         )
     ]
-    if question.goal.ranks:
-        above = question.goal.above(items)
-        counts = [Estimate(float(count), count, count) for count in (items - above, above)]
     return Whole(Estimate(mean, low, high), counts)
 
 

@@ -7,21 +7,24 @@ it and the simulator can compile it.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
-from cutline.arrays import Floats
 from cutline.compilable import compilable
 from cutline.errors import CutlineError, positive_number
-from cutline.guarantees.intervals import Guarantee
-from cutline.question import Question
+from cutline.goals.base import Goal
 from cutline.scales import Units
 from cutline.scales.base import working
 from cutline.scales.evidence import scatter_of
+from cutline.stopping.plans import Terms
 from cutline.stopping.ranker import UNMEASURED
+from cutline.values.base import Kind
+from cutline.values.repeats import Repeats
 
 DEFAULT_SIGMA = 0.5
+_HIGHEST = sys.float_info.max
 
 _F = TypeVar("_F", bound=Callable[..., object])
 
@@ -39,23 +42,11 @@ def distinct_kind(policy: _F) -> _F:
 
 
 @dataclass(frozen=True)
-class Problem:
-    """What a policy may know before the first measurement.
+class Problem(Terms):
+    """All that a policy may know before the first measurement."""
 
-    `budget` is in tickets of a typical cost, each of which brings `samples` values.
-    `proof` is the guarantee to settle verdicts by, if the study goes on until they are.
-    Only a simulation has `true_means`, and can promise to go `one_at_a_time`, with no ticket ever out.
-    """
-
-    question: Question
-    items: int
-    budget: int
-    true_means: Floats | None = None
-    one_at_a_time: bool = False
-    samples: int = 1
-    costs_vary: bool = False
-    proof: Guarantee | None = None
-    max_per_item: int | None = None
+    goal: Goal = Goal()  # noqa: RUF009
+    kind: Kind[Any] = Repeats()  # noqa: RUF009
 
 
 class Formula(Protocol):
@@ -90,7 +81,7 @@ class Rule(NamedTuple):
         # The line that counts is the nearest one past which the present guess would be wrong.
         edge = self.upper_edge if 2.0 * mean > self.lower_edge + self.upper_edge else self.lower_edge
         line = edge - self.tolerance if mean >= edge else edge + self.tolerance
-        return self.formula.score(n + out, mean, variance, line)
+        return min(self.formula.score(n + out, mean, variance, line), _HIGHEST)
 
 
 def checked_sigma(sigma: float, problem: Problem) -> float:

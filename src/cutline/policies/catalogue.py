@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import Any, TypeAlias
 
 from cutline.errors import CutlineError, brief, warn
+from cutline.goals.base import Goal
+from cutline.goals.settled import Settled
 from cutline.policies.apt import APT
 from cutline.policies.augucb import AugUCB
 from cutline.policies.auto import Auto
@@ -98,14 +100,16 @@ def is_same_policy(one: str, other: str) -> bool:
     return one == other or (one.startswith(CUSTOM_PREFIX) and other.startswith(CUSTOM_PREFIX))
 
 
-def check_aim(policy: Policy, question: Question, until: str) -> None:
+def check_aim(policy: Policy, question: Question, goal: Goal) -> None:
     """Refuse a policy that can't work toward the study's end, and warn of one that works toward another."""
     name = policy_name(policy)
-    if question.goal.ranks and is_chooser(policy):
+    if question.is_learned and is_chooser(policy):
         raise CutlineError(
-            f"Policy {name} needs a fixed threshold, which {question.goal.name} doesn't have. Use 'auto'."
+            f"Policy {name} needs a fixed threshold, which {goal.name} doesn't have. Use 'auto'."
         )
-    if until == "settled" and not (isinstance(policy, (Auto, Uniform)) or name.startswith(CUSTOM_PREFIX)):
+    if isinstance(goal, Settled) and not (
+        isinstance(policy, (Auto, Uniform)) or name.startswith(CUSTOM_PREFIX)
+    ):
         warn(
             f"Policy {name} aims at good guesses, and leaves clear items unproved, so until='settled' may "
             "spend the budget and settle few. Use policy 'auto', which works toward proof."
@@ -119,6 +123,11 @@ def bind(policy: Formula | Chooser, problem: Problem, origin: float) -> Rule:
     units = Units() if isinstance(formula, Custom) else question.scale.units()
     lower, upper = (units.working(edge) for edge in (question.edges[0], question.edges[-1]))
     return Rule(formula.prepared(problem), origin, units, lower, upper, question.tolerance / units.span)
+
+
+def sees_costs(chooser: Any) -> bool:
+    """A user's function is shown the budget in the study's own unit. A built-in one counts values."""
+    return isinstance(chooser, CustomChooser)
 
 
 def shown_units(chooser: Any, question: Question) -> Units:

@@ -1,34 +1,21 @@
-"""A fit of the belief as a study stores it, and how long it lasts."""
+"""A fit, as a study keeps it, and how long it lasts."""
 
 from __future__ import annotations
 
-import base64
-import math
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from cutline.arrays import Ints
-from cutline.items import Items
-from cutline.items.features import has_features
-from cutline.model.belief import Belief
-from cutline.model.noise import Noise
-from cutline.model.population import Population
-from cutline.policies.auto import Target, unmeasured_first
+from cutline.arrays import packed, unpacked
 from cutline.policies.base import Problem
 from cutline.question import Question
 from cutline.scales.evidence import Evidence
+from cutline.stopping.plans import Batching
+from cutline.values.base import Kind
+from cutline.values.observed import Observed
+from cutline.values.repeats import GROWTH
 
-# A fit lasts until the results grow by a quarter; while they are few, until they double.
-_GROWTH, _FEW = 1.25, 1000
-# With features a fit costs more. The first comes after this many tickets, or one for a tenth of the items.
-_GROWTH_WITH_FEATURES, _FIRST_WITH_FEATURES = 1.5, 32
-# With a target, the next fit comes once this share of the way there is gone, but the results must grow a
-# little first: by less where a fit is cheap, and may end the study.
-_OF_THE_WAY, _LEAST_GROWTH, _LEAST_GROWTH_TO_FIND = 0.3, 0.04, 0.005
 # A batch that is at least this share of the budget is a round, and gets a fit of its own.
 _ROUND = 0.02
 
@@ -43,66 +30,54 @@ class Request(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """The belief as learned from `results` results; the next fit comes at `due`.
+    """The `belief` that the study's kind of value learned from `results` values. The next fit is at `due`.
 
-    `cap` is the most that a measurement counts for in a batch. It is None in the last round.
-    A large round of a study with costs has the items' `cost_classes`, which scale it.
-    `found_in` is a checksum of the evidence, if that has all that the study was to find.
+    `memory` is the goal's own. If the goal was met, `met_by` is a checksum of the values that met it.
     """
 
-    belief: Belief
-    cap: float | None
+    belief: Any
     results: int
     due: int
-    cost_classes: Ints | None = None
-    target: Target | None = None
-    found_in: int | None = None
+    batching: Batching = Batching()  # noqa: RUF009
+    memory: Any = None
+    met_by: int | None = None
 
-    def as_data(self) -> dict[str, Any]:
-        """What `from_data` reads back exactly. It is fit for JSON."""
-        belief, question = self.belief, self.belief.question
-        data = {
-            "noise": belief.noise.as_data(),
-            "walls": belief.populations[0].walls.tolist(),
-            "populations": belief.weights.tolist(),
-            "strata": _packed(belief.strata),
-            "cap": self.cap,
+    def as_data(self, kind: Kind[Any]) -> dict[str, Any]:
+        """JSON data that `from_data` reads back exactly."""
+        question = self.belief.question
+        return kind.as_data(self.belief) | {
+            "line": question.edges[0] if question.is_learned else None,
             "results": self.results,
             "due": self.due,
-            "line": question.edges[0] if question.goal.ranks else None,
-            "target": self.target and list(self.target),
-            "found_in": self.found_in,
-            "cost_classes": _packed(self.cost_classes),
+            "cap": self.batching.cap,
+            "cost_classes": packed(self.batching.cost_classes),
+            "target": self.memory,
+            "found_in": self.met_by,
         }
-        return {key: value for key, value in data.items() if value is not None or key == "cap"}
 
     @classmethod
-    def from_data(cls, question: Question, data: dict[str, Any]) -> Fit:
-        question = question.at(data["line"]) if "line" in data else question
-        noise, walls = Noise.from_data(data["noise"]), np.array(data["walls"])
-        populations = tuple(Population(question, noise, walls, np.array(row)) for row in data["populations"])
+    def from_data(cls, kind: Kind[Any], question: Question, data: dict[str, Any]) -> Fit:
         return cls(
-            Belief(populations, _unpacked(data.get("strata"))),
-            data.get("cap"),
+            kind.from_data(question if data.get("line") is None else question.at(data["line"]), data),
             data.get("results", 0),
             data.get("due", 0),
-            _unpacked(data.get("cost_classes")),
-            Target(*data["target"]) if "target" in data else None,
+            Batching(data.get("cap"), unpacked(data.get("cost_classes"))),
+            data.get("target"),
             data.get("found_in"),
         )
 
-
-def _packed(numbers: Ints | None) -> str | None:
-    """Short text for a number under 256 for each item."""
-    if numbers is None:
-        return None
-    return base64.b64encode(zlib.compress(numbers.astype(np.uint8).tobytes(), 1)).decode()
-
-
-def _unpacked(text: str | None) -> Ints | None:
-    if text is None:
-        return None
-    return np.frombuffer(zlib.decompress(base64.b64decode(text)), np.uint8).astype(np.int64)
+    def is_stale(self, problem: Problem, request: Request, observe: Callable[[], Observed]) -> bool:
+        (results, batch, remaining), is_for_last_round = request, self.batching.cap is None
+        if self.met_by is not None:
+            return self.met_by != checksum(observe().sums)
+        # The count of values falls when some are retracted.
+        if not self.results / GROWTH <= results < self.due:
+            return True
+        if problem.kind.is_outgrown(self.belief, problem.items):
+            return True
+        if is_round(batch, problem.budget):
+            return results != self.results or (batch >= remaining) != is_for_last_round
+        return is_for_last_round and is_round(remaining, problem.budget)
 
 
 def checksum(evidence: Evidence) -> int:
@@ -111,36 +86,3 @@ def checksum(evidence: Evidence) -> int:
 
 def is_round(batch: int, budget: int) -> bool:
     return batch > 1 and batch >= _ROUND * budget
-
-
-def is_stale(fit: Fit, request: Request, problem: Problem, evidence: Callable[[], Evidence]) -> bool:
-    (results, batch, remaining), budget = request, problem.budget
-    if fit.found_in is not None:
-        return fit.found_in != checksum(evidence())
-    if fit.belief.strata is not None and len(fit.belief.strata) != problem.items:
-        return True
-    if not fit.results / _GROWTH <= results < fit.due:
-        return True
-    if is_round(batch, budget):
-        return results != fit.results or (batch >= remaining) != (fit.cap is None)
-    return fit.cap is None and is_round(remaining, budget)
-
-
-def next_due(problem: Problem, items: Items, belief: Belief, evidence: Evidence) -> int:
-    """At how many results to fit again."""
-    results = int(evidence.n.sum())
-    if has_features(items):
-        first = max(min(problem.items, problem.budget) // 10, _FIRST_WITH_FEATURES) * problem.samples
-        return max(math.ceil(results * _GROWTH_WITH_FEATURES), first)
-    # While items are getting their first value a fit changes no choice, so few are made.
-    waiting = int(np.count_nonzero(evidence.n == 0)) * problem.samples * unmeasured_first(problem, belief)
-    first_turn = min(waiting, max(7 * results, _FEW))
-    return max(math.ceil(results * _GROWTH), results + max(min(results, _FEW), first_turn, 1))
-
-
-def due_for_target(problem: Problem, items: Items, target: Target, results: int) -> int:
-    """A study that works toward a target fits more often as it nears it."""
-    growth = (
-        _LEAST_GROWTH_TO_FIND if problem.question.goal.find and not has_features(items) else _LEAST_GROWTH
-    )
-    return results + math.ceil(max(_OF_THE_WAY * min(target.values, 2 * results), growth * results, 1))

@@ -74,12 +74,10 @@ def _go_on(facts: Facts) -> Step | None:
 
 
 def _more_budget(facts: Facts, price: float) -> Step | None:
-    verdicts, goal = facts.verdicts, facts.question.goal
+    verdicts = facts.verdicts
     extra, errors = two_digits(max(verdicts.spending.spent, price)), verdicts.expected_errors
-    if goal.find:
-        title, reason = f"To find the other {goal.size - verdicts.found:,}", "The budget has ended."
-    elif facts.settings.until == "settled":
-        title, reason = "To settle more", "The budget has ended."
+    if title := verdicts.goal.to_go_on(verdicts.judgement):
+        reason = "The budget has ended."
     elif unjudged := int(np.sum(facts.askable & (verdicts.columns["side"] == NO_SIDE))):
         title, reason = "To cover every item", f"The budget ended with {unjudged:,} unmeasured."
     elif errors < 0.5:
@@ -106,13 +104,13 @@ def _take(facts: Facts) -> Step | None:
     question, status = facts.question, f"cutline status {facts.argument}"
     if not facts.verdicts.judged:
         return None
-    if question.goal.ranks or not (chosen := facts.result.select()):
+    if question.is_learned or not (chosen := facts.result.select()):
         return Step("Take the verdicts.", "This writes them all to a table.", f"{status} -o verdicts.csv")
     side = question.sides[1]
     others = len(set(chosen) - set(facts.verdicts.ids_of(facts.verdicts.on(side))))
-    precision = share_text(question.goal.precision)
+    precision = share_text(facts.verdicts.goal.precision)
     return Step(
-        "Take the list." if question.goal.find else "Take a list that you can rely on.",
+        "Take the list." if facts.is_search else "Take a list that you can rely on.",
         f"This writes {counted(len(chosen), 'item')}, chosen so that {precision} of them should be "
         f"{facts.place(side)}."
         + (f" That leaves room for {counted(others, 'close call')} from outside." if others else ""),

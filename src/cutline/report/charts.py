@@ -46,7 +46,7 @@ class Stretch(NamedTuple):
         digits = 3 + max(math.ceil(math.log10(max(map(abs, self)) / (self.high - self.low))) - 1, 0)
         lines = [
             {
-                "label": f"{edge:.{digits if question.goal.ranks else 12}g}",
+                "label": f"{edge:.{digits if question.is_learned else 12}g}",
                 "at": self.share(edge),
                 "low": self.share(edge - question.tolerance),
                 "high": self.share(edge + question.tolerance),
@@ -129,10 +129,10 @@ def named_items(facts: Facts) -> dict[str, Any] | None:
 def _few(facts: Facts) -> tuple[str, str, Ints] | None:
     """The table's filter for them, their heading, and their positions, the most striking first."""
     verdicts, question = facts.verdicts, facts.question
-    if question.goal.find:
+    if facts.is_search:
         return ("show=found", "The items found", facts.found) if len(facts.found) else None
-    side: Side = question.sides[question.number_of(None)]
-    if not question.goal.ranks:
+    side: Side = verdicts.sought
+    if not question.is_learned:
         if not question.is_band and verdicts.on("below").sum() < verdicts.on("above").sum():
             side = "below"
         if not 0 < verdicts.on(side).sum() <= max(_FEW * verdicts.judged, _NAMED_OF_MORE):

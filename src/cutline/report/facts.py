@@ -76,17 +76,16 @@ class Facts:
     @cached_property
     def found(self) -> Ints:
         """The positions that a study with `find` selects, surest first."""
-        chosen = self.result.select() if self.question.goal.find else []
-        return np.array(self.items.positions_of(chosen), np.int64)
+        found = self.verdicts.goal.found(self.verdicts.judgement)
+        return np.zeros(0, np.int64) if found is None else found
+
+    @property
+    def is_search(self) -> bool:
+        return self.verdicts.goal.found(self.verdicts.judgement) is not None
 
     @cached_property
     def side_names(self) -> dict[str, str]:
-        """With no threshold there is no "above" to speak of, but a top or a bottom."""
-        goal = self.question.goal
-        if not goal.ranks:
-            return {side: side for side in self.question.sides}
-        few = f"{goal.name} {goal.size:,}"
-        return {"below": "the rest", "above": few} if goal.top else {"below": few, "above": "the rest"}
+        return self.verdicts.goal.side_names(self.question)
 
     @property
     def unit(self) -> str:
@@ -96,13 +95,7 @@ class Facts:
 
     def place(self, side: str) -> str:
         """Words such as "above 0.8", or "in the top 10"."""
-        goal, edges = self.question.goal, [f"{edge:.12g}" for edge in self.question.edges]
-        if goal.ranks:
-            is_sought = side == self.question.sides[self.question.number_of(None)]
-            return f"{'in' if is_sought else 'outside'} the {goal.name} {goal.size:,}"
-        if side == "within":
-            return f"between {edges[0]} and {edges[1]}"
-        return f"{side} {edges[-1] if side == 'above' else edges[0]}"
+        return self.verdicts.goal.place(self.question, side)
 
 
 def about(expected: float) -> int:

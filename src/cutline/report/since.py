@@ -49,9 +49,9 @@ def since_earlier(facts: Facts) -> Since | None:
     if facts.old is not None and facts.changes is not None:
         old, rows = verdicts_of(facts.old), matching_positions(analysis_of(facts.old).items, facts.items.ids)
         estimate, comparable = np.where(rows >= 0, old.columns["estimate"][rows], np.nan), True
-        if question.goal.ranks and old.question.goal == question.goal:
+        if question.is_learned and old.goal == facts.verdicts.goal:
             side = np.where(rows >= 0, old.columns["side"][rows], NO_SIDE)
-        elif not question.goal.ranks:
+        elif not question.is_learned:
             same = old.question.edges == question.edges
             side = np.where(same & (rows >= 0), old.columns["side"][rows], question.side_of(estimate))
         compared = facts.items.positions_of(change.item for change in facts.changes)
@@ -62,7 +62,7 @@ def since_earlier(facts: Facts) -> Since | None:
     elif kept := earlier_of(facts.items):
         estimate, quantiles = kept[-1]
         comparable = quantiles is not None
-        if quantiles is not None and not question.goal.ranks:
+        if quantiles is not None and not question.is_learned:
             side = question.side_of(quantiles[len(quantiles) // 2])
     else:
         return None

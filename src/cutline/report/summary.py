@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline.question import NO_SIDE, Side
+from cutline.question import NO_SIDE
 from cutline.report.facts import FEWEST_ERRORS, STATUSES, Facts, about, estimate_texts, roughly
 from cutline.results.result import analysis_of
 from cutline.scales.evidence import lacks_repeats
@@ -32,41 +32,28 @@ class SideCount(NamedTuple):
 
 
 def headline(facts: Facts) -> str:
-    verdicts, goal = facts.verdicts, facts.question.goal
-    side, items = _sought(facts), counted(len(verdicts), "item")
-    if not verdicts.judged:
-        return "Nothing has been measured yet"
-    count = int(verdicts.on(side).sum())
-    if goal.find and verdicts.found < goal.size:
-        return f"Found {verdicts.found:,} of the {counted(goal.size, 'item')} sought {facts.place(side)}"
-    if goal.find:
-        return f"Found {counted(verdicts.found, 'item')} {facts.place(side)}"
-    if goal.ranks and count == goal.size:
-        return f"The {goal.name} {goal.size:,} of {items}"
-    return f"{count:,} of {items} {'is' if count == 1 else 'are'} {facts.place(side)}"
+    verdicts = facts.verdicts
+    return verdicts.goal.headline(verdicts.judgement) if verdicts.judged else "Nothing has been measured yet"
 
 
 def sureness(facts: Facts) -> list[str]:
     """Sentences, of which the first matters most."""
     verdicts, question = facts.verdicts, facts.question
-    goal, place = question.goal, facts.place(_sought(facts))
+    place = facts.place(facts.verdicts.sought)
     if not verdicts.judged:
         return [f"The study asks which of {counted(len(verdicts), 'item')} are {place}."]
-    if goal.find:
+    if facts.is_search:
         wrong = float(np.sum(1 - analysis_of(facts.result).chance_of(1)[facts.found]))
-        sentences = [
-            _wrong_among(wrong) if verdicts.found else "No item is sure enough yet.",
-            f"The aim was {goal.size:,} among {counted(len(verdicts), 'item')}, "
-            f"with {share_text(goal.precision)} of them right.",
-        ]
-    elif goal.ranks:
-        wrong = float(np.sum(1 - verdicts.columns["p_correct"][verdicts.on(_sought(facts))]))
+        sentences = [_wrong_among(wrong) if len(facts.found) else "No item is sure enough yet."]
+    elif question.is_learned:
+        wrong = float(np.sum(1 - verdicts.columns["p_correct"][verdicts.on(facts.verdicts.sought)]))
         line = estimate_texts(question.scale, question.edges[0], *_overall_ends(facts))[0]
         sentences = [_wrong_among(wrong), f"The line between them and the rest falls near {line}."]
     else:
         count = about(verdicts.expected_errors)
         first = f"About {counted(count, 'verdict')} {'is' if count == 1 else 'are'} likely to be wrong."
         sentences = [first, _lean(facts)] if count else ["Probably no verdict is wrong."]
+    sentences += verdicts.goal.remarks(verdicts.judgement)
     if lacks_repeats(verdicts.columns["n"]):
         sentences.append("This is rough, because few items have more than one value.")
     if unjudged := len(verdicts) - verdicts.judged:
@@ -84,7 +71,7 @@ def _wrong_among(wrong: float) -> str:
 
 
 def _lean(facts: Facts) -> str:
-    verdicts, side = facts.verdicts, _sought(facts)
+    verdicts, side = facts.verdicts, facts.verdicts.sought
     doubt, called = 1 - verdicts.columns["p_correct"], verdicts.on(side)
     extra = float(doubt[called].sum())
     missed = float(np.nansum(np.minimum(doubt, analysis_of(facts.result).chance_of(1))[~called]))
@@ -103,11 +90,11 @@ def figures(facts: Facts) -> list[Figure]:
     """The range for the count, the overall mean, and what was spent and saved."""
     verdicts, question, spending = facts.verdicts, facts.question, facts.verdicts.spending
     level, found = share_text(verdicts.confidence), []
-    if verdicts.judged and not question.goal.ranks:
+    if verdicts.judged and not question.is_learned:
         count = facts.result.how_many()
         span = f"{count.low:,}" if count.low == count.high else f"{count.low:,} to {count.high:,}"
         remark = f"{level} range; the best guess is {about(count.estimate or 0):,}"
-        found.append(Figure("count", f"Truly {_sought(facts)}", span, remark))
+        found.append(Figure("count", f"Truly {facts.verdicts.sought}", span, remark))
     if (mean := facts.result.overall.estimate) is not None:
         estimate, interval = estimate_texts(question.scale, mean, *_overall_ends(facts))
         found.append(Figure("overall", "Overall mean", estimate, f"{level} range: {interval}"))
@@ -126,10 +113,7 @@ def figures(facts: Facts) -> list[Figure]:
 
 def is_finished(facts: Facts) -> bool:
     """Whether the study has what it was after, whatever is left of the budget."""
-    verdicts, goal = facts.verdicts, facts.question.goal
-    if goal.find:
-        return verdicts.found >= goal.size
-    return facts.settings.until == "settled" and bool(verdicts.columns["settled"].all())
+    return facts.verdicts.goal.is_met(facts.verdicts.judgement)
 
 
 def tallies(facts: Facts) -> list[SideCount]:
@@ -140,10 +124,6 @@ def tallies(facts: Facts) -> list[SideCount]:
         if number != NO_SIDE or any(counts):
             found.append(SideCount(side, sum(counts), dict(zip(STATUSES, counts, strict=True))))
     return found
-
-
-def _sought(facts: Facts) -> Side:
-    return facts.question.sides[facts.question.number_of(None)]
 
 
 def _overall_ends(facts: Facts) -> tuple[float, float]:

@@ -73,9 +73,7 @@ def _facts(study: Study, storage: str, name: str) -> Facts:
     if settings.until == "settled":
         askable &= ~verdicts.columns["settled"]
     # Both estimates are of wrong verdicts as the model counts them, in a study that aims at the fewest.
-    is_plain = bool(verdicts.judged) and not (
-        settings.question.goal.size or settings.weigh_raters or settings.until == "settled"
-    )
+    is_plain = bool(verdicts.judged) and settings.goal.minimises_errors and not settings.weigh_raters
     can_grow = is_plain and askable.any() and settings.max_per_item is None
     # A database's URL may hold a password, and reports get passed around.
     is_url = "://" in storage

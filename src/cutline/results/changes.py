@@ -185,7 +185,7 @@ def compare(old: Result, new: Result, *, certainty: float = 0.9, lower_is_better
     )
     ids = verdicts_of(new).ids_of(in_both)
     rows = [Change(*row) for row in zip(ids, *(column.tolist() for column in columns), strict=True)]
-    return Changes(rows, verdicts_of(new).ids_of(~in_both), certainty, line_text(after.question))
+    return Changes(rows, verdicts_of(new).ids_of(~in_both), certainty, line_text(verdicts_of(new)))
 
 
 def _at_least(chance: Floats, shown: Any, refuted: Any, sure: float) -> Floats:

@@ -57,7 +57,7 @@ def _kept(result: Result, ids: list[ItemId], question: Question, name: str) -> E
     if not same_range(old.question, question):
         return Earlier(estimate, None)
     # A study with no threshold has no line yet.
-    belief = old.belief if question.goal.ranks else belief_for(old, question)
+    belief = old.belief if question.is_learned else belief_for(old, question)
     quantiles = np.full((len(SCORES), len(ids)), np.nan)
     strata = belief.strata_of(len(old.items))[rows[known]]
     quantiles[:, known] = belief.quantiles(old.evidence.take(rows[known]), strata, ndtr(SCORES))
@@ -78,5 +78,6 @@ def belief_for(old: Analysis, question: Question) -> Belief:
     """A belief is detailed only near its own lines, so for other lines it is fitted again."""
     wanted = dataclasses.replace(question, scale=old.question.scale)
     if wanted == old.question:
-        return old.belief
+        belief: Belief = old.belief
+        return belief
     return fit_belief(wanted, old.items, old.evidence, STRATA_FOR_RESULTS)

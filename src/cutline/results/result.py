@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cutline.errors import CutlineError, brief, whole_number
-from cutline.guarantees.intervals import Guarantee
-from cutline.items import ItemId, Items
+from cutline.goals import GOALS
+from cutline.items import ItemId
 from cutline.items.features import coordinates_of
-from cutline.model.checks import cautions, disagreement
+from cutline.model.checks import disagreement
 from cutline.model.estimates import Estimate
-from cutline.model.guesses import surest
-from cutline.model.raters import Ratings, rater_rows
-from cutline.question import Question, Side, checked_precision
+from cutline.model.guesses import checked_precision, surest
+from cutline.model.raters import rater_rows
+from cutline.question import Side
 from cutline.results.analysis import Analysis
 from cutline.results.display.raters import raters_text, repeats_warning, samples_warning, suspects_warning
 from cutline.results.display.text import (
@@ -25,10 +25,8 @@ from cutline.results.display.text import (
     result_html,
     result_text,
     set_aside_warning,
-    shortfall_warning,
 )
 from cutline.results.verdicts import FIELDS, Spending, Verdict, Verdicts
-from cutline.scales.evidence import Evidence
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,23 +49,11 @@ class Result:
         helped: for each feature and earlier study, the share of the variance between items that it explains.
     """
 
-    def __init__(
-        self,
-        items: Items,
-        question: Question,
-        evidence: Evidence,
-        spending: Spending,
-        guarantee: Guarantee,
-        policy: str,
-        ratings: Ratings | None = None,
-    ) -> None:
-        out = spending.out * spending.samples
-        self._analysis = Analysis(
-            items, question, evidence, out, guarantee, policy, spending.set_aside, ratings
-        )
+    def __init__(self, analysis: Analysis, spending: Spending) -> None:
+        self._analysis, self._verdicts = analysis, analysis.verdicts(spending)
+        question, ratings = analysis.question, analysis.inference.observed.ratings()
         self.raters = rater_rows(question, ratings) if ratings and ratings.names else []
-        self._verdicts = self._analysis.verdicts(spending)
-        self.policy, self.threshold = policy, question.given_threshold
+        self.policy, self.threshold = analysis.policy, question.given_threshold
         self.budget, self.spent, self.set_aside = spending.budget, spending.spent, spending.set_aside
         self.pending, self.failed = int(spending.out.sum()), int(spending.failed.sum())
         self.expected_errors, self.helped = self._verdicts.expected_errors, dict(self._verdicts.helped)
@@ -97,11 +83,11 @@ class Result:
     @property
     def overall(self) -> Estimate:
         """The mean of all the items' true means, measured or not. Pooling the values would be biased."""
-        return self._analysis.whole().mean
+        return self._verdicts.whole().mean
 
     def how_many(self, side: Side | None = None) -> Estimate:
         """How many items are truly on a side: by default above, or for a band within."""
-        return self._analysis.whole().counts[self._verdicts.question.number_of(side)]
+        return self._verdicts.whole().counts[self._number_of(side)]
 
     def select(self, precision: float | None = None, *, side: Side | None = None) -> list[ItemId]:
         """The most ids, surest first, of which a share `precision` is likely on the side.
@@ -109,10 +95,12 @@ class Result:
         The default precision is that of `find`, or 0.95. The default side is above; for a band, within; and
         with `bottom`, below.
         """
-        question = self._verdicts.question
-        share = question.goal.precision if precision is None else checked_precision(precision)
-        chosen = surest(self._analysis.chance_of(question.number_of(side)), share)
+        share = self._verdicts.goal.precision if precision is None else checked_precision(precision)
+        chosen = surest(self._analysis.chance_of(self._number_of(side)), share)
         return [self._verdicts.ids[position] for position in chosen.tolist()]
+
+    def _number_of(self, side: Side | None) -> int:
+        return self._verdicts.question.number_of(side or self._verdicts.sought)
 
     def closest(self, count: int = 10) -> list[Verdict]:
         """The verdicts that are least sure, the least sure first."""
@@ -122,9 +110,14 @@ class Result:
     def warnings(self) -> list[str]:
         """What a user should know before trusting the verdicts."""
         analysis, spending = self._analysis, self._verdicts.spending
+        now, can_go_on = analysis.inference, bool(spending.remaining or spending.out.any())
         return [
-            *cautions(analysis.question, analysis.evidence),
-            *shortfall_warning(self._verdicts),
+            *now.kind.warnings(now.belief, now.observed),
+            *(
+                analysis.goal.warnings(analysis.judgement, can_go_on)
+                if spending.spent or now.observed.sums.n.any()
+                else ()
+            ),
             *set_aside_warning(spending),
             *(disagreement(analysis.belief, len(self), spending.imported) if spending.imported else ()),
             *overspent_warning(spending.overspent, spending.has_costs),
@@ -149,10 +142,8 @@ class Result:
         names = ("above", "within", "below", "unmeasured", "settled")
         return {
             "threshold": list(self.threshold) if isinstance(self.threshold, tuple) else self.threshold,
-            **{name: getattr(question.goal, name) for name in ("top", "bottom", "find")},
-            "precision": question.goal.precision if question.goal.find else None,
-            "line": question.edges[0] if question.goal.ranks and self._verdicts.judged else None,
-            "found": self.select() if question.goal.find else None,
+            **dict.fromkeys(key for goal in GOALS for key in goal.keys),
+            **self._verdicts.goal.as_dict(self._verdicts.judgement, self._verdicts.ids),
             "scale": str(question.scale),
             "tolerance": question.tolerance,
             "confidence": self._verdicts.confidence,

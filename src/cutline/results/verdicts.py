@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Bools, Ints
+from cutline.goals.base import Goal, Judgement
 from cutline.items import ItemId
 from cutline.model.checks import Imported
 from cutline.model.estimates import Whole
@@ -76,18 +77,25 @@ class Verdicts:
     """`columns` has an array for each field but `item`. Sides are numbered, and NaN stands for None.
 
     `whole` is worked out when it is first called. `helped` has, for each feature and earlier study, the
-    share of the variance between the items that it accounts for. `found` is how many a study with `find` can
-    select.
+    share of the variance between the items that it accounts for.
     """
 
-    question: Question
+    goal: Goal
+    judgement: Judgement
     confidence: float
     ids: list[ItemId]
     columns: dict[str, Any]
     spending: Spending
     whole: Callable[[], Whole]
     helped: dict[str, float]
-    found: int = 0
+
+    @property
+    def question(self) -> Question:
+        return self.judgement.question
+
+    @property
+    def sought(self) -> Side:
+        return self.question.sides[self.goal.sought]
 
     def __len__(self) -> int:
         return len(self.ids)

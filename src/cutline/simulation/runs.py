@@ -11,7 +11,6 @@ import numpy as np
 
 from cutline.arrays import Floats, Ints
 from cutline.errors import CutlineError
-from cutline.guarantees.intervals import Guarantee
 from cutline.items import Column, Items
 from cutline.items.costs import COST
 from cutline.items.features import FEATURE
@@ -33,6 +32,7 @@ from cutline.simulation.plain import RunState, advance
 from cutline.simulation.pricing import PLAIN, Pricing, buy
 from cutline.simulation.values import Source
 from cutline.stopping.ranker import Ranker
+from cutline.values.observed import Observed
 
 WITH_FEATURES = ", with features"
 _ANY_NUMBER = 1 << 62
@@ -201,14 +201,17 @@ class _Studies:
             return cast(Ranker, self._ranker)
         policy, problem = experiment.policy, experiment.problem(budget)
         request = Request(self._spent, batch, budget - self._spent if remaining is None else remaining)
-        fit = refit(policy, problem, self._fit, request, experiment.items, self._first_run, costs)
+        fit = refit(policy, problem, self._fit, request, lambda: self._observed(costs))
         if self._ranker is None or fit is not self._fit:
-            self._ranker, self.run.strata[:] = plan(policy, problem, fit, experiment.origin)
+            self._ranker, self.run.strata[:], *_ = plan(policy, problem, fit, experiment.origin)
             if self._formula is not policy:
                 self._ranker = self._ranker._replace(formula=self._formula)
             self._fit = fit
         plans[budget, self._spent] = self._fit, self._ranker
         return cast(Ranker, self._ranker)
+
+    def _observed(self, costs: Any = None) -> Observed:
+        return Observed(self._experiment.items, self._first_run(), self.run.out, costs and costs())
 
     def _first_run(self) -> Evidence:
         return Evidence(self.run.n[0], self.run.total[0], self.run.squares[0], self.run.origin)
@@ -227,7 +230,7 @@ class _Studies:
             )
             return np.where(evidence.n > 0, sides[state_of], NO_SIDE)
         name = policy_name(experiment.policy)
-        analysis = Analysis(experiment.items, question, evidence, run.out, Guarantee(), name)
+        analysis = Analysis(question, self._observed(), name)
         beliefs[self._spent] = analysis.belief
         return analysis.side
 

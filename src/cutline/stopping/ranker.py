@@ -1,9 +1,12 @@
 """A ranker gives each item an index. The item with the smallest index is measured next."""
 
+import math
 from typing import Protocol
 
 # This is under every index that a formula gives, so that unmeasured items can go first.
 UNMEASURED = -1e300
+# The index of an item that is not to be asked for. A formula's own infinity counts as a little less.
+NEVER = math.inf
 
 
 class Ranker(Protocol):

@@ -9,12 +9,15 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from cutline.errors import CutlineError, brief, finite_number, whole_number
+from cutline.goals import goal_for
+from cutline.goals.base import Goal
 from cutline.guarantees.intervals import Guarantee
 from cutline.items.costs import MOST_SAMPLES
 from cutline.policies.catalogue import DEFAULT_POLICY
-from cutline.question import Goal, Question, ThresholdSpec
+from cutline.question import Question, ThresholdSpec
 from cutline.randomness import checked_seed
-from cutline.scales import ScaleSpec
+from cutline.scales import ScaleSpec, parse_scale
+from cutline.values import kind_for
 
 
 def _setting(default: Any, check: Callable[[str, Any], Any]) -> Any:
@@ -77,23 +80,21 @@ class Settings:
                 f"max_per_item counts values, and {self.max_per_item:,} is less than the {self.samples:,} "
                 "that one ticket brings. Raise it, or lower samples."
             )
-        if self.until == "settled" and question.goal.size:
-            raise CutlineError(
-                f"until='settled' and {question.goal.name} don't go together: "
-                + ("each says when to stop." if self.find else "proof is sought against a given threshold.")
-                + " Leave one out."
-            )
         # One spelling of each, so that equal settings compare equal.
         self.threshold = list(question.edges) if question.is_band else question.given_threshold
-        self.precision = question.goal.precision if self.find else None
+        self.precision = self.goal.precision if self.find else None
         self.scale = scale.spec
         self.tolerance = question.tolerance
         self.confidence, self.strict = self.guarantee.confidence, self.guarantee.strict
+        self.kind = kind_for(vars(self))
+
+    @functools.cached_property
+    def goal(self) -> Goal:
+        return goal_for(vars(self))
 
     @functools.cached_property
     def question(self) -> Question:
-        goal = Goal.parse(self.top, self.bottom, self.find, self.precision)
-        return Question.parse(self.threshold, self.scale, self.tolerance, goal)
+        return self.goal.question(self.threshold, parse_scale(self.scale), self.tolerance)
 
     @functools.cached_property
     def guarantee(self) -> Guarantee:

@@ -15,9 +15,11 @@ from typing import Any, get_args, get_type_hints
 
 import numpy as np
 
+from cutline.arrays import Floats
 from cutline.errors import CutlineError, whole_number
 from cutline.items import Items
 from cutline.items.costs import checked_amount
+from cutline.policies.fits import Fit
 from cutline.scales.evidence import Evidence
 from cutline.storage.settings import Settings
 from cutline.storage.tickets import Value
@@ -152,9 +154,9 @@ TALLIES = tuple(each.name for each in dataclasses.fields(Tallies))
 
 @dataclass(slots=True)
 class StudyState:
-    """`token` is the part of a ticket's id that names the study. `fit` is the policy's own JSON data.
+    """`token` is the part of a ticket's id that names the study. `memory` is a choosing policy's own.
 
-    `items` and `fit` are replaced and never altered, so whoever kept one can tell that it has changed.
+    `items`, `fit` and `memory` are replaced and never altered, so whoever kept one can tell that it changed.
     """
 
     settings: Settings
@@ -162,7 +164,8 @@ class StudyState:
     totals: Totals
     items: Items = field(default_factory=lambda: Items([]))
     tallies: Tallies = field(default_factory=Tallies)
-    fit: dict[str, Any] | None = None
+    fit: Fit | None = None
+    memory: Floats | None = None
 
     @property
     def has_imports(self) -> bool:

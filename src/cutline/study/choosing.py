@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-import base64
-import zlib
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import numpy as np
 
+from cutline.arrays import Floats
 from cutline.policies.base import Problem
-from cutline.policies.catalogue import shown_units
-from cutline.policies.choosing import MEMORY_ROWS, Chooser, StateArrays, choice_keys, moments, seed_generator
-from cutline.policies.custom import CustomChooser
+from cutline.policies.catalogue import sees_costs, shown_units
+from cutline.policies.choosing import Chooser, StateArrays, choice_keys, moments, seed_generator
 from cutline.storage.state import StudyState
 
 
 class Choices:
     """Keeps the state that the policy is shown in step with the study's. The study stores its memory."""
 
-    def __init__(self, state: StudyState, policy: Chooser, problem: Problem) -> None:
-        self._state, self._problem, self._chooser = state, problem, policy.prepared(problem)
-        self._arrays = StateArrays(problem.question, shown_units(policy, problem.question), problem.items)
+    def __init__(self, state: StudyState, chooser: Chooser, problem: Problem) -> None:
+        self._state, self._problem, self._chooser = state, problem, chooser
+        self._arrays = StateArrays(problem.question, shown_units(chooser, problem.question), problem.items)
         self._key = choice_keys(state.settings.seed, range(1))[0]
         self._without_value: set[int] = set()
-        self._stored: dict[str, Any] | None = None
+        self._stored: Floats | None = None
         self._has_picked = False
         self.update(range(problem.items))
 
@@ -52,7 +49,7 @@ class Choices:
     def pick(self, is_allowed: Callable[[int], bool]) -> int:
         """If the policy names an item that isn't allowed, ask it again, showing only those that are."""
         totals, arrays, items = self._state.totals, self._arrays, self._problem.items
-        if isinstance(self._chooser, CustomChooser):
+        if sees_costs(self._chooser):
             spent, budget = totals.amount(totals.committed), totals.amount(totals.budget)
         else:
             spent, budget = int(arrays.n.sum()), self._problem.budget * self._problem.samples
@@ -68,18 +65,15 @@ class Choices:
 
     def load_memory(self) -> None:
         """Take what the study has stored, unless that is what was last given to it."""
-        stored, memory = self._state.fit, self._arrays.state.memory
+        stored, memory = self._state.memory, self._arrays.state.memory
         if stored is not self._stored or self._has_picked:
             memory[:], self._stored, self._has_picked = 0.0, stored, False
             if stored is not None:
-                kept = np.frombuffer(zlib.decompress(base64.b64decode(stored["memory"])), "<f8")
-                memory[:, : len(kept) // MEMORY_ROWS] = kept.reshape(MEMORY_ROWS, -1)
+                memory[:, : stored.shape[1]] = stored
 
-    def memory_to_store(self) -> dict[str, Any] | None:
-        """It is fit for JSON."""
+    def memory_to_store(self) -> Floats | None:
         memory = self._arrays.state.memory
         if self._has_picked and (self._stored is not None or memory.any()):
-            packed = zlib.compress(memory.astype("<f8").tobytes(), 1)
-            self._stored = {"memory": base64.b64encode(packed).decode()}
+            self._stored = memory.copy()
         self._has_picked = False
         return self._stored

@@ -8,7 +8,7 @@ from __future__ import annotations
 import dataclasses
 import time
 from array import array
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from cutline.errors import CutlineError, brief
@@ -16,13 +16,13 @@ from cutline.items import Column, Items
 from cutline.items.costs import COST
 from cutline.masking import masker
 from cutline.policies.catalogue import Policy
-from cutline.policies.planning import uses_belief
 from cutline.storage.state import ticks
 from cutline.storage.store import Store
 from cutline.storage.tickets import ANSWERED, UNSPENT, Answer, Record, Ticket, TicketState
 from cutline.study.answers import checked_rater, sort_out
 from cutline.study.billing import expected_cost, learn_cost
-from cutline.study.raters import Shares, weighing_of
+from cutline.study.entries import Entries
+from cutline.study.raters import Shares
 from cutline.study.scheduler import Scheduler
 from cutline.study.starting import items_to_add
 
@@ -48,13 +48,18 @@ class Core:
 
     def __init__(self, store: Store, policy: Policy) -> None:
         self.store, self.state = store, store.state
-        self.scheduler = Scheduler(store.state, policy)
+        self.entries = Entries(store)
+        self.scheduler = Scheduler(store, self.entries, policy)
         self.in_transaction = False
         self.unsaved: set[int] = set()
 
     def _changed(self, position: int) -> None:
         self.unsaved.add(position)
         self.scheduler.rank_again(position)
+
+    def put(self, records: Collection[Record]) -> None:
+        self.store.put(records)
+        self.entries.note(records)
 
     def ticket(self, record: Record) -> Ticket:
         state = self.state
@@ -95,9 +100,9 @@ class Core:
             n = remaining
         if n == 0:
             return []
-        if state.settings.weigh_raters and uses_belief(state.settings.policy):
-            scheduler.rank_by(weighing_of(self.store))
-        state.fit = scheduler.prepare(1 if isinstance(only, Distinct) else n)
+        batch = 1 if isinstance(only, Distinct) else n
+        state.fit = scheduler.fit_for(batch)
+        scheduler.prepare(state.fit, batch)
         deadline = None if lease is None else now + lease
         records: list[Record] = []
         try:
@@ -107,11 +112,11 @@ class Core:
                     only.take(records[-1])
         except BaseException:
             # A user's policy may raise, or Ctrl-C come, part of the way through.
-            self.store.put(records)
+            self.put(records)
             self.give_back(records, "released")
             raise
-        state.fit = scheduler.policy_data()
-        self.store.put(records)
+        state.memory = scheduler.policy_memory()
+        self.put(records)
         return records
 
     def ask_raters(self, n: int, raters: Iterable[object], lease: float | None = None) -> list[Record]:
@@ -135,7 +140,7 @@ class Core:
         for record in records:
             record.free = free
         self.state.totals.has_imports |= free and bool(records)
-        self.store.put(records)
+        self.put(records)
         return records
 
     def _issue(self, position: int, now: float, deadline: float | None) -> Record:
@@ -149,6 +154,7 @@ class Core:
         totals.pending += 1
         tallies.issued[position] += 1
         tallies.pending[position] += 1
+        self.entries.note((record,))
         self._changed(position)
         return record
 
@@ -160,7 +166,7 @@ class Core:
             self._attribute(answer)
         for answer in news:
             self._accept(answer, now)
-        self.store.put([answer.record for answer in (*additions, *news)])
+        self.put([answer.record for answer in (*additions, *news)])
         return len(news)
 
     def answer_plainly(self, ticket: object, value: float) -> bool:
@@ -180,7 +186,7 @@ class Core:
         state.tallies.streak[record.position] = 0
         state.count_in(record.position, record.value)
         self._changed(record.position)
-        self.store.put((record,))
+        self.put((record,))
         return True
 
     def _accept(self, answer: Answer, now: float) -> None:
@@ -251,7 +257,7 @@ class Core:
             self._charge(record)
         else:
             copy.free, copy.cost = True, None
-        self.store.put([copy])
+        self.put([copy])
 
     def _close(self, record: Record) -> None:
         totals, record.deadline = self.state.totals, None
@@ -269,7 +275,7 @@ class Core:
                 record.state, record.time = state, now
                 self._changed(record.position)
                 closed.append(record)
-        self.store.put(closed)
+        self.put(closed)
 
     def withdraw(self, records: Iterable[Record], state: TicketState) -> None:
         """Take results out of the evidence. What they cost stays spent."""
@@ -279,7 +285,7 @@ class Core:
                 self.state.tallies.failed[record.position] -= record.state == "failed"
                 record.state = state
                 withdrawn.append(record)
-        self.store.put(withdrawn)
+        self.put(withdrawn)
         for position in {record.position for record in withdrawn}:
             history = self.store.records_of(position)
             self.state.recount(position, [each.brought for each in history if each.state in ANSWERED])
@@ -290,7 +296,7 @@ class Core:
         for record, source, note in labels:
             record.source, record.note = source, mask(note) if note else record.note
             changed.append(record)
-        self.store.put(changed)
+        self.put(changed)
 
     def forget(self, position: int) -> None:
         records = self.store.records_of(position)

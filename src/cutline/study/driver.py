@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cutline.arrays import Bools, Floats, Ints
 from cutline.items import Column, Items
 from cutline.items.costs import COST
 from cutline.model.raters import Ratings
-from cutline.question import Bools, Floats, Ints
 from cutline.storage.settings import Settings
 from cutline.storage.state import Totals
 from cutline.storage.tickets import Answer, Record, Ticket, TicketState

@@ -15,17 +15,19 @@ import numpy as np
 from cutline.arrays import Floats
 from cutline.guarantees.settling import SettledTracker
 from cutline.items import MOST_ITEMS
-from cutline.model.weighing import Weighing
 from cutline.policies.base import Problem
 from cutline.policies.catalogue import Policy
-from cutline.policies.choosing import is_chooser
 from cutline.policies.fits import Fit, Request
-from cutline.policies.planning import Plan, is_fitted, plan, refit, uses_belief
+from cutline.policies.planning import plan, refit
 from cutline.randomness import tie_order
-from cutline.stopping.ranker import UNMEASURED
-from cutline.storage.state import StudyState, ticks
-from cutline.study.billing import expected_cost, expected_costs, given_costs
+from cutline.stopping.plans import Plan
+from cutline.stopping.ranker import NEVER, UNMEASURED
+from cutline.storage.state import ticks
+from cutline.storage.store import Store
+from cutline.study.billing import expected_cost, given_costs
 from cutline.study.choosing import Choices
+from cutline.study.entries import Entries
+from cutline.study.observing import observe
 
 # From the highest bits down: the index, the tickets out, the place in ties, the position. One integer takes
 # a heap of a million items far fewer trips to memory than a tuple does.
@@ -54,17 +56,17 @@ class Scheduler:
     An item's old entry is never taken out of the heap: it is left to be skipped.
     """
 
-    def __init__(self, state: StudyState, policy: Policy) -> None:
-        self._state, self._policy = state, policy
+    def __init__(self, store: Store, entries: Entries, policy: Policy) -> None:
+        self._state, self._entries, self._policy = store.state, entries, policy
+        self._observe = functools.partial(observe, store, entries)
         self._changed: set[int] = set()
         self.rank_again = self._changed.add
-        self._has_fits = is_fitted(policy, state.settings.question)
         self._terms: object = None
         self._problem: Problem
         self._basis: object = None
-        self._fit: Fit | None = None
-        self._fit_data: dict[str, Any] | None = None
-        self._rank: Callable[[int, float, float, int, int], int]
+        self._plan: Plan
+        self._is_over = False
+        self._rank: Callable[..., int | None]
         self._strata: list[int] = []
         self._ties: list[int] = []
         self._heap: list[_Entry] = []
@@ -75,29 +77,28 @@ class Scheduler:
         self._too_costly_from = 0
         self._typical_cost = 1.0
         self._weighs_costs = False
-        self._weighing: Weighing | None = None
         self._is_serial = True
-        self._index: Callable[[int, float, float, int, int], float]
+        self._index: Callable[..., float]
         self._settled: SettledTracker | None = None
         self._choices: Choices | None = None
 
-    def rank_by(self, weighing: Weighing) -> None:
-        """From the next `prepare`, the doubt that weighed raters leave takes the place of the index."""
-        self._weighing, self._basis = weighing, None
-
-    def prepare(self, batch: int) -> dict[str, Any] | None:
-        """Get ready to hand out `batch` tickets. Returns the fit to keep in the state, which may be new."""
+    def fit_for(self, batch: int) -> Fit | None:
+        """The fit by which to hand out `batch` tickets: the study's own, unless a new one is due."""
         state, totals = self._state, self._state.totals
         if (terms := (state.items, totals.budget, totals.cost_ratio)) != self._terms:
             self._problem, self._terms = self._posed(), terms
-        fit = self._refitted(batch) if self._has_fits else None
+        remaining = self._tickets(totals.remaining) if totals.has_costs else totals.remaining
+        request = Request(totals.values, batch, remaining)
+        return refit(self._policy, self._problem, state.fit, request, self._observe)
+
+    def prepare(self, fit: Fit | None, batch: int) -> None:
+        """Get ready to hand out `batch` tickets, by what `fit_for` gave."""
+        totals = self._state.totals
         # Until an item has to be ranked with a ticket out, a much smaller plan gives the same choices.
-        self._is_serial &= batch <= 1 and not totals.pending and not (fit and fit.cap is None)
+        self._is_serial &= batch <= 1 and not totals.pending and not (fit and fit.batching.cap is None)
         basis = (self._terms, totals.origin, fit, self._is_serial)
         if basis != self._basis:
-            problem = dataclasses.replace(self._problem, one_at_a_time=self._is_serial)
-            self._rebuild(plan(self._policy, problem, fit, totals.origin or 0.0))
-            self._choices = Choices(state, self._policy, problem) if is_chooser(self._policy) else None
+            self._rebuild(dataclasses.replace(self._problem, one_at_a_time=self._is_serial), fit)
             self._basis = basis
         if self._choices is not None:
             self._choices.load_memory()
@@ -106,21 +107,6 @@ class Scheduler:
             self._too_costly = []
         while self._passed_over:
             heapq.heappush(self._heap, self._passed_over.pop())
-        return self.policy_data()
-
-    def _refitted(self, batch: int) -> Fit | None:
-        state, totals = self._state, self._state.totals
-        if state.fit is not self._fit_data and not is_chooser(self._policy):
-            self._fit = None if state.fit is None else Fit.from_data(self._problem.question, state.fit)
-            self._fit_data = state.fit
-        remaining, costs = totals.remaining, None
-        if totals.has_costs:
-            remaining, costs = self._tickets(remaining), self._relative_costs
-        request = Request(totals.values, batch, remaining)
-        fit = refit(self._policy, self._problem, self._fit, request, state.items, state.evidence, costs)
-        if fit is not None and fit is not self._fit:
-            self._fit, self._fit_data = fit, fit.as_data()
-        return fit
 
     def _posed(self) -> Problem:
         state, totals, question = self._state, self._state.totals, self._state.settings.question
@@ -136,20 +122,20 @@ class Scheduler:
             budget,
             samples=settings.samples,
             costs_vary=vary,
-            proof=settings.guarantee if settings.until == "settled" else None,
+            guarantee=settings.guarantee,
             max_per_item=settings.max_per_item,
+            seed=settings.seed,
+            goal=settings.goal,
+            kind=settings.kind,
         )
 
     def _tickets(self, money: int) -> int:
         """Of a typical cost."""
         return max(money // (ticks(self._typical_cost) or 1), 1)
 
-    def policy_data(self) -> dict[str, Any] | None:
-        """What the state is to keep for the policy: its fit, or the memory that its choices have left."""
-        return self._fit_data if self._choices is None else self._choices.memory_to_store()
-
-    def _relative_costs(self) -> Floats:
-        return expected_costs(self._state) / self._typical_cost
+    def policy_memory(self) -> Floats | None:
+        """What a policy that sees every item has noted down, for the study to keep."""
+        return None if self._choices is None else self._choices.memory_to_store()
 
     def first(self, barred: Container[int] | None = None) -> int | None:
         """The position of the item to measure next, if any may be. Barred ones wait until `prepare`."""
@@ -173,7 +159,7 @@ class Scheduler:
         heap, current, totals = self._heap, self._current, self._state.totals
         if totals.has_costs and (totals.is_never_billed or not totals.remaining):
             return None
-        if self._fit is not None and self._fit.found_in is not None:
+        if self._is_over:
             return None
         while heap:
             position = heap[0] & _POSITION
@@ -194,12 +180,12 @@ class Scheduler:
         return ticks(expected_cost(self._state, position))
 
     def _catch_up(self) -> None:
-        tallies, heap, current = self._state.tallies, self._heap, self._current
+        heap, current = self._heap, self._current
         due = self._changed
         if self._choices is not None:
             self._choices.update(due)
         if self._settled is not None:
-            due = due | self._settled.update(due, tallies.n, tallies.total, tallies.squares)
+            due = due | self._settled.update(due)
         for position in due:
             entry = current[position] = self._entry(position)
             if entry is None:
@@ -212,23 +198,26 @@ class Scheduler:
         if len(heap) > 2 * len(current) + 64:
             self._heapify()
 
-    def _rebuild(self, planned: Plan) -> None:
-        state, settings, index = self._state, self._state.settings, _with_views(planned.ranker).rank
-        samples = settings.samples
+    def _rebuild(self, problem: Problem, fit: Fit | None) -> None:
+        state, settings = self._state, self._state.settings
+        self._plan = planned = plan(self._policy, problem, fit, state.totals.origin or 0.0)
+        index, samples = _with_views(planned.ranker).rank, settings.samples
 
-        def rank(n: int, total: float, squares: float, out: int, stratum: int) -> int:
-            return _ordered(index(n, total, squares, out * samples, stratum)) + (out << 2 * _BITS)
+        def rank(item: tuple[Any, ...], out: int, stratum: int) -> int | None:
+            found = index(*item, out * samples, stratum)
+            return None if found == NEVER else _ordered(found) + (out << 2 * _BITS)
 
         # Items with yes/no values or ratings share a few states.
         cached = functools.lru_cache(1 << 16 if settings.question.scale.bounded else 0)
         self._rank, self._index = cached(rank), cached(index)
-        self._weighs_costs = state.totals.has_costs and uses_belief(self._policy)
+        self._weighs_costs = state.totals.has_costs and planned.weighs_costs
+        self._is_over = fit is not None and fit.met_by is not None
         self._strata = planned.strata.tolist()
+        self._choices = None if planned.chooser is None else Choices(state, planned.chooser, problem)
         if len(self._ties) != len(state.items):
             places = tie_order(settings.seed, len(state.items)).argsort(kind="stable").argsort()
             self._ties = ((places << _BITS) + np.arange(len(places))).tolist()
-        if settings.until == "settled":
-            self._settled = SettledTracker(settings.question, settings.guarantee, state.evidence())
+        self._settled = settings.goal.tracker(problem, settings.kind, self._observe, self._entries)
         self._heap = []
         self._current = [self._entry(position) for position in range(len(state.items))]
         self._heapify()
@@ -248,13 +237,16 @@ class Scheduler:
             return None
         if most is not None and n + (out + 1) * samples > most:
             return None
-        if self._weighing is not None and (n or out):
-            return _ordered(self._weighing.sureness(position, out)) + self._ties[position]
-        total, squares, stratum = tallies.total[position], tallies.squares[position], self._strata[position]
-        is_failing = streak and not (n or out)
+        if (state_of := self._plan.state_of) is None:
+            item = n, tallies.total[position], tallies.squares[position]
+        else:
+            item = state_of(self._entries, position)
+        stratum, is_failing = self._strata[position], streak and not (n or out)
         if not (self._weighs_costs or is_failing):
-            return self._rank(n, total, squares, out, stratum) + self._ties[position]
-        index = self._index(n, total, squares, out * samples, stratum)
+            rank = self._rank(item, out, stratum)
+            return None if rank is None else rank + self._ties[position]
+        if (index := self._index(*item, out * samples, stratum)) == NEVER:
+            return None
         if self._weighs_costs:
             index += math.log(expected_cost(self._state, position) / self._typical_cost)
         if is_failing:

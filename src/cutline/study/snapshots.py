@@ -2,30 +2,49 @@
 
 from __future__ import annotations
 
+import copy
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 
-from cutline.items import Items
 from cutline.model.checks import Imported
-from cutline.model.raters import Ratings
+from cutline.policies.fits import Fit
+from cutline.results.analysis import Analysis
+from cutline.results.result import Result
 from cutline.results.verdicts import Spending
 from cutline.scales.evidence import Evidence
 from cutline.storage.tickets import ANSWERED, UNSPENT, Record
 from cutline.study.billing import billing_warnings
 from cutline.study.core import Core
 from cutline.study.driving import current_remarks
-from cutline.study.raters import ratings_of
+from cutline.study.observing import observe
 from cutline.study.transactions import HasCore, core_of, reads
+from cutline.values.observed import Observed
 
 # To check imported values, a sample of the items is enough, and keeps a result quick.
 _MOST_ITEMS, _MOST_TICKETS = 500, 20_000
 
 
+def result_of(study: HasCore) -> Result:
+    """The result is worked out after the transaction has ended, so that it keeps no other thread waiting."""
+    settings, (observed, spending, fit) = core_of(study).state.settings, _snapshot(study)
+    analysis = Analysis(
+        settings.question,
+        observed,
+        settings.policy,
+        goal=settings.goal,
+        kind=settings.kind,
+        guarantee=settings.guarantee,
+        memory=fit and fit.memory,
+        failing=spending.set_aside,
+    )
+    return Result(analysis, spending)
+
+
 @reads
-def snapshot(study: HasCore) -> tuple[Items, Evidence, Spending, Ratings]:
-    """All that a result needs, so that it can be worked out after the transaction has ended."""
+def _snapshot(study: HasCore) -> tuple[Observed, Spending, Fit | None]:
     core = core_of(study)
     state, tallies, totals = core.state, core.state.tallies, core.state.totals
     failing = np.flatnonzero(tallies.streak).tolist()
@@ -42,7 +61,10 @@ def snapshot(study: HasCore) -> tuple[Items, Evidence, Spending, Ratings]:
         warnings=[*billing_warnings(state), *current_remarks(core)],
         imported=_imported(core),
     )
-    return state.items, state.evidence(), spending, ratings_of(core.store)
+    observed = observe(core.store, core.entries)
+    ratings = observed.ratings()
+    entries = list(map(copy.copy, observed.entries())) if state.settings.kind.reads_entries else []
+    return replace(observed, ratings=lambda: ratings, entries=lambda: entries), spending, state.fit
 
 
 def _imported(core: Core) -> Imported | None:

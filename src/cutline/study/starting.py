@@ -36,12 +36,12 @@ def item_table(
 def first_state(settings: Settings, items: Items, budget: float) -> StudyState:
     if not len(items):
         raise CutlineError("There are no items. Give at least one id.")
-    _check_weighable(settings, items)
+    settings.kind.check(items)
     totals = Totals(
         0, settings.question.scale.origin, given_items=len(items), has_costs=COST in items.columns
     )
     totals.budget = totals.given_budget = totals.counted("budget", budget)
-    settings.question.goal.check(len(items))
+    settings.goal.check(len(items))
     state = StudyState(settings, "t" + secrets.token_hex(4), totals)
     state.add_items(items)
     return state
@@ -49,7 +49,7 @@ def first_state(settings: Settings, items: Items, budget: float) -> StudyState:
 
 def items_to_add(state: StudyState, items: Items) -> Items:
     """Those of these items that the study doesn't have yet, with columns like its own."""
-    _check_weighable(state.settings, items)
+    state.settings.kind.check(items)
     known = state.items.positions
     new = items.take([row for row, item in enumerate(items.ids) if item not in known])
     if len(known) + len(new) > MOST_ITEMS:
@@ -67,22 +67,3 @@ def items_to_add(state: StudyState, items: Items) -> Items:
             raise CutlineError(f"The study has costs, and {brief(new.ids[0])} has none. Give its cost too.")
         new = Items(new.ids, {**new.columns, COST: np.full(len(new), guess)})
     return fitted_to(state.items, new)
-
-
-def _check_weighable(settings: Settings, items: Items) -> None:
-    """The weighed answers alone decide, and only between a true yes and a true no."""
-    if not settings.weigh_raters:
-        return
-    if (settings.scale, settings.threshold) != ("binary", 0.5):
-        raise CutlineError(
-            "weigh_raters needs yes/no values, and a threshold of 0.5. Change those, or leave it out."
-        )
-    clashes = {
-        "a tolerance": settings.tolerance,
-        "find": settings.find,
-        "samples": settings.samples > 1,
-        "until='settled'": settings.until == "settled",
-        "costs, features or earlier studies": items.columns,
-    }
-    for what in filter(clashes.get, clashes):
-        raise CutlineError(f"weigh_raters can't be used with {what}. Leave one of them out.")

@@ -25,7 +25,7 @@ from cutline.storage.store import MemoryStore
 from cutline.storage.tickets import UNSPENT, Answer, Ticket
 from cutline.study.answers import NUMBERS, Row, checked_row, checked_rows, read_value
 from cutline.study.core import Core
-from cutline.study.snapshots import history_rows, snapshot
+from cutline.study.snapshots import history_rows, result_of
 from cutline.study.starting import first_state, item_table
 from cutline.study.transactions import HasCore, reads, writes, writes_idempotently
 from cutline.wording import amount_text
@@ -111,7 +111,7 @@ class Study(HasCore):
         chosen = parse_policy(policy)
         settings = Settings.among(locals() | {"policy": policy_name(chosen)})
         state = first_state(settings, item_table(items, settings.question, costs, features, earlier), budget)
-        check_aim(chosen, settings.question, settings.until)
+        check_aim(chosen, settings.question, settings.goal)
         chosen.prepared(Problem(settings.question, len(state.items), state.totals.budget))
         if storage is None:
             self._core = Core(MemoryStore(state), chosen)
@@ -338,7 +338,7 @@ class Study(HasCore):
         totals, scheduler = self._core.state.totals, self._core.scheduler
         if totals.pending or not totals.remaining:
             return not totals.pending
-        scheduler.prepare(0)
+        scheduler.prepare(scheduler.fit_for(0), 0)
         return scheduler.first() is None
 
     @reads
@@ -353,11 +353,7 @@ class Study(HasCore):
 
     def result(self) -> Result:
         """The verdicts on what is known now. Calling it never changes what is asked next."""
-        settings = self._core.state.settings
-        items, evidence, spending, ratings = snapshot(self)
-        return Result(
-            items, settings.question, evidence, spending, settings.guarantee, settings.policy, ratings
-        )
+        return result_of(self)
 
     def close(self) -> None:
         """Let go of the storage. Nothing is lost without this."""

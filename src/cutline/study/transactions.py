@@ -53,6 +53,7 @@ def _transaction(function: _F, *, write: bool, retries: int) -> _F:
                     core.in_transaction = True
                     for position in store.begin(write):
                         core.scheduler.rank_again(position)
+                        core.entries.outdate(position)
                     result = function(study, *arguments, **keywords)
                     store.commit(core.unsaved)
                     return result

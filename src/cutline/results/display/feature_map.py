@@ -117,7 +117,7 @@ def draw_map(axes: Axes, result: Verdicts, found: FeatureMap) -> None:
         up = result.columns["estimate"][found.shown]
         axes.plot(across.pixels, found.mean, color="0.35", linewidth=2, zorder=3, label="predicted mean")
         for number, edge in enumerate(question.edges):
-            axes.axhline(edge, color="0.15", linewidth=1, label=None if number else line_text(question))
+            axes.axhline(edge, color="0.15", linewidth=1, label=None if number else line_text(result))
         axes.set_ylabel("estimate")
     axes.set_xlabel(printable(across.name), parse_math=False)
     axes.set_xscale("log" if across.log else "linear")
@@ -171,4 +171,4 @@ def _draw_surface(axes: Axes, result: Verdicts, found: FeatureMap) -> None:
         axes.contour(
             across.pixels, up.pixels, mean, crossed, colors="0.15", linewidths=1.2, linestyles="solid"
         )
-        axes.plot([], [], color="0.15", linewidth=1.2, label=line_text(result.question))
+        axes.plot([], [], color="0.15", linewidth=1.2, label=line_text(result))

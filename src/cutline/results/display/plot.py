@@ -84,6 +84,6 @@ def _draw_items(axes: Axes, ranking: Ranking, side: str, settled: bool, predicte
 def _draw_lines(axes: Axes, result: Verdicts) -> None:
     question = result.question
     for number, edge in enumerate(question.edges):
-        axes.axhline(edge, color="0.15", linewidth=1, label=None if number else line_text(question))
+        axes.axhline(edge, color="0.15", linewidth=1, label=None if number else line_text(result))
         if question.tolerance:
             axes.axhspan(edge - question.tolerance, edge + question.tolerance, color="0.9", zorder=0)

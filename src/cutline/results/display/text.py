@@ -14,7 +14,7 @@ from cutline.model.estimates import Estimate
 from cutline.question import Question
 from cutline.results.verdicts import Spending, Verdict, Verdicts
 from cutline.scales.evidence import lacks_repeats
-from cutline.wording import amount_text, expected_text, listed, number_text, percent, share_text
+from cutline.wording import amount_text, expected_text, listed, number_text, percent
 
 CLOSEST_CALLS = 10
 _FEATURES_NAMED, _LEAST_HELP = 6, 0.01
@@ -50,11 +50,8 @@ def threshold_text(threshold: float | tuple[float, ...]) -> str:
     return "..".join(f"{edge:.12g}" for edge in edges)
 
 
-def line_text(question: Question) -> str:
-    if question.goal.ranks:
-        return f"the {question.goal.name} {question.goal.size:,}"
-    tolerance = f" ± {question.tolerance:.12g}" if question.tolerance else ""
-    return f"{'band' if question.is_band else 'threshold'} {threshold_text(question.threshold)}{tolerance}"
+def line_text(result: Verdicts) -> str:
+    return result.goal.text(result.question)
 
 
 def spent_text(result: Verdicts) -> str:
@@ -77,10 +74,9 @@ def summary_lines(result: Verdicts) -> list[str]:
     unanswered = ((spending.failed.sum(), "failed"), (spending.out.sum(), "out"))
     extras = [f"{count:,} {what}" for count, what in unanswered if count]
     rough = " (rough: one value an item can't tell)" if lacks_repeats(result.columns["n"]) else ""
-    goal = result.question.goal
     return [
-        *[f"{_found_text(result)}."] * bool(goal.find),
-        f"{', '.join(counts)} ({line_text(result.question)})."
+        *result.goal.remarks(result.judgement),
+        f"{', '.join(counts)} ({line_text(result)})."
         + (f" Predicted, not measured: {predicted:,}." if predicted else ""),
         f"Expected wrong verdicts: {expected_text(result.expected_errors)}{rough}. "
         f"Settled: {result.columns['settled'].sum():,} of {len(result):,}.",
@@ -88,25 +84,6 @@ def summary_lines(result: Verdicts) -> list[str]:
         *whole_lines(result),
         *helped_lines(result),
     ]
-
-
-def _found_text(result: Verdicts) -> str:
-    goal, side = result.question.goal, result.question.sides[1]
-    precision = share_text(goal.precision)
-    return f"Found {result.found:,} {side}, of {goal.size:,} sought, at a precision of {precision}"
-
-
-def shortfall_warning(result: Verdicts) -> list[str]:
-    """A warning if there are fewer ids than were asked for."""
-    goal, spending = result.question.goal, result.spending
-    if goal.ranks and 0 < result.judged < goal.size:
-        return [f"Only {result.judged:,} items have a value, so the {goal.name} {goal.size:,} is not full."]
-    if goal.find and result.found < goal.size and spending.spent:
-        why = (
-            "Measure more" if spending.remaining or spending.out.any() else "The budget has ended. Add to it"
-        )
-        return [f"{_found_text(result)}: too few. {why}, or select at a lower precision."]
-    return []
 
 
 def set_aside_warning(spending: Spending) -> list[str]:
@@ -150,7 +127,7 @@ def whole_lines(result: Verdicts) -> list[str]:
         return []
     estimate, low, high = _numbers(mean)
     interval = "unbounded" if math.isinf(mean.low) else f"{low} to {high}"
-    if result.question.goal.ranks:
+    if result.question.is_learned:
         line = _numbers(replace(mean, estimate=result.question.edges[0]))[0]
         return [f"Overall mean: {estimate} ({interval}). The line falls near {line}."]
     count = counts[1]

@@ -21,6 +21,7 @@ from cutline.items import ItemId, Items
 from cutline.storage.sql import schema
 from cutline.storage.sql.columns import decoded, pieces
 from cutline.storage.sql.database import Database
+from cutline.storage.sql.fits import Learned
 from cutline.storage.sql.statements import statements_for
 from cutline.storage.state import StudyState, Tallies, Totals
 from cutline.storage.tickets import Record
@@ -44,7 +45,7 @@ class SqlStore:
         self._revision: int | None = None
         self._fit_revision = self._items_revision = 0
         self._totals: dict[str, Any] = {}
-        self._fit: dict[str, Any] | None = None
+        self._learned = Learned()
         self._items = Items([])
         # Tickets that have come back since the last checkpoint, and the most that were out in this round.
         self._back = self._most_out = 0
@@ -59,16 +60,18 @@ class SqlStore:
         seen, self._revision, changed = self._revision, None, list[int]()
         if seen is None or revision < seen:
             self._items, self._items_revision, state.tallies = Items([]), -1, Tallies()
-            self._fit, self._fit_revision = None, 0
+            self._learned, self._fit_revision = Learned(), 0
         elif revision > seen:
             changed = self._load_tallies(seen)
         if items_revision != self._items_revision:
             self._items = self._load_items()
         if fit_revision != self._fit_revision:
-            self._fit = json.loads(self._database.run(self._sql.fit, (self._study,))[0][0])
+            text = self._database.run(self._sql.fit, (self._study,))[0][0]
+            self._learned = Learned.from_json(state.settings, text)
         if revision != seen:
             self._totals = json.loads(totals)
-        state.items, state.fit, state.totals = self._items, self._fit, Totals(**self._totals)
+        state.items, state.totals = self._items, Totals(**self._totals)
+        state.fit, state.memory = self._learned
         self._totals = vars(state.totals).copy()
         self._fit_revision, self._items_revision, self._revision = fit_revision, items_revision, revision
         return changed
@@ -108,7 +111,7 @@ class SqlStore:
         if (
             positions
             or totals != self._totals
-            or state.fit is not self._fit
+            or not self._learned.is_in(state)
             or state.items is not self._items
         ):
             revision += 1
@@ -116,9 +119,9 @@ class SqlStore:
             self._write(self._sql.put_tallies, self._tally_rows(known, revision))
             if state.items is not self._items:
                 self.write_items(revision)
-            if state.fit is not self._fit:
-                self._database.run(self._sql.put_fit, (self._study, json.dumps(state.fit)))
-                self._fit_revision, self._fit = revision, state.fit
+            if not self._learned.is_in(state):
+                self._fit_revision, self._learned = revision, Learned(state.fit, state.memory)
+                self._database.run(self._sql.put_fit, (self._study, self._learned.as_json(state.settings)))
             head = (json.dumps(totals), revision, self._fit_revision, self._items_revision, self._study)
             self._database.run(self._sql.put_study, head)
         self._database.commit()

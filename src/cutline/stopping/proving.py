@@ -18,12 +18,13 @@ import numpy as np
 
 from cutline.arrays import Bools, Floats
 from cutline.guarantees.intervals import Bounds, Guarantee
+from cutline.guarantees.tests import MeanTests
 from cutline.model.belief import Belief
 from cutline.model.population import Population, lines_of
 from cutline.scales.evidence import Evidence, scatter_of
 from cutline.stopping.lattice import Lattice
 from cutline.stopping.prices import CLOSER_PRICES, Outlook, Solution, Stakes, outlook, places, solutions
-from cutline.stopping.table import IndexTable
+from cutline.stopping.ranker import Ranker
 
 # The lattice ends soon after this many standard errors, so an item that gets there is as good as settled.
 _CLEAR = 5.3
@@ -57,7 +58,7 @@ class Proving(NamedTuple):
         gap = noise.units.original(m) - question.edges[0]
         scatter = (n - 1) * noise.dispersion * noise.relative(m) * noise.variance(m) * noise.units.span**2
         nodes = Evidence(n.ravel(), (n * gap).ravel(), (scatter + n * gap**2).ravel(), question.edges[0])
-        log_e = Bounds(question, self.guarantee, nodes, 0).log_e.reshape(m.shape)
+        log_e = Bounds(question, self.guarantee, MeanTests(question, nodes)).log_e.reshape(m.shape)
         points = m[..., None], lines_of(question, noise)
         here, lines = (2 * np.arcsin(np.sqrt(each)) for each in points) if noise.bounded else points
         return np.asarray(
@@ -68,10 +69,16 @@ class Proving(NamedTuple):
 def best_level(
     belief: Belief, evidence: Evidence, aim: Proving, samples: int, costs: Floats, values: float
 ) -> tuple[float, float]:
-    """The level at which as many are likely to settle as it takes, and the price that `values` clears at."""
+    """The log e-value to work toward, and the price at which the items would use up so many `values`.
+
+    The level is the e-BH cutoff K/(αr), for the largest r such that r items are likely to reach it.
+    """
     question, guarantee, items = belief.question, aim.guarantee, len(evidence)
     alone = guarantee.log_e_alone(question, items)
-    log_e, later = (Bounds(question, guarantee, each, 0).log_e for each in (evidence, _projected(evidence)))
+    log_e, later = (
+        Bounds(question, guarantee, MeanTests(question, each)).log_e
+        for each in (evidence, _projected(evidence))
+    )
     growth = (later - log_e) / (_later_count(evidence.n) - evidence.n)
     together = 1 if guarantee.strict else items
     for _ in range(6):
@@ -141,7 +148,7 @@ def prices_of_proof(solution: Solution, prices: Floats) -> Floats:
 class ProofRanker(NamedTuple):
     """`log_e` gives an item's from its sums. One that has reached the level has the index `waiting`."""
 
-    table: IndexTable
+    table: Ranker
     log_e: Callable[[int, float, float], float]
     level: float
     waiting: float

@@ -1,0 +1,24 @@
+"""What a goal with a loss of its own keeps between fits."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from cutline.goals.base import Progress
+
+# The next fit comes once this share of the way to the target is gone.
+_OF_THE_WAY = 0.3
+
+
+class Target(NamedTuple):
+    """`value` sets the loss. It is likely to take so many more `values`, each of which is worth `price`."""
+
+    value: float
+    values: float
+    price: float
+
+    def progress(self, values_so_far: int, least_growth: float) -> Progress:
+        """Fits come more often as the target nears, but the values must grow by `least_growth` in between."""
+        step = max(_OF_THE_WAY * min(self.values, 2 * values_so_far), least_growth * values_so_far, 1)
+        return Progress(list(self), self.price, values_so_far + math.ceil(step))

@@ -1,0 +1,101 @@
+"""A kind of value says what an item's values tell about its true mean."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+
+from cutline.guarantees.intervals import Guarantee
+from cutline.guarantees.tests import Tests
+from cutline.items import Items
+from cutline.model.posteriors import Posteriors
+from cutline.question import Question
+from cutline.stopping.plans import Batching, Plan, Terms
+from cutline.stopping.prices import Aim
+from cutline.values.observed import Live, Observed
+
+
+class Learned(Protocol):
+    """What a kind has learned from all the items together. For repeats it is a `Belief`."""
+
+    @property
+    def question(self) -> Question: ...
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """How much of the variance between the items each feature accounts for."""
+
+
+B = TypeVar("B", bound=Learned)
+
+
+class Kind(ABC, Generic[B]):
+    """It makes three things of the values: posteriors for best guesses, tests for guarantees, and a plan.
+
+    The tests are never shown what was learned, so no guarantee can lean on a prior or a feature.
+    """
+
+    # Whether a result needs the tickets themselves, and not only each item's sums.
+    reads_entries: ClassVar[bool] = False
+
+    @classmethod
+    @abstractmethod
+    def of(cls, settings: Mapping[str, Any]) -> Self | None:
+        """The kind, if these settings of a study ask for it. It refuses those that it can't honour."""
+
+    def check(self, items: Items) -> None:
+        """Refuse columns of the items that this kind can't use."""
+
+    @abstractmethod
+    def fit(self, question: Question, observed: Observed, *, for_result: bool, learns_early: bool) -> B:
+        """A fit `for_result` may be finer than one to plan by. One that `learns_early` trusts a few items."""
+
+    @abstractmethod
+    def as_data(self, belief: B) -> dict[str, Any]:
+        """JSON data that `from_data` reads back exactly."""
+
+    @abstractmethod
+    def from_data(self, question: Question, data: dict[str, Any]) -> B: ...
+
+    @abstractmethod
+    def posteriors(self, belief: B, observed: Observed) -> Posteriors: ...
+
+    @abstractmethod
+    def predicts(self, observed: Observed) -> bool:
+        """Whether the study may pass items over on purpose, and so owes them a predicted side."""
+
+    def judges_by_posterior(self, observed: Observed) -> bool:
+        """Whether sides come from the posteriors even under the paper's policies, which go by plain means."""
+        return True
+
+    @abstractmethod
+    def tests(self, question: Question, observed: Observed) -> Tests: ...
+
+    @abstractmethod
+    def live_log_e(
+        self, question: Question, guarantee: Guarantee, live: Live, origin: float, least: float
+    ) -> Callable[[int], float]:
+        """From an item's position to the log e-value of its verdict. Any under `least` may be given as −∞."""
+
+    @abstractmethod
+    def next_due(self, terms: Terms, belief: B, observed: Observed, aim: Aim | None) -> int:
+        """The count of values at which to fit again."""
+
+    def is_outgrown(self, belief: B, items: int) -> bool:
+        """Whether items were added that the fit can't rank."""
+        return False
+
+    def batching(
+        self, terms: Terms, belief: B, observed: Observed, tickets: int, price: float | None, is_large: bool
+    ) -> Batching:
+        """How to allow for a batch that isn't the last. The arguments are those of `batching_for`."""
+        return Batching()
+
+    @abstractmethod
+    def plan(self, terms: Terms, belief: B, batching: Batching, aim: Aim | None, origin: float) -> Plan:
+        """How `auto` ranks the items. With no `aim`, it seeks the fewest wrong verdicts."""
+
+    def warnings(self, belief: B, observed: Observed) -> list[str]:
+        """Signs in the values that a result can't be taken at its word."""
+        return []

@@ -37,6 +37,7 @@ class Observed:
         costs: what each item's next ticket is expected to cost, as a multiple of the typical cost.
         ratings, entries: the named raters' answers, and every ticket in order of issue. They are functions
             because they may have to read the study's history.
+        seed: the study's, which fixes its order among ties.
     """
 
     items: Items
@@ -45,6 +46,7 @@ class Observed:
     costs: Floats | None = None
     ratings: Callable[[], Ratings | None] = lambda: None
     entries: Callable[[], Sequence[Entry]] = tuple
+    seed: int = 0
 
     def without_features(self) -> Observed:
         return replace(self, items=Items(self.items.ids))

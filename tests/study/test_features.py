@@ -270,19 +270,51 @@ def test_quantities_as_text_are_named_and_labels_are_not():
     assert all(column.dtype == object for column in feature_columns(labels, ids).values())
 
 
+@pytest.mark.parametrize("ids", [["a", "b", "c"], [0, 1, 2], [30, 10, 20], ["0", "1", "2"]])
 @pytest.mark.parametrize(
-    "features",
+    "table",
     [
-        pd.DataFrame({"size": [1, 2]}, index=["b", "a"]),
-        {"size": pd.Series([1, 2], index=["b", "a"])},
-        pl.DataFrame({"item": ["b", "a"], "size": [1, 2]}),
+        lambda ids, size: pd.DataFrame({"size": size}, index=ids),
+        lambda ids, size: pd.DataFrame({"size": size, "topic": "x", "id": ids}).set_index(["topic", "id"]),
+        lambda ids, size: pd.DataFrame({"size": size, "taskId": ids}, index=[1, 2, 0]),
+        lambda ids, size: pd.DataFrame({"size": [9, *size]}, index=[99, *ids]),
+        lambda ids, size: pl.DataFrame({"item": ids, "size": size}),
+        lambda ids, size: {"size": pd.Series(size, index=ids), "other": [1, 2, 0]},
+        lambda ids, size: {"item": ids, "size": np.array(size)},
+        lambda ids, size: {"size": dict(zip(map(str, ids), size, strict=True))},
     ],
 )
-def test_a_frame_with_the_ids_in_another_order_is_warned_of(features, recwarn):
-    feature_columns(features, ["b", "a"])
-    assert not recwarn
-    with pytest.warns(CutlineWarning, match="ids, in another order"):
-        feature_columns(features, ["a", "b"])
+def test_rows_that_carry_the_ids_are_matched_by_id(ids, table):
+    features = table([ids[2], ids[0], ids[1]], [7.5, 5.5, 6.5])
+    assert feature_columns(features, ids)["feature:size"].tolist() == [5.5, 6.5, 7.5]
+
+
+def test_a_column_of_text_ids_needs_no_special_name_and_an_index_may_lack_some():
+    named = pl.DataFrame({"prompt": ["b", "a"], "size": [2, 1]})
+    assert feature_columns(named, ["a", "b"], ordered=False)["feature:size"].tolist() == [1, 2]
+    partial = pd.DataFrame({"size": [2, 9]}, index=["b", "z"])
+    np.testing.assert_array_equal(feature_columns(partial, ["a", "b"])["feature:size"], [np.nan, 2])
+
+
+@pytest.mark.parametrize("ids", [["a", "b", "c"], [3, 1, 2]])
+@pytest.mark.parametrize("index", [None, [2, 0, 1]])
+def test_rows_without_ids_are_taken_in_order(ids, index):
+    frame = pd.DataFrame({"size": [5, 6, 7]}, index=index)
+    assert feature_columns(frame, ids)["feature:size"].tolist() == [5, 6, 7]
+
+
+@pytest.mark.parametrize(
+    ("ids", "features", "message"),
+    [
+        ([1, 0], pd.DataFrame({"size": [5, 6]}), "the default index has the same numbers"),
+        ([0, 1], pl.DataFrame({"rank": [1, 0]}), "column 'rank' has the same numbers"),
+        (["a", "b"], pd.DataFrame({"twin": ["b", "a"]}, index=["a", "b"]), "the index and column 'twin'"),
+        (["a", "b"], pd.DataFrame({"size": [5, 6]}, index=["b", "b"]), "the id 'b' 2 times"),
+    ],
+)
+def test_rows_that_could_be_matched_in_two_ways_are_refused(ids, features, message):
+    with pytest.raises(CutlineError, match=message):
+        feature_columns(features, ids)
 
 
 def test_a_warning_points_at_the_callers_line_however_deep_it_arises():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ import numpy as np
 
 from cutline.arrays import Floats
 from cutline.errors import CutlineError, brief, warn
+from cutline.items.matching import rows_by_id, rows_of
 from cutline.items.table import Column, ItemId, Items
 from cutline.scales import LARGEST_VALUE
 
@@ -58,7 +59,7 @@ def earlier_of(items: Items) -> list[Earlier]:
 
 
 def numeric_features(items: Items) -> dict[str, Floats]:
-    """Those that vary."""
+    """The numeric features that take more than one value."""
     return {
         name: column
         for name, column in features_of(items).items()
@@ -86,27 +87,10 @@ def given_name(name: str) -> str:
 
 
 def feature_columns(features: Any, ids: list[ItemId], *, ordered: bool = True) -> dict[str, Column]:
-    """Check a mapping of columns, or a frame, with a row for each id."""
-    import narwhals.stable.v1 as narwhals
-
-    if not isinstance(features, Mapping):
-        frame = narwhals.from_native(features, eager_only=True, pass_through=True)
-        if not isinstance(frame, narwhals.DataFrame):
-            raise CutlineError(
-                "features must be a mapping from a name to a column, such as {'length': [...]}, or a pandas "
-                f"or Polars frame, not {brief(features)}."
-            )
-        features = {name: frame.get_column(name) for name in frame.columns}
-    if any(_has_ids_out_of_order(given, ids) for given in features.values()):
-        warn(
-            "features holds the items' ids, in another order. Its rows are taken in the order of the items, "
-            "and not matched by id. Put them in that order, as frame.loc[items] does."
-        )
+    """Check a mapping of columns, or a frame, and put its rows in the order of the ids."""
     columns: dict[str, Column] = {}
-    for name, given in features.items():
-        if not (ordered or isinstance(given, Mapping)):
-            raise CutlineError("items is a set, which has no order for the features to follow. Give a list.")
-        values = _array(str(name), given, ids)
+    for name, given in _in_order(features, ids, ordered).items():
+        values = _array(name, given, ids)
         if len(columns) + values[:1].size > MOST_FEATURES:
             raise CutlineError(
                 f"features has more than the limit of {MOST_FEATURES:,} columns. Keep fewer, such as an "
@@ -115,11 +99,11 @@ def feature_columns(features: Any, ids: list[ItemId], *, ordered: bool = True) -
         if values.dtype != object and (wild := np.abs(values) > LARGEST_VALUE).any():
             item = ids[np.nonzero(wild)[0][0]]
             raise CutlineError(
-                f"Feature {brief(str(name))} is {values[wild][0]:g} for item {brief(item)}. "
+                f"Feature {brief(name)} is {values[wild][0]:g} for item {brief(item)}. "
                 f"A feature must be finite and within ±{LARGEST_VALUE:g}; give None where it is unknown."
             )
         if values.dtype != object:
-            # The slope between numbers that are any smaller, as p-values can be, would overflow.
+            # Interpolating between tinier numbers, as p-values can be, would overflow.
             values[np.abs(values) < 1e-280] = 0.0
         if values.ndim == 1:
             columns[f"{FEATURE}{name}"] = values
@@ -128,50 +112,59 @@ def feature_columns(features: Any, ids: list[ItemId], *, ordered: bool = True) -
     return columns
 
 
-def _has_ids_out_of_order(given: Any, ids: list[ItemId]) -> bool:
-    """In a frame's column or its index. Integers don't count, since they may number the rows."""
+def _in_order(features: Any, ids: list[ItemId], ordered: bool) -> dict[str, Collection[Any]]:
+    """Each feature's value for each item: by id where the user gave ids, and otherwise by position."""
     import narwhals.stable.v1 as narwhals
 
-    series = narwhals.from_native(given, series_only=True, pass_through=True)
-    if not isinstance(series, narwhals.Series) or not ids or len(series) != len(ids):
-        return False
-    labelled = (
-        list(labels)
-        for labels in (series, narwhals.maybe_get_index(series))
-        if labels is not None and isinstance(next(iter(labels)), str)
-    )
-    return any(
-        all(isinstance(label, str) for label in labels) and labels != ids and set(labels) == set(ids)
-        for labels in labelled
-    )
+    frame = narwhals.from_native(features, eager_only=True, pass_through=True)
+    if in_frame := isinstance(frame, narwhals.DataFrame):
+        features = {name: frame.get_column(name) for name in frame.columns}
+    elif not isinstance(features, Mapping):
+        raise CutlineError(
+            "features must be a mapping from a name to a column, such as {'length': [...]}, or a pandas "
+            f"or Polars frame, not {brief(features)}."
+        )
+    columns = {str(name): _listed(str(name), given) for name, given in features.items()}
+    lists = {name: column for name, column in columns.items() if not isinstance(column, Mapping)}
+    shared = rows_by_id(narwhals.maybe_get_index(frame) if in_frame else None, lists, ids, in_frame=in_frame)
+    for (name, column), given in zip(columns.items(), features.values(), strict=True):
+        rows = shared
+        if isinstance(column, Mapping):
+            rows, column = rows_of(list(column), ids), list(column.values())
+            if not (rows >= 0).any():
+                raise CutlineError(
+                    f"Feature {brief(name)} is a mapping, but none of its keys is an item's id."
+                )
+        elif not in_frame and narwhals.dependencies.is_pandas_like_series(given):
+            rows = rows_by_id(given.index, lists, ids, in_frame=False)
+        if rows is not None and rows.max(initial=-1) < len(column):
+            values = list(column)
+            columns[name] = [values[row] if row >= 0 else None for row in rows.tolist()]
+        elif not ordered:
+            raise CutlineError("items is a set, which has no order for the features to follow. Give a list.")
+        elif rows is not None or len(column) != len(ids):
+            raise CutlineError(
+                f"Feature {brief(name)} has {len(column):,} values, but there are {len(ids):,} items. "
+                "Give one for each item, in their order, with None where it is unknown."
+            )
+    return columns
 
 
-def _array(name: str, given: Any, ids: list[ItemId]) -> Column:
-    """A column of numbers or of text, or a row of numbers for each item."""
+def _listed(name: str, given: Any) -> Collection[Any]:
     import narwhals.stable.v1 as narwhals
 
     given = narwhals.from_native(given, series_only=True, pass_through=True)
     if isinstance(given, narwhals.Series):
         as_text = given.dtype in (narwhals.Categorical, narwhals.Enum)
         pairs = zip(given.to_list(), given.is_null().to_list(), strict=True)
-        given = [None if missing else str(value) if as_text else value for value, missing in pairs]
-    elif isinstance(given, Mapping):
-        if not any(item in given for item in ids):
-            raise CutlineError(f"Feature {brief(name)} is a mapping, but none of its keys is an item's id.")
-        given = [given.get(item) for item in ids]
-    if (
-        isinstance(given, (str, bytes, set, frozenset))
-        or not isinstance(given, Collection)
-        or not np.iterable(given)
-    ):
-        raise CutlineError(
-            f"Feature {brief(name)} must be a list in the order of the items, not {brief(given)}."
-        )
-    if len(given) != len(ids):
-        raise CutlineError(
-            f"Feature {brief(name)} has {len(given):,} values, but there are {len(ids):,} items. "
-            "Give one for each item, in their order, with None where it is unknown."
-        )
+        return [None if missing else str(value) if as_text else value for value, missing in pairs]
+    if isinstance(given, Collection) and np.iterable(given) and not isinstance(given, (str, bytes, Set)):
+        return given
+    raise CutlineError(f"Feature {brief(name)} must be a list in the order of the items, not {brief(given)}.")
+
+
+def _array(name: str, given: Collection[Any], ids: list[ItemId]) -> Column:
+    """A column of numbers or of text, or a row of numbers for each item."""
     if isinstance(given, np.ndarray) and given.dtype.kind in "biuf" and given.ndim <= 2:
         return given.astype(np.float64)
     values = list(map(_plain, given))
@@ -191,7 +184,7 @@ def _array(name: str, given: Any, ids: list[ItemId]) -> Column:
 
 
 def _are_quantities(texts: set[str], items: int) -> bool:
-    """As `csv` gives them. Labels are few, or else whole numbers that several items share."""
+    """Whether these are numbers that were read as text, rather than a few labels such as versions."""
     try:
         numbers = np.array(list(texts), np.float64)
     except ValueError:
@@ -252,7 +245,7 @@ def fitted_to(known: Items, new: Items) -> Items:
 
 
 def differing(stored: Items, given: Items) -> str | None:
-    """What a study has in place of the features and earlier studies that are given, if not the same."""
+    """Words for how the stored features and earlier studies differ from those given, or None."""
     rows = [row for row, item in enumerate(given.ids) if item in stored.positions]
     positions = [stored.positions[given.ids[row]] for row in rows]
     for name, column in given.columns.items():

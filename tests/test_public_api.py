@@ -1,8 +1,9 @@
-"""What is released keeps working: every line of public_api.txt must stay true."""
+"""public_api.txt lists what the docs show of the interface. A change to it is a change to a promise."""
 
 import dataclasses
 import inspect
 import json
+import re
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -17,6 +18,7 @@ from cutline.policies.choosing import State
 from cutline.pytest_plugin import plugin as pytest_plugin
 from cutline.runners.options import keywords
 
+ROOT = Path(__file__).parents[1]
 PINNED = Path(__file__).with_name("public_api.txt")
 # Users get these from cutline, and never build them.
 HANDED_OUT = (cutline.Result, cutline.Simulation, cutline.Verdict)
@@ -120,21 +122,29 @@ def json_lines(cli):
         yield from keys(f"cutline {words[0]} --json: ", json.loads(cli(*words).out))
 
 
-def test_the_public_interface_is_as_pinned(cli, tmp_path, monkeypatch):
+def words_of(text):
+    """The docs say that an option has the name of its keyword, so --max-per-item is max_per_item."""
+    return [word.lower().replace("-", "_") for word in re.findall(r"\w[\w-]*", text)]
+
+
+def is_shown(line, words):
+    """Whether the docs have the name, flag or key that a line is about: the last one in it."""
+    subject = re.sub(r"( = .*)?\): .*| is a \w+$| \(required\)$|argument \d+", "", line)
+    return words_of(subject)[-1] in words
+
+
+def test_the_list_is_what_the_docs_show_of_the_interface(cli, tmp_path, monkeypatch):
     pytest.importorskip("inspect_ai")
     monkeypatch.chdir(tmp_path)
-    found, pinned = (
-        {*python_lines(), *command_lines(), *json_lines(cli)},
-        set(PINNED.read_text().splitlines()),
+    docs = " ".join(
+        page.read_text(encoding="utf-8") for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
     )
-    # These take every keyword of `Study`, which is pinned there.
-    found |= pinned & {f"cutline.{a}classify({name}): keyword" for a in ("", "a") for name in keywords()[1]}
-    # What was required may become optional.
-    found |= pinned & {f"{line} (required)" for line in found}
-    found |= pinned & {line.replace(" = None)", ")") for line in found}
+    words = set(words_of(docs))
+    found = {line for line in (*python_lines(), *command_lines(), *json_lines(cli)) if is_shown(line, words)}
+    pinned = set(PINNED.read_text().splitlines())
     (tmp_path / "found.txt").write_text("".join(f"{line}\n" for line in sorted(found)))
-    assert not pinned - found, "This breaks programs that were written against a release."
-    assert not found - pinned, f"To promise these for good, copy {tmp_path / 'found.txt'} to {PINNED}."
+    assert not pinned - found, "This breaks programs. Give the upgrade step in CHANGELOG.md."
+    assert not found - pinned, f"To promise these, copy {tmp_path / 'found.txt'} to {PINNED}."
 
 
 @pytest.mark.parametrize("arguments", [["-c", "import cutline"], ["-m", "cutline", "--help"]])

@@ -1,4 +1,9 @@
-"""Intervals and settled verdicts: the guarantees that need no prior."""
+"""Intervals and settled verdicts: the guarantees, which need no prior.
+
+With α = 1 − confidence, an interval ends where an item's e-value reaches 2/α, which makes it a confidence
+sequence (Ville's inequality). Verdicts are settled by the e-BH procedure (Wang and Ramdas 2022): among K
+items, the r with the largest e-values are settled, for the largest r at which each has at least K/(αr).
+"""
 
 from __future__ import annotations
 
@@ -57,13 +62,13 @@ class Guarantee:
 
 
 def surplus(needed: Ints) -> Ints:
-    """For r = 0..K, how many verdicts r would be enough for, less r."""
+    """For r = 0..K, the count of items whose e-value reaches K/(αr), less r."""
     items = len(needed)
     return np.cumsum(np.bincount(needed, minlength=items + 2)[: items + 1]) - np.arange(items + 1)
 
 
 def largest_rank(surplus: Ints) -> int:
-    """The last position that is not short, or -1."""
+    """The largest r whose surplus is not negative, which is the e-BH cutoff; or −1."""
     enough = np.flatnonzero(surplus >= 0)
     return int(enough[-1]) if len(enough) else -1
 

@@ -1,12 +1,14 @@
-"""How noisy a measurement is: one working model for all three scales.
+"""How noisy a measurement is: one quasi-likelihood for every scale (Wedderburn 1974).
 
-Evidence becomes a mean m and an information t, the number of standard trials that it is worth. On a bounded
-scale a trial is a yes/no value, and a rating counts as several: its variance is dispersion·μ·(1 − μ) once
-mapped to [0, 1]. On "real" a trial is a standard normal value.
+An item's values are summed up by their mean m and their information t, the number of standard trials that
+they are worth. On a bounded scale, mapped to [0, 1], a trial is a yes/no value, and V(μ) = μ(1 − μ).
+On "real" it is a standard normal value, and V = 1. One value has the variance φ·V(μ), where φ is the
+dispersion, so n values are worth t = n/φ trials, and
 
-Ratings are lopsided: a sample that happens to be high also tends to be more varied, or less. So dispersion
-is a curve over the scale, and the likelihood is the quasi-likelihood t·∫(m − u)/V(u) du of that variance
-function (Wedderburn 1974). An item's own scatter is judged against the curve.
+    ln L(μ) = t·∫ (m − u)/V(u) du,   from m to μ.
+
+The dispersion is pooled over the items, and each item's own is shrunk toward it (empirical Bayes). Ratings
+are lopsided, so for them it is a curve over the scale.
 """
 
 from __future__ import annotations
@@ -21,15 +23,19 @@ from cutline.question import Question
 from cutline.scales import Units
 from cutline.scales.evidence import Evidence
 
-# An item's own variance is shrunk toward the pooled one by at most this many pseudo-observations.
+# The pseudo-count with which the pooled variance joins an item's own lies between these. Under 3, the prior
+# on variances would have no mean; over 20, an item that is truly noisier would take too long to show it.
 _MOST_SHRINKAGE, _LEAST_SHRINKAGE = 20.0, 3.0
 # For ratings, a small scatter more often means that a rare value hasn't come up yet than that noise is low.
 _SHRINKAGE_OF_RATINGS = 200.0
+# Under this, the values' deviation is less than a hundredth of a yes/no value's, and the ends don't matter.
 _LEAST_DISPERSION = 1e-4
-# The curve's knots, and the pseudo-observations that hold each near the pooled dispersion.
+# The curve's knots, and the pseudo-count that holds each near the pooled dispersion.
 _KNOTS, _KNOT_SHRINKAGE = 7, 10.0
-# An item whose variance is this many times the usual one neither teaches the others, nor learns from them.
+# An item whose variance is this many times the usual one is an outlier: it is left out of the pool, and keeps
+# its own. Two normal values are so far apart less than once in 10¹¹.
 _WILD = 50.0
+# The curve dips if it falls under this share of its height on both hands.
 _DIP = 0.25
 
 
@@ -156,7 +162,7 @@ def fit_noise(question: Question, evidence: Evidence) -> Noise:
     evidence = _without_wild(noise, evidence)
     variance, pooled = _pooled(noise, edge, evidence)
     shrinkage = _shrinkage(evidence.scatter / pooled, (evidence.n - 1).astype(np.float64))
-    # Rounding is not noise.
+    # The deviation is kept above the rounding of the values, so that dividing by it is safe.
     deviation = max(math.sqrt(variance), 1e-12 * max(abs(edge), abs(evidence.origin)))
     return noise._replace(units=Units(edge, deviation), shrinkage=shrinkage)
 
@@ -169,7 +175,7 @@ def _without_wild(noise: Noise, evidence: Evidence) -> Evidence:
 
 
 def _curve(noise: Noise, evidence: Evidence) -> tuple[tuple[float, ...], ...] | None:
-    """Each knot pools the items near it. Knots crowd where the items are."""
+    """The dispersion as a piecewise linear function of the mean, with knots at quantiles of the items."""
     m = noise.means(evidence)
     excess, freedom = own_dispersion(noise, evidence.n, m, evidence.scatter)
     if not excess.any():
@@ -192,7 +198,7 @@ def _curve(noise: Noise, evidence: Evidence) -> tuple[tuple[float, ...], ...] | 
 
 
 def _pooled(noise: Noise, edge: float, evidence: Evidence) -> tuple[float, float]:
-    """The dispersion to work with, and the one that the repeats alone show."""
+    """The pooled dispersion, shrunk toward the spread about the line while repeats are few; and unshrunk."""
     n, m = evidence.n, noise.means(evidence)
     scatter, freedom = own_dispersion(noise, n, m, evidence.scatter)
     # Until there are repeats, all the spread about the line may be noise.
@@ -206,7 +212,7 @@ def _pooled(noise: Noise, edge: float, evidence: Evidence) -> tuple[float, float
 
 
 def _shrinkage(scatter: Floats, freedom: Floats) -> float:
-    """For normal values, match an inverse-gamma population of variances by its second moment."""
+    """The degrees of freedom of an inverse-gamma prior on the items' variances, by the method of moments."""
     weight = np.minimum(freedom, _MOST_SHRINKAGE)
     fourth = weight * scatter**2 / np.maximum(freedom * (freedom + 2), 1.0)
     second = weight * scatter / np.maximum(freedom, 1.0)

@@ -1,6 +1,6 @@
 """`auto` under `until="settled"`: the most settled verdicts for the budget.
 
-It is the stopping problem of `prices`, in which an item loses 1 unless its log e-value has reached a level.
+It is the problem of `prices.py`, in which an item loses 1 unless its log e-value has reached a level.
 So an index is ln of the values that one more settled verdict is expected to take.
 
 The level falls as more verdicts are settled together. It is set for as many as the budget is likely to

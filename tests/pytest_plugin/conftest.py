@@ -38,7 +38,7 @@ class Session:
     @property
     def below(self):
         rows = self.out.partition("\nBelow ")[2].partition("\n=")[0].splitlines()
-        return {row.split()[0] for row in rows if "::" in row.split()[0]}
+        return {row.split()[0] for row in rows if "::" in row.split()[0] and row[0] != " "}
 
 
 class Suite:

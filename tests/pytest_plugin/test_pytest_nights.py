@@ -53,7 +53,8 @@ def test_change_is_noticed_and_the_history_stays_whole(suite):
     suite.write(test_a=f"{STEADY}{REPAIRED}def test_turned(): assert passes('turned', 10)")
     session, result = suite.run(250, STUDY), stored()
     assert (session.status, session.below, result.below) == (1, {ids[1]}, [ids[1]])
-    assert f"Repaired: 1.\n  {FLAKY_ID}: Passed" in session.out and "and 90 of 100 before" in session.out
+    assert f"{FLAKY_ID}: Started afresh. Passed" in session.out.partition("Repaired: 1.")[2]
+    assert "and 90 of 100 before" in session.out
     assert result[ids[0]].n == 1500 + session.counts["steady"] and session.counts["steady"] > 20
     # No interval rests on the runs that were picked out as a change.
     assert (
@@ -174,7 +175,7 @@ def test_the_wrong_study_is_refused_untouched(suite):
     Study(["prompt"], threshold=0.98, budget=5, storage="prompts.db").close()
     (suite.folder / "notes.txt").write_text("not a database, but long enough to be taken for one\n" * 9)
     for name, message in [
-        ("other.db", "is 0.9, not 0.98"),
+        ("other.db", "is 90%, not 98%"),
         ("prompts.db", "not tests"),
         ("notes.txt", "notes.txt"),
     ]:
@@ -186,7 +187,7 @@ def test_the_wrong_study_is_refused_untouched(suite):
 
 
 @pytest.mark.parametrize(
-    ("before", "heading"), [("pass", "Changed for the worse: 1"), ("assert 0", "afresh, and still below: 1")]
+    ("before", "heading"), [("pass", "Changed for the worse."), ("assert 0", "Started afresh.")]
 )
 def test_a_change_is_called_worse_only_if_it_is(suite, before, heading):
     suite.write(test_a=f"def test_flaky(): {before}")

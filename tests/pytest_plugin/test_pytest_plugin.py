@@ -21,7 +21,7 @@ def test_the_budget_goes_to_the_close_call_and_those_below_fail(suite):
     assert (session.status, len(session.events), session.below) == (1, 500, BELOW)
     assert session.counts["close"] > 3 * session.counts["broken"]
     assert "2 failed, 2 passed" in session.out
-    assert "Failed at times, but not below 98%: 1." in session.out
+    assert "Still in doubt: 1." in session.out
     cases = ElementTree.parse("report.xml").iter("testcase")
     assert [(case.get("name"), len(case.findall("failure"))) for case in cases] == [
         ("test_steady", 0),
@@ -286,7 +286,7 @@ def test_collection_behaves_as_without_the_plugin(suite):
         ("--cutline-budget=0 --cutline-threshold=0.9", "--cutline-budget must be a positive whole number"),
         ("--cutline-budget=9 --cutline-threshold=98", "such as 0.98 or 98%"),
         ("--cutline-budget=9 --cutline-threshold=nan", "such as 0.98 or 98%"),
-        ("--cutline-budget=9 --cutline-threshold=high", "--cutline-threshold takes a number"),
+        ("--cutline-budget=9 --cutline-threshold=high", "such as 0.98 or 98%"),
         ("--cutline-budget=9 --cutline-threshold=0.9 --cutline-forget=x", "--cutline-study"),
         ("--cutline-budget=9 --cutline-threshold=0.9 -p xdist -n2 --dist=each", "mix environments"),
         ("--cutline-time=soon --cutline-threshold=0.9", "such as 90s"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import pickle
 import sys
 from collections import deque
 from collections.abc import Generator
@@ -16,7 +17,7 @@ from cutline.pytest_plugin.names import Collected
 from cutline.pytest_plugin.options import Options, as_usage_errors
 from cutline.pytest_plugin.runs import Attempt, failed_run
 from cutline.pytest_plugin.stopping import Stop, now
-from cutline.pytest_plugin.worker import run_from_data, uses_from_data
+from cutline.pytest_plugin.worker import with_reports
 
 if TYPE_CHECKING:
     from cutline.pytest_plugin.hunt import Hunt
@@ -87,25 +88,26 @@ class Dispatcher:
     def schedule(self) -> None:
         """A worker gets its first batch when it says that it is ready."""
 
-    def mark_test_complete(self, node: Node, message: tuple[str, Any], duration: float = 0) -> None:
-        (kind, data), self._heard_from[node] = message, now()
+    def mark_test_complete(self, node: Node, message: bytes, duration: float = 0) -> None:
+        (kind, data), self._heard_from[node] = pickle.loads(message), now()
         if kind == "ready":
-            self._welcome(node, [Collected(*test) for test in data])
+            self._welcome(node, data)
         elif kind == "stopped":
             self._stop.request(data)
         elif kind == "finished" and self.hunt:
-            self.hunt.record_teardown(uses_from_data(data[0]), data[1])
+            self.hunt.record_teardown(*data)
         elif kind == "run" and self.hunt:
-            self.hunt.record(self._batches[node].popleft(), run_from_data(self.config, data))
+            self.hunt.record(self._batches[node].popleft(), with_reports(data, self._report_from))
             if not self._batches[node]:
                 self._dispatch()
+
+    def _report_from(self, data: dict[str, Any]) -> Any:
+        return self.config.hook.pytest_report_from_serializable(config=self.config, data=data)
 
     def _welcome(self, node: Node, tests: list[Collected]) -> None:
         if tests and self.hunt is None:
             self.hunt = self._start(tests, self._workers)
-        if differing := {test.id for test in tests}.symmetric_difference(
-            self.hunt.suite if self.hunt else ()
-        ):
+        if differing := {test.id for test in tests} ^ set(self.hunt.suite if self.hunt else ()):
             raise pytest.UsageError(
                 f"The workers collected different tests, such as {min(differing)}. "
                 "Give parameters that are the same in every process, or add -n0."
@@ -116,12 +118,8 @@ class Dispatcher:
     def _dispatch(self) -> None:
         if hunt := self.hunt:
             for node in [node for node, batch in self._batches.items() if not (batch or node.shutting_down)]:
-                busy = {
-                    hunt.suite[str(each.item)].test.group
-                    for batch in self._batches.values()
-                    for each in batch
-                }
-                if not (tickets := hunt.take(busy)):
+                out = {str(ticket.item) for batch in self._batches.values() for ticket in batch}
+                if not (tickets := hunt.take({hunt.suite[id_].test.group for id_ in out})):
                     break
                 self._batches[node] += tickets
                 self._heard_from[node] = now()

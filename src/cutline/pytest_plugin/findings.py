@@ -8,10 +8,9 @@ from typing import Literal, TypeAlias
 from scipy.special import bdtr
 
 from cutline.pytest_plugin.fixtures import SharedFixture
-from cutline.pytest_plugin.nights import Night, Past, failures, is_low
+from cutline.pytest_plugin.nights import Night, Past, failures, is_low, runs_to_clear
 from cutline.pytest_plugin.options import Options
-from cutline.pytest_plugin.tally import Suite, Tally
-from cutline.pytest_plugin.watching import FAILURES_TO_CONFIRM, awaits_clearing, runs_to_clear
+from cutline.pytest_plugin.tally import FAILURES_TO_CONFIRM, Suite, Tally
 from cutline.results.verdicts import Verdict
 
 # A broken test is never put in quarantine: plain pytest fails it every time, or only repeats fail it.
@@ -72,7 +71,8 @@ class Diagnosis:
 
 def judge(options: Options, suite: Suite, night: Night) -> list[Diagnosis]:
     """In the order of collection. Each test's past is brought up to date."""
-    result, findings = night.study.result(), []
+    night.look_for_change()
+    result, findings = night.store.verdicts(), []
     broken_fixtures = {
         fixture
         for fixture, use in suite.fixtures.items()
@@ -112,7 +112,7 @@ def _status(options: Options, night: Night, finding: Diagnosis) -> Status:
         known = past.flaky if options.quarantine is None else finding.listed
         return "still flaky" if known else "newly flaky"
     enough, surely_above = runs_to_clear(options.threshold), finding.chance_below < _SMALL_CHANCE
-    if awaits_clearing(options, night, test.id):
+    if night.awaits_clearing(test.id):
         cleared = night.clean_runs(test.id) >= enough or (verdict.n >= enough and surely_above)
         return "repaired" if cleared and test.runs else "in doubt"
     return "in doubt" if (test.failed or finding.failures) and not surely_above else "steady"

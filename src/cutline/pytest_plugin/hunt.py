@@ -98,8 +98,6 @@ class Hunt:
     def finish(self) -> Summary:
         """Report each test once, bring the files up to date, and let go of the study."""
         options, session, night = self._options, self._session, self._night
-        night.save()
-        night.study.release(*night.study.open_tickets())
         for test in self.suite.values():
             seconds = self.rounds.seconds(test)
             # A test that was too long to try may be made quicker, so it must get another try some night.
@@ -110,7 +108,7 @@ class Hunt:
         summary = Summary(options, findings, [*self._events(), *self._update_quarantine(findings)])
         night.close(summary.disagreements())
         if options.seconds:
-            session.config.add_cleanup(lambda: night.remember_ending(now() - self._last_run))
+            session.config.add_cleanup(lambda: night.store.put_seconds_to_end(now() - self._last_run))
         # After -x or --maxfail, the failures that stopped the session are what the user wants to see.
         stopped = bool(session.shouldfail)
         for finding in findings:

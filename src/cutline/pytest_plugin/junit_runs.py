@@ -12,10 +12,8 @@ from pathlib import Path
 from typing import TypeAlias
 
 from cutline.errors import CutlineError, brief
-from cutline.study import Study, core_of, writes
 from cutline.wording import counted
 
-_EXTRA = "pytest reports"
 _OF_A_HUNT = b'<property name="cutline_runs"'
 
 # The dotted parts that a report's class names have before those of the ids, and the parts that they lack.
@@ -31,13 +29,26 @@ class JUnitRuns:
     unmatched: list[str] = field(default_factory=list)
     of_hunts: int = 0
 
+    def describe(self, new: list[str]) -> list[str]:
+        """For the summary, once the files with the digests `new` have been imported."""
+        left_out = {
+            "files that were read before": len(self.runs) - len(new),
+            "files that a hunt wrote": self.of_hunts,
+            f"cases of no known test, such as {brief(min(self.unmatched, default=''))}": len(self.unmatched),
+        }
+        runs = sum(len(self.runs[digest]) for digest in new)
+        return [
+            f"Runs taken from JUnit files: {runs:,}, in {counted(len(new), 'new file')}.",
+            *(f"Left out {what}: {count:,}." for what, count in left_out.items() if count),
+        ]
+
 
 def read_junit_runs(paths: list[Path], ids: Collection[str]) -> JUnitRuns:
     if not paths:
         return JUnitRuns()
     from cutline.files.formats.junit import read_cases
 
-    junit, names, seconds = JUnitRuns(), _Names(ids), defaultdict[str, list[float]](list)
+    junit, names, seconds = JUnitRuns(), Names(ids), defaultdict[str, list[float]](list)
     for file in _files(paths):
         cases, data = [case for case in read_cases(file) if case.outcome != "skipped"], file.read_bytes()
         # A hunt's cases are verdicts, and not runs.
@@ -57,41 +68,9 @@ def read_junit_runs(paths: list[Path], ids: Collection[str]) -> JUnitRuns:
             f"No case in the files of --cutline-junit is one of these tests. They have names such as "
             f"{brief(junit.unmatched[0])}, and the tests have ids such as {brief(next(iter(ids)))}."
         )
+    junit.runs = {digest: runs for digest, runs in junit.runs.items() if runs}
     junit.seconds = {id_: statistics.median(each) for id_, each in seconds.items() if each}
     return junit
-
-
-@writes
-def import_junit_runs(study: Study, junit: JUnitRuns) -> list[str]:
-    """Import the files that the study hasn't had, and say what was done."""
-    store = core_of(study).store
-    known = set(store.extra(_EXTRA) or ())
-    new = {digest: runs for digest, runs in junit.runs.items() if runs and digest not in known}
-    study.import_results(run for runs in new.values() for run in runs)
-    store.put_extra(_EXTRA, sorted(known | new.keys()))
-    left_out = {
-        "files that were read before": len(known & junit.runs.keys()),
-        "files that a hunt wrote": junit.of_hunts,
-        f"cases of no known test, such as {brief(min(junit.unmatched, default=''))}": len(junit.unmatched),
-    }
-    return [
-        f"Runs taken from JUnit files: {sum(map(len, new.values())):,}, in {counted(len(new), 'new file')}.",
-        *(f"Left out {what}: {count:,}." for what, count in left_out.items() if count),
-    ]
-
-
-@writes
-def adopt_cases(study: Study, ids: list[str]) -> None:
-    """In a study that `cutline init` made from reports, move each test's results to its node id."""
-    core, collected = core_of(study), set(ids)
-    items, counts = core.state.items, core.state.tallies.n
-    cases = [str(id_) for id_, n in zip(items.ids, counts, strict=True) if n and ".py::" not in str(id_)]
-    if cases := [case for case in cases if case not in collected]:
-        for case, id_ in zip(cases, _Names(ids).match(cases), strict=True):
-            if id_ is not None:
-                records = core.store.records_of(items.positions[case])
-                study.import_results((id_, each.value) for each in records if each.state == "told")
-                study.forget([case])
 
 
 def _files(paths: list[Path]) -> Iterator[Path]:
@@ -106,7 +85,7 @@ def _files(paths: list[Path]) -> Iterator[Path]:
         yield from files
 
 
-class _Names:
+class Names:
     """Finds tests by the ids that a JUnit report gives them."""
 
     def __init__(self, ids: Collection[str]) -> None:

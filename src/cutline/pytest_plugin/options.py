@@ -2,26 +2,20 @@
 
 from __future__ import annotations
 
+import math
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
 import pytest
+from pytimeparse2 import parse as parse_duration
 
-from cutline.cli._options import count, number
 from cutline.errors import CutlineError, brief
 from cutline.pytest_plugin.quarantine import Quarantine
 
-_PART = re.compile(r"(\d+\.?\d*|\.\d+)\s*([a-z]*)\s*")
-_SECONDS_IN = {
-    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
-    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
-    **dict.fromkeys(("h", "hr", "hour", "hours"), 3600),
-    "ms": 0.001,
-}
 _LONGEST = 30 * 24 * 3600
 
 
@@ -57,7 +51,7 @@ class Options:
                 "cutline needs both --cutline-threshold and one of --cutline-time and --cutline-budget, "
                 "as in --cutline-threshold=98% --cutline-time=10m."
             )
-        threshold = number("cutline-threshold", given["threshold"])
+        threshold = _number(given["threshold"])
         if not 0 < threshold < 1:
             raise CutlineError(
                 "--cutline-threshold is a pass rate strictly between 0 and 1, such as 0.98 or 98%, "
@@ -77,7 +71,7 @@ class Options:
         here = config.invocation_params.dir
         return cls(
             threshold=threshold,
-            budget=count("--cutline-budget", given["budget"]) if "budget" in given else None,
+            budget=_budget(given["budget"]) if "budget" in given else None,
             seconds=seconds(given["time"]) if "time" in given else None,
             started=started,
             dist=dist,
@@ -92,16 +86,26 @@ class Options:
         return self.quarantine is not None and id_ in self.quarantine
 
 
+def _number(text: str) -> float:
+    """Read 0.98, 98% or 1e4. Anything else is NaN."""
+    try:
+        return float(Decimal(text.strip().removesuffix("%")) / (100 if "%" in text else 1))
+    except (InvalidOperation, ValueError):
+        return math.nan
+
+
+def _budget(text: str) -> int:
+    if "%" in text or not ((runs := _number(text)) >= 1 and runs % 1 == 0):
+        raise CutlineError(f"--cutline-budget must be a positive whole number, not {brief(text)}.")
+    return int(runs)
+
+
 def seconds(text: str) -> float:
     """Read 90s, 10m, 1.5h or 1h30m. A bare number is seconds."""
-    tidy = text.strip().lower()
-    parts = _PART.findall(tidy)
-    if len(parts) == 1 and not parts[0][1]:
-        parts = [(parts[0][0], "s")]
-    if not _PART.sub("", tidy) and all(unit in _SECONDS_IN for _, unit in parts):
-        total = sum(float(digits) * _SECONDS_IN[unit] for digits, unit in parts)
-        if 0 < total <= _LONGEST:
-            return total
+    # To the library 1:30 is 90 seconds, but it may as well mean 90 minutes.
+    total = None if ":" in text else parse_duration(text)
+    if isinstance(total, int | float) and 0 < total <= _LONGEST:
+        return total
     raise CutlineError(
         f"--cutline-time takes a time such as 90s, 10m or 1h30m, up to 720h, not {brief(text)}."
     )

@@ -72,9 +72,8 @@ def _given(config: pytest.Config, name: str) -> str | None:
     # An empty value on the command line turns off one in the configuration.
     if value in (None, ""):
         return None
-    return str(
-        folder / Path(str(value)).expanduser() if name in _FILES and "://" not in str(value) else value
-    )
+    is_path = name in _FILES and "://" not in str(value)
+    return str(folder / Path(str(value)).expanduser() if is_path else value)
 
 
 def _hunter(config: pytest.Config) -> Any:

@@ -7,8 +7,10 @@ from collections.abc import Collection, Generator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import charset_normalizer
 import pytest
 
+from cutline.output import whole_file
 from cutline.pytest_plugin.failures import error_line
 from cutline.pytest_plugin.fixtures import FixtureWatch, SharedFixture
 from cutline.pytest_plugin.names import id_of, names_for, normalised
@@ -38,12 +40,10 @@ class Quarantine:
         self.path, self.exists = path, path.exists()
         try:
             data = path.read_bytes() if self.exists else b""
-            text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
         except OSError as error:
             raise pytest.UsageError(f"Can't read the quarantine file {path}: {error.strerror}.") from None
-        except UnicodeError:
-            text = "\0"
-        if "\0" in text:
+        match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16"], threshold=10).best()
+        if match is None or "\0" in (text := str(match)):
             raise pytest.UsageError(f"The quarantine file {path} is not UTF-8 text. Save it as that.")
         self._newline = "\r\n" if "\r\n" in text else "\n"
         self._header: list[str] = []
@@ -82,10 +82,8 @@ class Quarantine:
             return
         body = [text for line in lines.values() for text in (*line.above, line.text)]
         text = "".join(line + self._newline for line in (*self._header, *body, *self._footer))
-        target = self.path.resolve()
-        draft = target.with_name(f"{target.name}.new")
-        draft.write_bytes(text.encode())
-        draft.replace(target)
+        with whole_file(self.path) as draft:
+            draft.write_bytes(text.encode())
 
 
 def excuse(report: pytest.TestReport) -> None:

@@ -4,29 +4,27 @@ from __future__ import annotations
 
 import math
 import statistics
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Collection
 from itertools import groupby
 
-import numpy as np
-
 from cutline.errors import CutlineError
-from cutline.items.costs import COST
-from cutline.pytest_plugin.nights import Night
+from cutline.pytest_plugin.nights import Night, runs_to_clear
 from cutline.pytest_plugin.options import Options
 from cutline.pytest_plugin.runs import Attempt, Job
 from cutline.pytest_plugin.stopping import now
-from cutline.pytest_plugin.tally import Suite, Tally
-from cutline.pytest_plugin.watching import watch
-from cutline.storage.tickets import Record
-from cutline.study import Study, Ticket, ask_for, core_of, writes
-from cutline.study.billing import forget_bills
+from cutline.pytest_plugin.store import Round
+from cutline.pytest_plugin.tally import FAILURES_TO_CONFIRM, Suite, Tally
+from cutline.pytest_plugin.watching import Check, best_runs
+from cutline.study import Ticket
 
 # Each round rebuilds the fixtures of modules and classes; more rounds than this save few errors.
 ROUNDS = 10
 # The least that recording a run takes, in seconds.
 _OVERHEAD = 0.0005
 _SECONDS_UNSAVED = 1.0
+# The share of a round that looks for change, once every test has a past. The study's policy spends the rest.
+_WATCHING_SHARE = 0.75
 
 
 class Rounds:
@@ -87,13 +85,13 @@ class Rounds:
 
     def give_back(self, tickets: Collection[Ticket]) -> None:
         self._out -= len(tickets)
-        self._night.give_back(tickets)
+        self._night.unused += tickets
 
     def _plan(self, seconds: float, busy: Collection[str]) -> None:
         start, runs_left = now(), (self._options.budget or math.inf) - self.runs - self._out
         if self._opened:
             seconds -= self.seconds_to_plan
-        self._night.save()
+        checks = self._night.look_for_change()
         self._costs = self._current_costs()
         tests = [
             test
@@ -102,20 +100,37 @@ class Rounds:
         ]
         if not (tests and runs_left):
             return
-        study = self._night.study
+        store = self._night.store
         # Never more workers at once than there are groups to give them.
         workers = min(self._workers, len({test.test.group for test in tests}))
         capacity = seconds * workers if self._timed else runs_left
-        _set_costs(study, self._costs, capacity if self._timed else None)
+        store.set_costs(self._costs, capacity if self._timed else None)
         if not self._opened:
-            tickets = ask_for(study, self._opening(tests, capacity, runs_left))
+            tickets = store.ask(self._opening(tests, capacity, runs_left))
         else:
             size = self._round_size(tests, capacity, workers)
-            watched = watch(self._options, self._night, self._costs, tests, size)
             allowed = {test.id: (test.test.group, self._costs[test.id]) for test in tests}
-            tickets = _ask(study, watched, allowed, size, seconds, runs_left)
+            watched = self._watched(tests, [check for check in checks if check.test in allowed], size)
+            first = watched[: int(min(runs_left, len(watched)))]
+            tickets = store.ask(first, Round(allowed, size, runs_left, seconds))
         self._queue(tickets)
         self._opened, self.seconds_to_plan = True, now() - start
+
+    def _watched(self, tests: list[Tally], for_change: list[Check], size: float) -> list[str]:
+        """The runs that the study's policy would not ask for: to see a change, or to clear a test."""
+        night, enough, urgent = self._night, runs_to_clear(self._options.threshold), []
+        for test in tests:
+            if (test.fails_when_repeated or test.spoils_its_fixture) and test.failed < FAILURES_TO_CONFIRM:
+                most = min(FAILURES_TO_CONFIRM + 1 - test.failed, 2 * test.runs)
+                urgent.append(Check(test.id, 0.5, 0.25, most))
+            elif not night.counts[test.id].failed and (
+                test.id in night.changed or night.awaits_clearing(test.id)
+            ):
+                urgent.append(Check(test.id, 0.5, 1 / enough, enough - night.clean_runs(test.id)))
+        # New tests keep their part of the round, unless something else is urgent.
+        is_urgent = any(check.chance > 0.05 and check.most > 0 for check in (*urgent, *for_change))
+        share = _WATCHING_SHARE * (1 if is_urgent else len(for_change) / len(tests))
+        return best_runs(urgent + for_change, self._costs, share * size)
 
     def _current_costs(self) -> dict[str, float]:
         if not self._timed:
@@ -166,58 +181,3 @@ class Rounds:
 
     def _place(self, ticket: Ticket) -> int:
         return self._suite[str(ticket.item)].place
-
-
-class _Room:
-    """A limit on a round: it may cost `size`, and give no group more than one worker can run in `seconds`."""
-
-    def __init__(self, tests: dict[int, tuple[str, float]], size: float, seconds: float) -> None:
-        self.left, self._tests = size, tests
-        self._seconds: defaultdict[str, float] = defaultdict(lambda: seconds)
-
-    def __contains__(self, position: object) -> bool:
-        if self.left <= 0 or position not in self._tests:
-            return True
-        group, cost = self._tests[position]
-        return cost > self._seconds[group]
-
-    def take(self, record: Record) -> None:
-        group, cost = self._tests[record.position]
-        self.left -= cost
-        self._seconds[group] -= cost
-
-
-@writes
-def _set_costs(study: Study, costs: dict[str, float], capacity: float | None) -> None:
-    """With no `capacity` in seconds, only a study that was once timed must be told that a run costs 1."""
-    core = core_of(study)
-    if capacity is not None or core.state.totals.has_costs:
-        usual = statistics.median(costs.values())
-        forget_bills(core.state)
-        core.set_columns({COST: np.array([costs.get(str(id_), usual) for id_ in core.state.items.ids])})
-    if capacity is not None:
-        core.state.totals.allow(capacity)
-
-
-@writes
-def _ask(
-    study: Study,
-    first: list[str],
-    tests: dict[str, tuple[str, float]],
-    size: float,
-    seconds: float,
-    most: float,
-) -> list[Ticket]:
-    """Tickets for `first`, then the policy's choices among `tests`, which have a group and a cost each."""
-    core = core_of(study)
-    items = core.state.items
-    room = _Room({items.positions[id_]: each for id_, each in tests.items()}, size, seconds)
-    records = core.open_for(items.positions_of(first[: int(min(most, len(first)))]), free=False)
-    for record in records:
-        room.take(record)
-    usual = statistics.median(cost for _, cost in tests.values())
-    while room.left > 0 and (
-        more := core.ask(int(min(math.ceil(room.left / usual), most - len(records))), only=room)
-    ):
-        records += more
-    return list(map(core.ticket, records))

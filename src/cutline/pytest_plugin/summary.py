@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from cutline.pytest_plugin.findings import Diagnosis, Status
+from cutline.pytest_plugin.findings import BELOW, Diagnosis, Status
 from cutline.pytest_plugin.options import Options
-from cutline.results.display.text import CLOSEST_CALLS, printable, text_table
+from cutline.results.display.text import printable, text_table
 from cutline.wording import expected_text, listed, percent, share_text
 
 _WIDEST = 300
 _ERRORS_SHOWN = 5
 # A job's page takes a megabyte at most.
-_ROWS_ON_A_PAGE = 50
-_HEADINGS = ("test", "runs", "failed", "pass rate", "chance below", "settled")
+_ROWS_ON_A_PAGE, _ROWS_IN_A_TERMINAL = 50, 10
+_HEADINGS = ("test", "runs", "failed", "pass rate", "chance below", "settled", "verdict")
 _SECTIONS: dict[Status, str] = {
     "newly flaky": "Newly flaky",
     "broken": "Broken",
@@ -39,26 +39,32 @@ class Summary:
         return share_text(self.options.threshold)
 
     def _with(self, *statuses: Status) -> list[Diagnosis]:
-        return [finding for finding in self.findings if finding.status in statuses]
+        """The lowest estimate first."""
+        rows = [each for each in self.findings if each.status in statuses]
+        return sorted(rows, key=lambda each: each.verdict.estimate or 0.0)
 
     def _opening(self) -> Iterator[str]:
+        judged = self._with(*_SECTIONS)
+        counts = {
+            "Left out as skipped or xfail": len(self._with("skipped")),
+            "Never run, so not judged": len(self._with("not run")),
+            "Not run in this session, so judged on their past alone": sum(
+                not each.test.runs for each in judged
+            ),
+            f"Never failed, and pass, but have too few runs to show {self._line}": sum(
+                not each.failures and each.verdict.side == "below" for each in judged
+            ),
+        }
         yield from self.events
-        if skipped := self._with("skipped"):
-            yield f"Left out as skipped or xfail: {len(skipped):,}."
-        if never := self._with("not run"):
-            yield f"Never run, so not judged: {len(never):,}."
-        if unseen := sum(not finding.test.runs for finding in self._judged()):
-            yield f"Not run in this session, so judged on their past alone: {unseen:,}."
-        if thin := sum(
-            not finding.failures and finding.verdict.side == "below" for finding in self._judged()
-        ):
-            yield f"Never failed, and pass, but have too few runs to show {self._line}: {thin:,}."
+        yield from (f"{what}: {count:,}." for what, count in counts.items() if count)
 
-    def _judged(self) -> list[Diagnosis]:
-        return [finding for finding in self.findings if finding.status not in ("skipped", "not run")]
+    def _sections(self, statuses: Iterable[Status]) -> Iterator[tuple[str, list[Diagnosis]]]:
+        for status in statuses:
+            if rows := [each for each in self._with(status) if status != "steady" or each.test.failed]:
+                yield f"{_SECTIONS[status]}: {len(rows):,}", rows
 
     def _verdict(self) -> str:
-        judged = self._judged()
+        judged = self._with(*_SECTIONS)
         by_rate = [each for each in judged if not each.fixture]
         errors = sum(1 - each.chance_below if each.is_below else each.chance_below for each in by_rate)
         return (
@@ -67,57 +73,23 @@ class Summary:
         )
 
     def lines(self) -> Iterator[str]:
+        """The tests below the line come last, where a terminal shows them."""
         yield from self._opening()
-        below = sorted((each for each in self.findings if each.is_below), key=_estimate)
-        shaky = [each for each in self.findings if each.test.failed and not each.is_below]
-        if shaky:
-            shaky.sort(key=lambda each: (not each.hint, -each.chance_below))
-            shown = shaky[: max(CLOSEST_CALLS, sum(bool(each.hint) for each in shaky))]
-            yield from ("", f"Failed at times, but not below {self._line}: {len(shaky):,}.", _table(shown))
-            if others := len(shaky) - len(shown):
-                yield f"… and {others:,} further from the line."
-            for each in shown:
-                yield from (f"  {_name(each)}: {text}" for text in (*_errors(each), each.hint) if text)
-        unproved = [each for each in self._with("in doubt") if each.past.flaky and not each.test.failed]
-        notes = {
-            "Repaired": [(each, each.record) for each in self._with("repaired")],
-            "Passing, but not yet cleared": [(each, each.record) for each in unproved],
-            "Changed for the worse": [(each, each.record) for each in below if each.got_worse],
-            "Started afresh, and still below": [
-                (each, each.record) for each in below if each.changed and not each.got_worse
-            ],
-            "Hints": [(each, each.hint) for each in below if each.hint],
-        }
-        for title, rows in notes.items():
-            if rows:
-                yield from ("", f"{title}: {len(rows):,}.")
-                yield from (f"  {_name(each)}: {text}" for each, text in rows)
-        yield from ("", self._verdict())
-        if below:
-            yield _table(below, quarantine=self.options.quarantine is not None)
+        for title, rows in self._sections(status for status in _SECTIONS if status not in BELOW):
+            yield from ("", f"{title}.", *_table(rows[:_ROWS_IN_A_TERMINAL]))
+            yield from _rest(len(rows) - _ROWS_IN_A_TERMINAL, "more")
+        yield from ("", self._verdict(), *_table(self._with(*BELOW)))
 
     def markdown(self) -> str:
-        lines = [
-            "",
-            "## Flaky tests",
-            "",
-            self._verdict(),
-            "",
-            *(f"- {_text(each)}" for each in self._opening()),
-        ]
-        for status, title in _SECTIONS.items():
-            rows = [each for each in self._with(status) if status != "steady" or each.test.failed]
-            if not rows:
-                continue
-            rows.sort(key=_estimate)
-            lines += ["", f"### {title}: {len(rows):,}", ""]
-            lines += [_row([*_HEADINGS[:-1], "errors and notes"]), _row(["---", *["---:"] * 4, "---"])]
+        lines = ["", "## Flaky tests", "", self._verdict(), ""]
+        lines += [f"- {_text(each)}" for each in self._opening()]
+        for title, rows in self._sections(_SECTIONS):
+            lines += ["", f"### {title}", ""]
+            lines += [_row([*_HEADINGS[:5], "errors and notes"]), _row(["---", *["---:"] * 4, "---"])]
             for each in rows[:_ROWS_ON_A_PAGE]:
-                errors = [f"{times:,} × {_code(error)}" for error, times in each.test.errors[:_ERRORS_SHOWN]]
-                notes = [*errors, *_more_errors(each), *map(_text, _notes(each))]
-                lines.append(_row([_code(each.test.id), *_numbers(each)[:-1], "<br>".join(notes)]))
-            if len(rows) > _ROWS_ON_A_PAGE:
-                lines += ["", f"… and {len(rows) - _ROWS_ON_A_PAGE:,} more."]
+                notes = "<br>".join(_notes(each, _code, _text))
+                lines.append(_row([_code(each.test.id), *_numbers(each)[:4], notes]))
+            lines += ["", *_rest(len(rows) - _ROWS_ON_A_PAGE, "more")]
         return "\n".join(lines) + "\n"
 
     def disagreements(self) -> list[str]:
@@ -138,12 +110,12 @@ class Summary:
         ]
 
 
+def _shown(text: str) -> str:
+    return printable(text, _WIDEST)
+
+
 def _name(finding: Diagnosis) -> str:
-    return printable(finding.test.id, _WIDEST)
-
-
-def _estimate(finding: Diagnosis) -> float:
-    return finding.verdict.estimate or 0.0
+    return _shown(finding.test.id)
 
 
 def _numbers(finding: Diagnosis) -> list[str]:
@@ -152,35 +124,31 @@ def _numbers(finding: Diagnosis) -> list[str]:
     return [f"{verdict.n:,}", f"{finding.failures:,}", *guesses, "yes" if verdict.settled else "no"]
 
 
-def _table(rows: list[Diagnosis], *, quarantine: bool = False) -> str:
-    cells = [[_name(each), *_numbers(each)] for each in rows]
-    if not quarantine:
-        return text_table(_HEADINGS, cells)
-    words = ["in quarantine" if each.listed else each.status for each in rows]
-    return text_table((*_HEADINGS, ""), [[*row, word] for row, word in zip(cells, words, strict=True)])
+def _table(rows: list[Diagnosis]) -> Iterator[str]:
+    """For a terminal, with each test's errors and notes under the table."""
+    if rows:
+        yield text_table(_HEADINGS, [[_name(each), *_numbers(each), each.status] for each in rows])
+    for each in rows:
+        yield from (f"  {_name(each)}: {note}" for note in _notes(each, _shown, str))
 
 
-def _errors(finding: Diagnosis) -> list[str]:
-    shown = [
-        f"{times:,} × {printable(error, _WIDEST)}" for error, times in finding.test.errors[:_ERRORS_SHOWN]
-    ]
-    return shown + _more_errors(finding)
-
-
-def _more_errors(finding: Diagnosis) -> list[str]:
-    others = len(finding.test.errors) - _ERRORS_SHOWN
-    return [f"… and {others:,} other errors"] if others > 0 else []
-
-
-def _notes(finding: Diagnosis) -> Iterator[str]:
+def _notes(finding: Diagnosis, code: Callable[[str], str], text: Callable[[str], str]) -> Iterator[str]:
+    """`code` formats an error, and `text` a sentence."""
+    errors = finding.test.errors
+    yield from (f"{times:,} × {code(error)}" for error, times in errors[:_ERRORS_SHOWN])
+    yield from _rest(len(errors) - _ERRORS_SHOWN, "other errors")
     if finding.changed:
-        yield finding.record
+        yield f"{'Changed for the worse' if finding.got_worse else 'Started afresh'}. {finding.record}"
     if finding.fixture:
-        yield f"Its fixture {finding.fixture.name} fails as it is torn down."
+        yield text(f"Its fixture {finding.fixture.name} fails as it is torn down.")
     if finding.hint:
-        yield finding.hint
+        yield text(finding.hint)
     if finding.listed and finding.status != "repaired":
         yield "In quarantine."
+
+
+def _rest(count: int, what: str) -> list[str]:
+    return [f"… and {count:,} {what}."] if count > 0 else []
 
 
 def _row(cells: list[str]) -> str:
@@ -189,7 +157,7 @@ def _row(cells: list[str]) -> str:
 
 def _code(text: str) -> str:
     """Markdown shows a code span as it is, but a table takes any | for the end of a cell."""
-    text = printable(text, _WIDEST).replace("|", "\\|")
+    text = _shown(text).replace("|", "\\|")
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     padding = " " * ("`" in text or not text)
     return f"{fence}{padding}{text}{padding}{fence}"

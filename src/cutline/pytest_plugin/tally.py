@@ -15,6 +15,8 @@ from cutline.pytest_plugin.runs import Attempt, Outcome
 # What differs between two occurrences of one error: addresses, times, ports, and the values in an assert.
 _INCIDENTAL = re.compile(r"0x[0-9a-f]+|[0-9a-f-]{32,}|\d+\.\d+(e[+-]?\d+)?|\d{4,}|/\S*tmp\S*", re.IGNORECASE)
 _DIGITS = re.compile(r"-?\d+")
+# While a test's failures follow a rule, it is run up to this many, to tell it from one that is flaky.
+FAILURES_TO_CONFIRM = 7
 
 
 @dataclass

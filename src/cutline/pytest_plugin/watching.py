@@ -1,79 +1,97 @@
-"""The runs that the study's policy would not ask for, since it takes a test's rate to be fixed."""
+"""Watching for tests whose pass rate has changed, which the study's policy takes to be fixed.
+
+The start of each recent night is a possible change point. `model.moves` gives the posterior odds of a
+change there, from the test's runs before it and since.
+"""
 
 from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
-from cutline.pytest_plugin.nights import Night
-from cutline.pytest_plugin.options import Options
-from cutline.pytest_plugin.tally import Tally
+import numpy as np
 
-# While a test's failures follow a rule, it is run up to this many, to tell it from one that is flaky.
-FAILURES_TO_CONFIRM = 7
-# The least and the most of a round that goes to looking for change, where every test has a past.
-_LEAST_SHARE, _MOST_SHARE = 0.6, 0.95
-# A chance of change that is looked into even where few tests have a past.
-_SUSPICIOUS = 0.05
+from cutline.model.belief import Belief
+from cutline.model.moves import moves
+from cutline.model.population import fit_population
+from cutline.question import Question
+from cutline.scales.evidence import Evidence
 
-
-def runs_to_clear(threshold: float) -> int:
-    """A test that fails twice as often as the line allows passes so many in a row one time in 40."""
-    return math.ceil(math.log(1 / 40, threshold**2))
+# The prior chance of a change in one night: about once a year, but once in ten nights for a flaky test to
+# get better, since someone may be mending it.
+_HAZARD, _HAZARD_OF_REPAIR = 0.003, 0.1
 
 
-def awaits_clearing(options: Options, night: Night, id_: str) -> bool:
-    return night.past[id_].flaky or (options.quarantine is not None and options.quarantine.may_clear(id_))
+class Count(NamedTuple):
+    runs: int
+    failed: int
 
 
-class _Question(NamedTuple):
-    """After j more runs that hold no surprise, the next is worth chance · pace · exp(−pace · j)."""
+class Change(NamedTuple):
+    """Whether one test has changed.
 
-    test: Tally
+    Attributes:
+        mark, odds: its count at the likeliest change point, and the odds of a change there.
+        crossed: the chance that it has crossed the line, at any of the change points.
+        rate: the failure rate that would tell: its old one if it was flaky, and otherwise its new one.
+    """
+
+    mark: Count
+    odds: float
+    crossed: float
+    rate: float
+
+
+def changes(question: Question, marks: list[list[Count]], counts: list[Count]) -> list[Change]:
+    """For each test, `marks` has its count as each recent night began, and `counts` its count now."""
+    before = np.array([mark for own in marks for mark in own])
+    since = np.repeat(counts, list(map(len, marks)), axis=0) - before
+    old, new = (Evidence(n, 1.0 * (n - failed), 1.0 * (n - failed)) for n, failed in (before.T, since.T))
+    prior = fit_population(question, old.take(np.arange(0)))
+    moved = moves(Belief((prior,)), np.zeros(len(old), np.int64), old, prior, new, _HAZARD)
+    was_flaky, is_flaky = old.mean < question.edges[0], new.mean < question.edges[0]
+    boost = np.where(was_flaky & ~is_flaky, _HAZARD_OF_REPAIR / _HAZARD, 1)
+    kept = np.maximum(1 - moved.lower - moved.higher, 1e-12)
+    odds = (moved.lower + boost * moved.higher) / kept
+    crossing = (moved.lower_side + boost * moved.higher_side) / kept
+    # A new rate has the prior of one failure in four runs.
+    rates = np.where(was_flaky, 1 - old.mean, (since[:, 1] + 1) / (since[:, 0] + 4))
+    rows, found = zip(odds.tolist(), crossing.tolist(), rates.tolist(), strict=True), []
+    for own in marks:
+        odds_at, crossing_at, rate_at = zip(*islice(rows, len(own)), strict=True)
+        best, rate = odds_at.index(max(odds_at)), rate_at[crossing_at.index(max(crossing_at))]
+        found.append(Change(own[best], odds_at[best], sum(crossing_at) / (1 + sum(odds_at)), rate))
+    return found
+
+
+class Check(NamedTuple):
+    """A reason to run a test: it has this `chance` of a wrong verdict, which a run reveals at this `rate`.
+
+    After j runs that reveal nothing, the next is worth chance · rate · exp(−rate · j).
+    """
+
+    test: str
     chance: float
-    pace: float
+    rate: float
     most: float = math.inf
 
 
-def watch(
-    options: Options, night: Night, costs: dict[str, float], tests: list[Tally], size: float
-) -> list[str]:
-    """A test's id for each run, the most worthwhile first, that together cost a part of `size`."""
-    questions, share = list(_open_questions(options, night, tests)), 0.0
-    if old := [test for test in tests if night.past[test.id].marks]:
-        ids = [test.id for test in old]
-        outlook = night.model.outlook(
-            [night.past[id_].marks for id_ in ids], [night.counts[id_] for id_ in ids]
-        )
-        questions += map(_Question, old, outlook.crossed.tolist(), outlook.pace.tolist())
-        share = outlook.crossed.sum() / (outlook.crossed.sum() + outlook.doubt.sum() + 1e-300)
-        share = min(max(share, _LEAST_SHARE), _MOST_SHARE) * len(old) / len(tests)
+def best_runs(checks: list[Check], costs: dict[str, float], allowance: float) -> list[str]:
+    """A test's id for each run, in order of worth for its cost, until `allowance` is spent."""
     heap = [
-        (-math.log(max(each.chance * each.pace, 1e-300) / costs[each.test.id]), number, 0)
-        for number, each in enumerate(questions)
+        (-math.log(max(check.chance * check.rate, 1e-300) / costs[check.test]), number, 0)
+        for number, check in enumerate(checks)
     ]
     heapq.heapify(heap)
-    chosen, spent = [], 0.0
-    while heap:
+    chosen, left = [], allowance
+    while heap and left > 0:
         index, number, runs = heapq.heappop(heap)
-        question = questions[number]
-        room = size * (max(share, _LEAST_SHARE) if question.chance >= _SUSPICIOUS else share) - spent
+        check = checks[number]
         # A test that is longer than a round can still have its turn.
-        if runs < question.most and room >= min(costs[question.test.id], size) / 2:
-            chosen.append(question.test.id)
-            spent += costs[question.test.id]
-            heapq.heappush(heap, (index + question.pace, number, runs + 1))
+        if runs < check.most and left >= min(costs[check.test], allowance) / 2:
+            chosen.append(check.test)
+            left -= costs[check.test]
+            heapq.heappush(heap, (index + check.rate, number, runs + 1))
     return chosen
-
-
-def _open_questions(options: Options, night: Night, tests: list[Tally]) -> Iterator[_Question]:
-    enough = runs_to_clear(options.threshold)
-    for test in tests:
-        if (test.fails_when_repeated or test.spoils_its_fixture) and test.failed < FAILURES_TO_CONFIRM:
-            yield _Question(test, 0.5, 0.25, min(FAILURES_TO_CONFIRM + 1 - test.failed, 2 * test.runs))
-        elif not night.counts[test.id].failed and (
-            test.id in night.changed or awaits_clearing(options, night, test.id)
-        ):
-            yield _Question(test, 0.5, 1 / enough, enough - night.clean_runs(test.id))

@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import pickle
 import signal
 import threading
+from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any
 
 import pytest
 
-from cutline.pytest_plugin.fixtures import FixtureUse, SharedFixture
 from cutline.pytest_plugin.names import collected
 from cutline.pytest_plugin.options import Options
 from cutline.pytest_plugin.runs import Attempt, Job, Runner
@@ -39,14 +40,15 @@ class WorkerLoop:
         )
 
         def send(kind: str, data: object) -> None:
-            link.sendevent("runtest_protocol_complete", item_index=(kind, data), duration=0.0)
+            link.sendevent("runtest_protocol_complete", item_index=pickle.dumps((kind, data)), duration=0.0)
+
+        def serialised(report: pytest.TestReport) -> Any:
+            return config.hook.pytest_report_to_serializable(config=config, report=report)
 
         link.channel.setcallback(self._receive, endmarker=("shutdown", {}))
-        runner, dist = (
-            Runner(session, self._options.threshold, self._stop),
-            config.workerinput["cutline_dist"],
-        )
-        send("ready", [tuple(collected(item, dist)) for item in runner.items.values()])
+        runner = Runner(session, self._options.threshold, self._stop)
+        dist = config.workerinput["cutline_dist"]
+        send("ready", [collected(item, dist) for item in runner.items.values()])
         try:
             while batch := self._batches.get():
                 for run in runner.batch([Job(*job) for job in batch["jobs"]], batch["seconds"]):
@@ -56,11 +58,10 @@ class WorkerLoop:
                     if reason := self._stop.reason or session.shouldfail or session.shouldstop:
                         self._stop.request(str(reason))
                         send("stopped", str(reason))
-                    send("run", run_as_data(config, run))
+                    send("run", with_reports(run, serialised))
         finally:
             if session.items:
-                uses, error = runner.finish()
-                send("finished", (uses_as_data(uses), error))
+                send("finished", runner.finish())
         return True
 
     def _receive(self, command: tuple[str, dict[str, Any]]) -> None:
@@ -76,21 +77,6 @@ class WorkerLoop:
             self._batches.put(None)
 
 
-def uses_as_data(uses: dict[SharedFixture, FixtureUse]) -> list[Any]:
-    return [(tuple(fixture), dataclasses.astuple(use)) for fixture, use in uses.items()]
-
-
-def uses_from_data(data: list[Any]) -> dict[SharedFixture, FixtureUse]:
-    return {SharedFixture(*fixture): FixtureUse(*use) for fixture, use in data}
-
-
-def run_as_data(config: pytest.Config, run: Attempt) -> dict[str, Any]:
-    reports = [config.hook.pytest_report_to_serializable(config=config, report=each) for each in run.reports]
-    return vars(run) | {"reports": reports, "fixtures": uses_as_data(run.fixtures)}
-
-
-def run_from_data(config: pytest.Config, data: dict[str, Any]) -> Attempt:
-    reports = [
-        config.hook.pytest_report_from_serializable(config=config, data=each) for each in data["reports"]
-    ]
-    return dataclasses.replace(Attempt(**data), reports=reports, fixtures=uses_from_data(data["fixtures"]))
+def with_reports(run: Attempt, convert: Callable[[Any], Any]) -> Attempt:
+    """A report may hold anything, so it travels in pytest's own serialised form."""
+    return dataclasses.replace(run, reports=list(map(convert, run.reports)))

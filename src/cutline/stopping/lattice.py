@@ -1,4 +1,11 @@
-"""The states that an item can pass through: rows of growing information, each with nodes near the lines."""
+"""The grid of states on which the stopping problem is solved.
+
+An item's evidence is its information t, counted in trials, and its mean m. A row of the lattice is one value
+of t, and its nodes are the values of m near the lines. The chance of a node under a true mean μ is binomial
+on a bounded scale, and normal with variance 1/t otherwise. Since m is a sufficient statistic, the chance of
+an earlier node given a later one doesn't depend on μ: it is hypergeometric, or a Brownian bridge. So one
+lattice serves every population.
+"""
 
 from __future__ import annotations
 
@@ -12,14 +19,15 @@ import numpy as np
 from cutline.arrays import Floats, Ints
 from cutline.model.population import Population, lines_of
 
-# Rows are one ticket apart at first, and then this share of the information so far.
+# These constants trade the time of a solution against its precision.
+# Rows are one ticket apart at first. Later, each has this share more information than the one before.
 _GROWTH = 0.2
-# Nodes lie this many standard errors apart, and reach this far from each line.
+# Nodes lie this many standard errors apart, out to where a wrong verdict has a chance of about 10⁻¹⁰.
 _SPACING, _REACH = 0.3, 6.3
-# The last row that is looked up has this many measurements, times the variance of a trial at the line.
-_DEPTH = 2500.0
-_LEAST_TICKETS = 8.0
-# Later rows only let the induction look ahead from there.
+# The last row that is looked up has t = this / (a trial's variance at the line). Its standard error, 0.02 as a
+# natural parameter, is twice the population's finest cell. It is at least this many tickets deep.
+_DEPTH, _LEAST_TICKETS = 2500.0, 8.0
+# The induction starts at this many times that depth, so that the horizon doesn't show in the prices.
 _LOOK_AHEAD = 16.0
 
 
@@ -98,7 +106,7 @@ def _around(centres: Floats) -> Floats:
 
 
 def _widths(nodes: Floats, widest: Floats | float) -> Floats:
-    """A column of the stretch that each node stands for. None spans the gap between two lines' nodes."""
+    """Quadrature weights, as a column. `widest` keeps a node from spanning the gap between two lines."""
     return np.asarray(np.minimum(np.gradient(nodes), widest))[:, None]
 
 

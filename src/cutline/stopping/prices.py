@@ -1,4 +1,4 @@
-"""What measuring an item is worth, in wrong verdicts.
+"""What measuring an item is worth, in wrong verdicts: Bayesian optimal stopping, by backward induction.
 
 Give a measurement a price c. An item in state s may stop, and be wrong with chance W(s); or it may pay for
 the Δ(s) trials that lead to a state s′ in the lattice's next row. The least that it can lose is
@@ -18,6 +18,7 @@ from __future__ import annotations
 
 import functools
 import math
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -30,11 +31,12 @@ from cutline.stopping.lattice import Lattice, lattice_for
 
 # The prices c of a measurement. G/N hardly changes with c near its maximum, so few will do.
 PRICES = np.geomspace(0.2, 1e-12, 24)
-# An aim is also planned from what the policies at these prices would spend, so they lie closer together.
+# An `Aim` also interpolates what would be spent at each price, which needs them closer together.
 CLOSER_PRICES = np.geomspace(0.2, 3e-6, 28)
 
 
-class Solution(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Solution:
     """Arrays over (rows, nodes), each multiplied by `chance`, the chance of getting to the node.
 
     `wrong` is W, and `saved_by_step` is W(s) − E W(s′). `saved` and `spent` are G and N, with a further axis
@@ -49,14 +51,14 @@ class Solution(NamedTuple):
     spent: Floats
     saved_by_step: Floats
 
-    @property
+    @functools.cached_property
     def price(self) -> Floats:
         """The most that a trial may cost for going on to pay."""
         return np.asarray((self.saved / self.spent).max(axis=2))
 
 
 class Stakes(NamedTuple):
-    """What the recurrence starts from. The fields are those of `Solution`."""
+    """The inputs of the recurrence. The fields are as in `Solution`."""
 
     chance: Floats
     wrong: Floats
@@ -75,17 +77,19 @@ def stakes_of_choosing(
     population: Population, lattice: Lattice, payoffs: Floats, may_guess_unmeasured: bool = True
 ) -> Stakes:
     """For an item that stops with the best of some choices. `payoffs` has shape (cells, choices), up to 1."""
-    columns = np.column_stack([payoffs, np.ones(len(population.weights))])
-    masses = lattice.likelihood @ (population.weights[:, None] * columns)
-    right, chance = masses[..., :-1], np.maximum(masses[..., -1], 1e-100)
+    (rows, nodes, cells), weights = lattice.likelihood.shape, population.weights
+    # Choices lie along the first axis here: NumPy is slow along a short last one.
+    masses = np.vstack([payoffs.T * weights, weights]) @ lattice.likelihood.reshape(-1, cells).T
+    right, chance = masses[:-1].reshape(-1, rows, nodes), np.maximum(masses[-1].reshape(rows, nodes), 1e-100)
     if not may_guess_unmeasured:
-        right[0, :, 1:] = 0.0
-    # NumPy's own maximum is slow along so short an axis.
-    best = functools.reduce(np.maximum, np.moveaxis(right, 2, 0))
-    # Summing what a changed guess gains, rather than subtracting two errors, leaves no rounding to mislead.
-    regret = lattice.came_from @ (best[..., None] - right)[1:]
+        right[1:, 0] = 0.0
+    best = right.max(axis=0)
+    # W(s) − E W(s′) is the expected regret, one row on, of today's best choice. Unlike a difference of two
+    # nearly equal chances, that sum keeps its precision.
+    regret = lattice.came_from @ (best - right)[:, 1:].transpose(1, 2, 0)
     saved_by_step = np.zeros_like(chance)
-    saved_by_step[:-1] = np.take_along_axis(regret, right[:-1].argmax(axis=2)[..., None], axis=2)[..., 0]
+    for choice in reversed(range(len(right))):
+        np.copyto(saved_by_step[:-1], regret[..., choice], where=right[choice, :-1] == best[:-1])
     return Stakes(chance, np.maximum(chance - best, 0.0), saved_by_step)
 
 
@@ -108,19 +112,24 @@ def solve(population: Population, samples: int = 1, aim: Aim | None = None) -> S
         if aim is None
         else aim.stakes(population, lattice)
     )
-    totals = np.empty((len(chance), 2, chance.shape[1], len(costs)))
-    totals[:, 0], totals[:, 1] = saved_by_step[..., None], (chance * lattice.steps[:, None])[..., None]
-    for row in range(len(totals) - 1, 0, -1):
-        later = totals[row]
-        totals[row - 1] += lattice.came_from[row - 1] @ (later * (later[0] > costs * later[1]))
-    return Solution(lattice, costs, chance, wrong, totals[:, 0], totals[:, 1], saved_by_step)
+    # G and N of a row, at every price, form one matrix, which a single product takes back a row.
+    (rows, nodes), prices = chance.shape, len(costs)
+    totals = np.empty((rows, 2, prices, nodes))
+    totals[:, 0], totals[:, 1] = saved_by_step[:, None], (chance * lattice.steps[:, None])[:, None]
+    grid, pays, kept = np.repeat(costs, nodes), np.empty(prices * nodes), np.empty((2, prices * nodes))
+    pairs, matrices = totals.reshape(rows, 2, -1), totals.reshape(rows, -1, nodes)
+    for later, matrix, came_from in zip(pairs[:0:-1], matrices[-2::-1], lattice.came_from[::-1], strict=True):
+        np.multiply(later, np.greater(later[0], grid * later[1], out=pays), out=kept)
+        matrix += np.dot(kept.reshape(-1, nodes), came_from.T)
+    saved, spent = totals.transpose(1, 0, 3, 2)
+    return Solution(lattice, costs, chance, wrong, saved, spent, saved_by_step)
 
 
 def prices_ahead(solution: Solution, cap: float, *, may_rise: bool = False) -> Floats:
     """The price to expect once the open tickets are in. No outcome counts for more than `cap`.
 
     The shape is (rows, nodes, depth), where depth is how many rows the open tickets move the item on.
-    If it `may_rise` with depth, a batch goes deep into a few of some equal items, and not into all.
+    Unless it `may_rise`, it is made to fall with depth, so that a batch is spread over equal items.
     """
     price = solution.price
     expected = _expected(solution, np.clip(price, 0.0, cap) * solution.chance)
@@ -136,7 +145,7 @@ def last_round_prices(solution: Solution) -> Floats:
 
 
 def _expected(solution: Solution, weighted: Floats) -> Floats:
-    """The mean of a quantity at each depth. It is given for each node, times the node's chance."""
+    """The expectation of a quantity 0, 1, 2… rows on. `weighted` is its value times each node's chance."""
     came_from, rows = solution.lattice.came_from, len(weighted)
     expected = np.zeros((*weighted.shape, rows))
     expected[..., 0] = weighted
@@ -214,7 +223,7 @@ def _stratum_outlook(
 
 
 def places(lattice: Lattice, population: Population, evidence: Evidence) -> tuple[Ints, Floats]:
-    """Each item's nearest node, and the measurements that a trial from there stands for."""
+    """Each item's nearest node, as a flat position, and its number of measurements for each trial."""
     noise, measured = population.noise, np.flatnonzero(evidence.n)
     t, m = noise.information(evidence.take(measured))
     rows = np.round(np.interp(t, lattice.t, np.arange(len(lattice.t)))).clip(1, lattice.last_row).astype(int)

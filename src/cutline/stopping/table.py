@@ -1,4 +1,7 @@
-"""The index as a table over the lattice, and its look-up, which the simulator compiles."""
+"""The index −ln(price) as a table over the lattice, with linear interpolation in t, m and the tickets out.
+
+A live study runs the look-up in Python, and the simulator compiles the same code.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,7 @@ from cutline.scales.evidence import scatter_of
 from cutline.stopping.lattice import Lattice
 from cutline.stopping.ranker import UNMEASURED
 
-# Items that are all but certain take turns.
+# Prices under this, divided by t, are rounding error. Items that are so certain are measured in turn.
 _LEAST_PRICE = 1e-15
 
 compilable(own_dispersion)

@@ -26,28 +26,21 @@ def reproduce(folder: Path, *, runs: int, seed: int, workers: int | None) -> str
     runs, seed = whole_number("runs", runs, least=2, most=MOST_RUNS), checked_seed(seed)
     workers = whole_number("workers", _cores() if workers is None else workers, most=MOST_WORKERS)
     # Find out now, not after the simulations, that nothing can be saved.
-    with _writing(folder):
+    try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise CutlineError(
+            f"Can't write in the folder {folder} ({error}). Choose another with -o."
+        ) from error
     simulations = run_all(runs, seed, workers)
     cells, alphas = table_1(simulations, runs), alpha_tests(simulations)
     gaps = [uniform_gap(items) for items in ITEM_COUNTS]
-    with _writing(folder):
-        save_tables(folder, simulations, cells, alphas, gaps)
-        save_figures(folder, simulations, gaps)
+    save_tables(folder, simulations, cells, alphas, gaps)
+    save_figures(folder, simulations, gaps)
     ending = f"The figures (PNG and PDF) and their numbers (CSV) are in {folder}"
     return "\n\n".join([table_1_text(cells, runs), alpha_text(alphas), ending])
 
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@contextmanager
-def _writing(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise CutlineError(
-            f"Can't write in the folder {folder} ({error}). Choose another with -o."
-        ) from error

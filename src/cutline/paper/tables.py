@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from cutline.output import whole_file
 from cutline.paper.experiments import Simulations
 from cutline.paper.t_tests import NOISE_LIMIT, PUBLISHED_RUNS, Cell, PairedTest
 from cutline.paper.uniform_gap import Gap
@@ -30,7 +31,10 @@ def save_tables(
         "appendix_c": [Gap._fields, *gaps],
     }
     for name, rows in tables.items():
-        with (folder / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
+        with (
+            whole_file(folder / f"{name}.csv") as draft,
+            draft.open("w", encoding="utf-8", newline="") as file,
+        ):
             csv.writer(file).writerows(rows)
 
 

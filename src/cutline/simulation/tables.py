@@ -7,10 +7,9 @@ import io
 import os
 import re
 from collections.abc import Container, Mapping, Sequence
-from pathlib import Path
 from typing import Any, TypeAlias
 
-from cutline.errors import CutlineError
+from cutline.output import whole_file
 
 Destination: TypeAlias = str | os.PathLike[str] | None
 
@@ -54,9 +53,7 @@ def _latex(cell: str) -> str:
 
 def written(text: str, path: Destination) -> str:
     """Return the text, after writing it to `path` if there is one."""
-    try:
-        if path is not None:
-            Path(path).write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise CutlineError(f"Can't write {path}: {error.strerror}.") from error
+    if path is not None:
+        with whole_file(path) as draft:
+            draft.write_text(text, encoding="utf-8")
     return text

@@ -14,6 +14,7 @@ from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator
 
 from cutline.arrays import Floats, Ints
 from cutline.errors import CutlineError
+from cutline.output import whole_file
 
 # Okabe and Ito's palette, without its yellow, which is faint on white. The three cycles have coprime
 # lengths, so that curves also differ in grey.
@@ -24,7 +25,7 @@ _MOST_POINTS = 40
 
 
 class Curves(Protocol):
-    """A policy's regrets at each budget, which are read by name, as `aggregate_regret_se` is."""
+    """A `Simulation`, as far as plots need it. Its regrets and their errors are read by `getattr`."""
 
     @property
     def policy(self) -> str: ...
@@ -186,9 +187,6 @@ def check_picture_path(path: Path) -> None:
 
 
 def save_picture(path: Path, figure: Figure) -> None:
-    try:
-        # Publishers refuse the Type 3 fonts that Matplotlib embeds by default.
-        with rc_context({"pdf.fonttype": 42}):
-            figure.savefig(path, dpi=150, metadata={"CreationDate": None} if path.suffix == ".pdf" else None)
-    except OSError as error:
-        raise CutlineError(f"Can't write {path}: {error.strerror}.") from error
+    # Publishers refuse the Type 3 fonts that Matplotlib embeds by default.
+    with whole_file(path) as draft, rc_context({"pdf.fonttype": 42}):
+        figure.savefig(draft, dpi=150, metadata={"CreationDate": None} if path.suffix == ".pdf" else None)

@@ -75,7 +75,7 @@ def test_a_function_that_compiles_makes_those_choices_too():
 
 class FirstTen:
     def __init__(self):
-        self.calls, self.lock = [], threading.Lock()
+        self.calls = []
 
     def __call__(self, state):
         self.calls.append(state.spent)
@@ -104,6 +104,14 @@ def test_each_run_has_state_of_its_own_whatever_the_workers(policy):
     assert alone.pulls[0, 0] == 11 and not TURNS
     np.testing.assert_array_equal(run(policy, workers=3).pulls, alone.pulls)
     assert run(policy, seed=1).pulls.tolist() != alone.pulls.tolist()
+
+
+def test_a_policy_that_cannot_be_copied_serves_only_a_live_study():
+    policy = FirstTen()
+    policy.lock = threading.Lock()
+    with pytest.raises(CutlineError, match=r"can't be pickled.*lock"):
+        run(policy)
+    assert answer(study_of(policy), 4, 3)[4:] == [0, 0, 0]
 
 
 def test_an_executor_changes_nothing():
@@ -189,8 +197,11 @@ def test_compiled_code_that_reads_past_an_array_fails():
         run(lambda state: state.n[state.spent])
 
 
-def rarely_random(n, mean, variance, threshold):
-    return n + (n == 33 and random.random() < 0.01)
+OWN = np.random.default_rng(0)
+
+
+def seldom_random(n, mean, variance, threshold):
+    return n + (random.random() < 0.1)
 
 
 def imports_random(n, mean, variance, threshold):
@@ -202,10 +213,10 @@ def imports_random(n, mean, variance, threshold):
 @pytest.mark.parametrize(
     "policy",
     [
-        rarely_random,
+        seldom_random,
         imports_random,
         lambda n, mean, variance, threshold: abs(np.random.beta(1 + n * mean, 1 + n - n * mean) - threshold),
-        lambda state: np.random.randint(4) if state.spent == 555 else 0,
+        lambda state: OWN.integers(4) if state.spent == 555 else 0,
         lambda state: np.random.default_rng().integers(4),
     ],
 )

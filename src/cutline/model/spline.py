@@ -1,7 +1,7 @@
 """Efron's g-modelling with P-splines: a smooth population of true means, fitted to noisy observations.
 
-The population puts the weight g ∝ default·exp(Bθ) on its cells, where B is a cubic B-spline basis. With Lᵢ the
-likelihood of item i's values in each cell, θ maximises
+The population puts the weight g ∝ default·exp(Bθ) on its cells, where B is a cubic B-spline basis. With Lᵢ
+the likelihood of item i's values in each cell, θ maximises
 
     Σᵢ ln(Lᵢ·g) − ½·θᵀPθ,    P = Σₖ λₖ·Sₖ + ridge·I,
 

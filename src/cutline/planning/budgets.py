@@ -32,5 +32,5 @@ def budget_to_reach(target: float, budgets: Sequence[int], errors: Floats) -> fl
 
 
 def affordable_runs(budget: int, *, with_features: bool = False) -> int:
-    """A number of runs that `auto` gets through in some seconds. Its fits cost as much as many pulls."""
+    """A number of runs that `auto` makes in some seconds. A run's fits take as long as 200,000 pulls."""
     return min(max(round(2e7 / (budget + 200_000)), 5), 8 if with_features else 100)

@@ -8,6 +8,7 @@ is reopened, and the simulator's first run, draw the same.
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Protocol, TypeGuard
 
 import numpy as np
@@ -52,6 +53,12 @@ class Chooser(Protocol):
 
 def is_chooser(policy: object) -> TypeGuard[Chooser]:
     return hasattr(policy, "pick")
+
+
+def is_anytime(policy: Any, problems: Iterable[Problem]) -> bool:
+    """Whether it chooses alike in problems that differ in their budget. A chooser is shown its budget."""
+    first, *others = map(policy.prepared, problems)
+    return not is_chooser(policy) and all(each == first for each in others)
 
 
 class StateArrays:

@@ -1,19 +1,28 @@
-"""Users' own policies: `index(n, mean, variance, threshold)`, and `choose(state)`."""
+"""Users' own policies: `index(n, mean, variance, threshold)`, and `choose(state)`.
+
+Each simulated run gets its own copy of a `choose(state)`, made by pickling it with cloudpickle. Either form
+is refused if two such copies disagree on the same evidence, or if it holds a random generator.
+"""
 
 from __future__ import annotations
 
 import inspect
+import io
 import math
 import operator
+import pickle
+import random
+import threading
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple, TypeAlias
 
+import cloudpickle
 import numpy as np
 
 from cutline.errors import CutlineError, brief
 from cutline.policies.base import Problem
 from cutline.policies.choosing import MEMORY_ROWS, State
-from cutline.policies.copies import fresh_copy, names_a_generator
 from cutline.stopping.ranker import UNMEASURED
 
 IndexFunction: TypeAlias = Callable[[int, float, float, float], float]
@@ -21,6 +30,10 @@ ChooseFunction: TypeAlias = Callable[[Any], Any]
 
 # Even an index of −∞ waits for the unmeasured items.
 LOWEST_INDEX = UNMEASURED / 1e6
+# Two copies of a function that is random once in ten calls agree this often with a chance of 10⁻¹³.
+_TRIALS = 200
+_GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
+_PICKLING = threading.Lock()
 _FORM = "It must be a function index(n, mean, variance, threshold) that returns a number."
 
 
@@ -94,20 +107,19 @@ def _name_of(function: Any) -> str:
 
 def as_policy(function: Any) -> Custom | CustomChooser:
     """Tell the two forms apart, and refuse a function whose choices would not repeat."""
-    if _takes_one_argument(function):
-        if names_a_generator(function) or _trial_choices(function) != _trial_choices(function):
-            raise CutlineError(
-                f"The policy {_name_of(function)} draws random numbers of its own, so a seed would not "
-                "repeat it. Draw them from state.rng, as in state.rng.random()."
-            )
-        return CustomChooser(function)
-    if names_a_generator(function) or _trial_indexes(function) != _trial_indexes(function):
+    chooses = _takes_one_argument(function)
+    if not _is_random(getattr(function, "py_func", function), _trial_states if chooses else _trial_evidence):
+        return CustomChooser(function) if chooses else Custom(function)
+    if chooses:
         raise CutlineError(
-            f"The policy {_name_of(function)} draws random numbers. An index is computed once for each "
-            "value, so an unlucky draw would keep an item waiting for good. Write it as choose(state), "
-            "which is called at every step, and draw from state.rng."
+            f"The policy {_name_of(function)} draws random numbers of its own, so a seed would not "
+            "repeat it. Draw them from state.rng, as in state.rng.random()."
         )
-    return Custom(function)
+    raise CutlineError(
+        f"The policy {_name_of(function)} draws random numbers. An index is computed once for each "
+        "value, so an unlucky draw would keep an item waiting for good. Write it as choose(state), "
+        "which is called at every step, and draw from state.rng."
+    )
 
 
 def _takes_one_argument(function: Any) -> bool:
@@ -119,25 +131,66 @@ def _takes_one_argument(function: Any) -> bool:
     return not any(each.kind is each.VAR_POSITIONAL for each in signature.parameters.values())
 
 
-def _trial_indexes(function: Any) -> list[str]:
-    return _outcomes(function, ((n, mean, 0.2, 0.5) for n in (1, 2, 7, 50, 1000) for mean in (0.3, 0.6)))
+def _trial_evidence() -> Iterator[tuple[Any, ...]]:
+    return ((n, 0.3 + 0.3 * (n % 2), 0.2, 0.5) for n in range(1, _TRIALS + 1))
 
 
-def _trial_choices(function: Any) -> list[str]:
+def _trial_states() -> Iterator[tuple[Any, ...]]:
     rng, memory, mean = np.random.default_rng(0), np.zeros((MEMORY_ROWS, 4)), np.array([0.48, 0.52] * 2)
-    states = (
-        State(np.full(4, n), mean, mean * (1 - mean), 0.5, 4 * n, 100, rng, memory) for n in range(1, 21)
-    )
-    return _outcomes(function, ((state,) for state in states))
+    for n in range(1, _TRIALS + 1):
+        yield (State(np.full(4, n), mean, mean * (1 - mean), 0.5, 4 * n, 5 * _TRIALS, rng, memory),)
 
 
-def _outcomes(function: Any, trials: Iterator[tuple[Any, ...]]) -> list[str]:
-    """What a copy of the function gives. It may well fail on made-up evidence, which tells nothing."""
-    copy, outcomes = fresh_copy(getattr(function, "py_func", function)), []
-    for arguments in trials:
-        try:
-            with np.errstate(all="ignore"):
-                outcomes.append(repr(float(copy(*arguments))))
-        except (Exception, KeyboardInterrupt):
-            break
-    return outcomes
+def _is_random(function: Any, trials: Callable[[], Iterator[tuple[Any, ...]]]) -> bool:
+    try:
+        copy = Copier(function)
+    except CutlineError:
+        # A live study needs no copy, and a simulation that does will say so.
+        return False
+    outcomes: tuple[list[str], ...] = [], []
+    for found in outcomes:
+        # It may well fail on made-up evidence, which tells nothing.
+        with suppress(Exception, KeyboardInterrupt), np.errstate(all="ignore"):
+            twin = copy()
+            found.extend(repr(float(twin(*arguments))) for arguments in trials())
+    return any(isinstance(each, _GENERATORS) for each in copy.shared) or outcomes[0] != outcomes[1]
+
+
+class Copier(cloudpickle.Pickler):  # type: ignore[misc]
+    """Each call gives a copy of a callable: of its attributes, its closure and the globals that it names.
+
+    Classes and other modules are shared with the original.
+    """
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(file := io.BytesIO())
+        self.shared: list[object] = []
+        home = inspect.getmodule(getattr(function, "func", function))
+        with _PICKLING, ExitStack() as undo:
+            # Otherwise an importable function is pickled by its name alone, and its globals are not copied.
+            if home and home.__name__ not in cloudpickle.cloudpickle.list_registry_pickle_by_value():
+                cloudpickle.register_pickle_by_value(home)
+                undo.callback(cloudpickle.unregister_pickle_by_value, home)
+            try:
+                self.dump(function)
+            except Exception as error:
+                raise CutlineError(
+                    f"Each run needs a copy of the policy {_name_of(function)}, which can't be pickled: "
+                    f"{error}. Keep such things, as locks and open files, on a class or in another module."
+                ) from error
+        self._pickled = file.getvalue()
+
+    def persistent_id(self, value: object) -> int | None:
+        if not isinstance(value, (type, *_GENERATORS)):
+            return None
+        self.shared.append(value)
+        return len(self.shared) - 1
+
+    def __call__(self) -> Any:
+        shared = self.shared
+
+        class Unpickler(pickle.Unpickler):
+            def persistent_load(self, place: int) -> object:
+                return shared[place]
+
+        return Unpickler(io.BytesIO(self._pickled)).load()

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cutline.policies.base import Problem, distinct_kind
 
@@ -9,8 +9,17 @@ from cutline.policies.base import Problem, distinct_kind
 class Uniform(NamedTuple):
     """Equal repeats: the index is n."""
 
-    def prepared(self, problem: Problem) -> Uniform:
-        return self
+    def prepared(self, problem: Problem) -> Any:
+        return Count()
+
+    def score(self, n: int, mean: float, variance: float, threshold: float) -> float:
+        return float(n)
+
+
+class Count(NamedTuple):
+    """`Uniform` with a field, because Numba can't call a method of an empty tuple."""
+
+    unused: float = 0.0
 
     def score(self, n: int, mean: float, variance: float, threshold: float) -> float:
         return float(n)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numba import types
 from numba.core.cgutils import alloca_once_value
@@ -14,13 +14,9 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from cutline.arrays import Floats, Ints
-from cutline.errors import warn
 from cutline.policies.base import Problem
 from cutline.policies.catalogue import shown_units
 from cutline.policies.choosing import Chooser, State, StateArrays, moments, seed_generator
-from cutline.policies.copies import fresh_copy, sets_closure
-from cutline.policies.custom import CustomChooser
-from cutline.question import Question
 from cutline.randomness import tie_rank
 from cutline.scales import Units
 from cutline.simulation.compiling import call_at, compile_method, kernel
@@ -28,18 +24,12 @@ from cutline.simulation.plain import RunState
 from cutline.simulation.values import Source, next_value, raise_if_stopped
 
 compile_method(Chooser.pick)
-_USER_OPTIONS = {
-    "error_model": "numpy",
-    "boundscheck": True,
-    "forceinline": True,
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-}
 
 
 class _Shown(NamedTuple):
-    """`StateArrays` for a kernel. `progress` gets the run, the pulls made, any bad choice, and where
-    the state lies in memory.
+    """`StateArrays` in the form that a kernel takes.
+
+    The kernel writes to `progress`: the run, the pulls made, any bad choice, and the state's address.
     """
 
     n: Ints
@@ -130,57 +120,8 @@ def _address_of(context: Any, value: Any) -> Any:
     return types.int64(value), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _state_at(context: Any, address: Any, spent: Any, kind: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        layout = context.get_value_type(signature.return_type)
-        state = builder.load(builder.inttoptr(arguments[0], layout.as_pointer()))
-        # The loop's caller owns the arrays and the generator. Counting references costs more than a pull.
-        for place, field in enumerate(signature.return_type):
-            if isinstance(field, (types.Array, types.NumPyRandomGeneratorType)):
-                owner = context.data_model_manager[field].get_field_position("meminfo")
-                state = builder.insert_value(
-                    state, layout.elements[place].elements[owner](None), [place, owner]
-                )
-        return builder.insert_value(state, arguments[1], State._fields.index("spent"))
-
-    return kind.instance_type(types.int64, types.int64, kind), generate
-
-
-def compiled_choice(policy: CustomChooser, question: Question) -> Any:
-    """A user's function as one that compiled code can call, for as long as the result is kept.
-
-    It is None, with a warning, if Numba can't compile the function or would freeze state that it keeps.
-    """
-
-    def compiled(function: Any) -> Any:
-        if sets_closure(function):
-            raise TypeError
-        return numba.njit(function, **_USER_OPTIONS)
-
-    def choose(address: int, spent: int) -> Any:
-        try:
-            return function(_state_at(address, spent, kind))
-        except Exception:
-            return -1
-
-    kind = numba.typeof(StateArrays(question, Units(), 1).state)
-    try:
-        function = fresh_copy(getattr(policy.function, "py_func", policy.function), compiled)
-        function.compile((kind,))
-        if isinstance(function.nopython_signatures[0].return_type, types.Integer):
-            return numba.cfunc("float64(int64, int64)")(choose)
-    except Exception:
-        pass
-    warn(
-        f"Numba can't compile the policy {policy.name}, so it runs in Python, far more slowly. For full "
-        "speed keep to loops, math and simple NumPy, and keep any state in state.memory."
-    )
-    return None
-
-
 def spend_by_choice(
-    policy: Chooser,
+    chooser: Any,
     compiled: Any,
     problem: Problem,
     source: Source,
@@ -188,16 +129,18 @@ def spend_by_choice(
     keys: NDArray[np.uint64],
     rounds: int | None,
 ) -> None:
-    """Spend the problem's budget in fresh runs. `keys` are their `choice_keys`."""
-    chooser = policy.prepared(problem)
+    """Spend the problem's budget in fresh runs. `keys` are their `choice_keys`.
+
+    `compiled` comes from `compile_function`, and is None for a built-in chooser.
+    """
     arrays = StateArrays(problem.question, shown_units(chooser, problem.question), problem.items)
     shown = _Shown(arrays.n, arrays.mean, arrays.variance, arrays.units, arrays.seeds, np.zeros(4, np.int64))
     blank, order = arrays.state._replace(budget=problem.budget), tie_rank(runs.keys).argsort(axis=1)
     arguments = source, runs, order, keys, shown, blank, min(rounds or 0, problem.budget)
-    if not isinstance(chooser, CustomChooser):
+    if compiled is None:
         _choose_pulls(chooser, *arguments)
-    elif compiled is None:
-        _in_python(chooser, blank, shown.progress, arguments)
+    elif not hasattr(compiled, "address"):
+        _in_python(chooser, compiled, blank, shown.progress, arguments)
     elif not _choose_pulls(_UserChoice(compiled.address, shown.progress), *arguments):
         # An exception can't cross compiled code, so Python repeats the call, and raises what a study would.
         run, spent, chosen, _ = shown.progress.tolist()
@@ -207,16 +150,16 @@ def spend_by_choice(
         raise chooser.refusal(spent, chosen, problem.items)
 
 
-def _in_python(policy: CustomChooser, blank: State, progress: Ints, arguments: tuple[Any, ...]) -> None:
-    """Each run gets a copy of the function, so that no state passes from one to the next."""
-    run, copy, errors = -1, policy, list[BaseException]()
+def _in_python(policy: Any, copy: Callable[[], Any], blank: State, progress: Ints, arguments: Any) -> None:
+    """Each run gets a fresh `copy` of the function, so that no state passes from one to the next."""
+    run, errors = -1, list[BaseException]()
 
     def pick(address: int, spent: int) -> int:
-        nonlocal run, copy
+        nonlocal run, policy
         try:
             if run != progress[0]:
-                run, copy = int(progress[0]), CustomChooser(fresh_copy(policy.function))
-            return copy.pick(State(*blank[:4], spent, *blank[5:]), len(blank.n))
+                run, policy = int(progress[0]), policy._replace(function=copy())
+            return int(policy.pick(State(*blank[:4], spent, *blank[5:]), len(blank.n)))
         except BaseException as error:
             errors.append(error)
             return -1

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import functools
 import hashlib
 import inspect
@@ -19,22 +18,18 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.cgutils import unpack_tuple
-from numba.core.errors import NumbaError
 from numba.extending import intrinsic, overload_method, register_jitable
 
 from cutline import randomness
 from cutline.arrays import Floats
 from cutline.compilable import COMPILABLE
-from cutline.errors import warn
 from cutline.policies.base import Formula, Rule
-from cutline.policies.custom import LOWEST_INDEX, Custom
-from cutline.policies.uniform import Uniform
 from cutline.scales import Units
 
 _F = TypeVar("_F", bound=Callable[..., Any])
-_OPTIONS = {"error_model": "numpy"}
+OPTIONS = {"error_model": "numpy"}
 # Counting references to the arrays in a tuple, and passing them field by field, costs far more than a pull.
-_INNER_OPTIONS = {**_OPTIONS, "_nrt": False, "forceinline": True}
+_INNER_OPTIONS = {**OPTIONS, "_nrt": False, "forceinline": True}
 # An infinite index counts as this, so that there is a level over it.
 _HIGHEST = sys.float_info.max
 
@@ -79,7 +74,7 @@ def kernel(function: _F, **options: bool) -> _F:
     """Compile a function that Python calls. It is cached on disk, and runs without the GIL."""
     with _cached() as cache:
         return cast(
-            _F, numba.njit(function, cache=cache, nogil=True, no_cfunc_wrapper=True, **_OPTIONS, **options)
+            _F, numba.njit(function, cache=cache, nogil=True, no_cfunc_wrapper=True, **OPTIONS, **options)
         )
 
 
@@ -95,7 +90,7 @@ def inlined(function: _F) -> _F:
 
 def apart(function: _F) -> _F:
     """`inner`, for a large function that is not worth a copy at each call."""
-    return cast(_F, register_jitable(**_OPTIONS, _nrt=False)(function))
+    return cast(_F, register_jitable(**OPTIONS, _nrt=False)(function))
 
 
 def compile_method(example: Callable[..., Any]) -> None:
@@ -160,8 +155,7 @@ compile_method(CompiledRule.index_at)
 
 
 @functools.cache
-def _compiled_rank(policy: Any) -> Any:
-    kind: Any = PaddedUniform if policy is Uniform else policy
+def _compiled_rank(kind: Any) -> Any:
     count = len(kind._fields)
 
     def rank(x: Any, n: int, total: float, squares: float) -> float:
@@ -171,74 +165,4 @@ def _compiled_rank(policy: Any) -> Any:
 
     signature = types.float64(types.CPointer(types.float64), types.int64, types.float64, types.float64)
     with _cached() as cache:
-        return numba.cfunc(signature, cache=cache, _nrt=False, **_OPTIONS)(rank)
-
-
-class UserIndex(NamedTuple):
-    """A user's index function, reached by its address so that one cached kernel serves them all.
-
-    `fault` gets the arguments at which it failed: an exception from a kernel can't carry them.
-    """
-
-    address: int
-    fault: Floats
-
-    def score(self, n: int, mean: float, variance: float, threshold: float) -> float:
-        index: float = call_at(self.address, (n, mean, variance, threshold))
-        if index != index:
-            self.fault[0], self.fault[1], self.fault[2], self.fault[3] = n, mean, variance, threshold
-            raise FloatingPointError
-        return max(index, LOWEST_INDEX)
-
-
-class PaddedUniform(NamedTuple):
-    """Numba drops the `self` of a method when it is an empty tuple."""
-
-    padding: int = 0
-
-    def score(self, n: int, mean: float, variance: float, threshold: float) -> float:
-        return _uniform_score(self, n, mean, variance, threshold)  # type: ignore[arg-type]
-
-
-_uniform_score = inner(Uniform.score)
-
-
-def c_function(formula: Custom) -> Any:
-    """A user's function as one that compiled code can call, for as long as the result is kept."""
-    try:
-        function = getattr(formula.function, "py_func", formula.function)
-        return numba.cfunc("float64(int64, float64, float64, float64)", **_OPTIONS)(function)
-    except (NumbaError, TypeError, AttributeError):
-        warn(
-            f"Numba can't compile the policy {formula.name}, so it runs in Python, far more slowly. "
-            "Keep to arithmetic and the math module for full speed."
-        )
-        return ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64, *[ctypes.c_double] * 3)(_quiet(formula))
-
-
-@contextmanager
-def compilable_formula(formula: Any, function: Any) -> Iterator[Any]:
-    """Give a formula in the form that kernels take. `function` is its `c_function`, if it is a user's."""
-    if not isinstance(formula, Custom):
-        yield PaddedUniform() if isinstance(formula, Uniform) else formula
-        return
-    address = ctypes.cast(getattr(function, "ctypes", function), ctypes.c_void_p).value
-    assert address is not None
-    fault = np.zeros(4)
-    try:
-        yield UserIndex(address, fault)
-    except FloatingPointError:
-        formula.score(int(fault[0]), *fault[1:].tolist())  # Raises the error that a live study would.
-        raise
-
-
-def _quiet(formula: Custom) -> Callable[..., float]:
-    """An exception can't cross compiled code, so it travels as NaN."""
-
-    def call(*arguments: Any) -> float:
-        try:
-            return formula.score(*arguments)
-        except Exception:
-            return float("nan")
-
-    return call
+        return numba.cfunc(signature, cache=cache, _nrt=False, **OPTIONS)(rank)

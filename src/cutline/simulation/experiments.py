@@ -14,6 +14,7 @@ import numpy as np
 from cutline.errors import CutlineError, brief, warn, whole_number
 from cutline.policies.base import DEFAULT_SIGMA
 from cutline.policies.catalogue import DEFAULT_POLICY, PolicySpec, parse_policy, policy_name
+from cutline.policies.planning import plan
 from cutline.question import Question, ThresholdSpec
 from cutline.randomness import checked_seed
 from cutline.scales import ScaleSpec
@@ -30,6 +31,7 @@ MOST_ROUNDS = 1_000_000
 MOST_WORKERS = 1024
 # For each array of a result: runs × budgets, and budgets × items.
 MOST_CELLS = 50_000_000
+# A sigma that is off by this factor changes LSA's α by 2.25, about the range of the paper's Figure 4.
 _SIGMA_RATIO = 1.5
 
 
@@ -98,13 +100,18 @@ def with_policies(experiment: Experiment, policies: Iterable[PolicySpec]) -> lis
     """The experiment under each policy. Any that can't be run is refused now, before the others take time."""
     experiments = [replace(experiment, policy=parse_policy(policy)) for policy in policies]
     for each in experiments:
-        each.policy.prepared(each.problem(each.budgets[-1]))
-        warn_of_sigma(each)
+        check_policy(each)
     return experiments
 
 
-def warn_of_sigma(experiment: Experiment) -> None:
-    """A policy that has a `sigma` takes it for the noise on scale "real", and can't learn it."""
+def check_policy(experiment: Experiment) -> None:
+    """Refuse a policy that can't be simulated here, and warn if its `sigma` is far from the items' noise."""
+    chooser = plan(experiment.policy, experiment.problem(experiment.budgets[-1]), None, 0.0).chooser
+    if chooser is not None and not experiment.pricing.is_plain:
+        raise CutlineError(
+            f"The policy {policy_name(experiment.policy)} can't be simulated with costs or samples, though a "
+            "live study takes them. Leave them out, or use a policy that has an index, such as auto."
+        )
     if experiment.question.scale.bounded or getattr(experiment.policy, "sigma", None) != DEFAULT_SIGMA:
         return
     deviation, name = typical_deviation(experiment.source), policy_name(experiment.policy)

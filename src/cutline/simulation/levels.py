@@ -1,9 +1,12 @@
-"""Simulation by level: the plain loop's counts, with far less work.
+"""Simulation by level: the same counts as the ticket-by-ticket loop, with far less work.
 
-An item's index changes only when it is measured. So the loop brings every item to its first passage of a
-level before it takes any beyond, and the items can be taken there one by one. A level that overspends is
-undone. The level just over the lowest index is never undone: there, taking the items in their order among
-ties is what the loop itself does. The choice of levels sets the speed, and never the outcome.
+An item's index changes only when that item is measured, and the smallest index goes next. So for any level
+L, the loop measures every item until its index first reaches L before it measures any item beyond that.
+The items can therefore be taken to L one by one, with no heap.
+
+If a level takes more than the budget, it is undone and a lower one is tried. The level just above the
+smallest index is never undone, since the loop too takes those items in their order among ties. The choice
+of levels affects only the speed.
 """
 
 from __future__ import annotations
@@ -26,6 +29,7 @@ from cutline.simulation.safe_ranges import round_down
 from cutline.simulation.values import Source
 from cutline.stopping.ranker import UNMEASURED
 
+# These three were tuned for speed on the paper's setups, and change no result.
 # A run's first level is this quantile of the levels at which earlier runs ended.
 _FIRST_AIM = 0.15
 # Each later level aims at this share of the pulls that are left.
@@ -36,20 +40,12 @@ _SHRINK = 3.0
 _SAVED = np.dtype([("slot", "u8"), ("n", "i8"), ("total", "f8"), ("squares", "f8"), ("index", "f8")])
 
 
-class ByLevel:
-    """Advances several runs under a built-in formula. What it learns of the formula serves them all."""
-
-    def __init__(self, rule: Rule, question: Question, source: Source, runs: RunState) -> None:
-        self._runs, self._means = runs, source.means
-        self._passage = passage_for(rule, question, source)
-        self._order = tie_rank(runs.keys).argsort(axis=1)
-        count = len(source.means)
-        self._work = np.zeros(count, ITEM), np.zeros(count), np.zeros(count, _SAVED)
-
-    def advance(self, pulls: int) -> None:
-        runs = self._runs
-        sums = runs.n, runs.total, runs.squares
-        advance_by_level(self._passage, self._order, runs.keys, self._means, *sums, *self._work, pulls)
+def spend_by_level(rule: Rule, question: Question, source: Source, runs: RunState, pulls: int) -> None:
+    """Make `pulls` more measurements in each run, under a built-in formula."""
+    passage, order = passage_for(rule, question, source), tie_rank(runs.keys).argsort(axis=1)
+    items, index, saved = (np.zeros(len(source.means), kind) for kind in (ITEM, float, _SAVED))
+    sums = runs.n, runs.total, runs.squares
+    advance_by_level(passage, order, runs.keys, source.means, *sums, items, index, saved, pulls)
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""Measuring one item alone, until its index reaches a level."""
+"""First passage: measuring one item alone, until its index reaches a level."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The pull-by-pull loop: what a live study does, compiled. Faster paths are checked against it."""
+"""The ticket-by-ticket loop of a live study, compiled. The faster path in `levels` is tested against it."""
 
 from __future__ import annotations
 
@@ -40,14 +40,34 @@ class RunState(NamedTuple):
         return cls(keys, np.zeros_like(keys), n, total, squares, origin, strata, heap, np.zeros(items), out)
 
 
+class Tickets(NamedTuple):
+    """Item k's ticket costs `costs[k]` and brings `samples` values. `offsets[k]` is added to its index."""
+
+    costs: Floats
+    offsets: Floats
+    samples: int
+
+
+class Order(NamedTuple):
+    """Spend from `left` down to `keep`, but stop after this many `values`.
+
+    Tickets that are bought `together` are all chosen before any of them is measured.
+    """
+
+    left: float
+    keep: float
+    values: int
+    together: bool
+
+
 @kernel
-def one_of(runs: RunState, row: int) -> RunState:
+def _one_of(runs: RunState, row: int) -> RunState:
     state = runs.keys[row], runs.words[row], runs.n[row], runs.total[row], runs.squares[row]
     return RunState(*state, runs.origin, runs.strata, runs.heap, runs.index, runs.out)
 
 
 @inner
-def measure(source: Source, run: RunState, item: int) -> None:
+def _measure(source: Source, run: RunState, item: int) -> None:
     value = next_value(source, run.keys[item], item, run.n[item], run.words) - run.origin
     run.n[item] += 1
     run.total[item] += value
@@ -55,14 +75,14 @@ def measure(source: Source, run: RunState, item: int) -> None:
 
 
 @inner
-def wins_tie(run: RunState, a: int, b: int) -> bool:
+def _wins_tie(run: RunState, a: int, b: int) -> bool:
     if run.out[a] != run.out[b]:
         return bool(run.out[a] < run.out[b])
     return bool(tie_rank(run.keys[a]) < tie_rank(run.keys[b]))
 
 
 @inner
-def sift_down(run: RunState, size: int, top: int, item: int, index: float) -> None:
+def _sift_down(run: RunState, size: int, top: int, item: int, index: float) -> None:
     """Put an item in its place at or under the slot `top`: by index, tickets out, then the seeded order."""
     # Unsigned positions spare Numba its check for negative ones.
     heap, indexes, slot, one = run.heap, run.index, np.uint64(top), np.uint64(1)
@@ -70,10 +90,10 @@ def sift_down(run: RunState, size: int, top: int, item: int, index: float) -> No
         child = slot + slot + one
         if child + one < np.uint64(size):
             if indexes[child] == indexes[child + one]:
-                child += np.uint64(wins_tie(run, heap[child + one], heap[child]))
+                child += np.uint64(_wins_tie(run, heap[child + one], heap[child]))
             else:
                 child += np.uint64(indexes[child + one] < indexes[child])
-        if index < indexes[child] or (index == indexes[child] and wins_tie(run, item, heap[child])):
+        if index < indexes[child] or (index == indexes[child] and _wins_tie(run, item, heap[child])):
             break
         heap[slot], indexes[slot] = heap[child], indexes[child]
         slot = child
@@ -81,32 +101,46 @@ def sift_down(run: RunState, size: int, top: int, item: int, index: float) -> No
 
 
 @inner
-def _index(rule: Ranker, run: RunState, item: int) -> float:
-    return rule.rank(run.n[item], run.total[item], run.squares[item], run.out[item], run.strata[item])
+def _index(ranker: Ranker, run: RunState, offsets: Floats, item: int) -> float:
+    k = np.uint64(item)
+    return float(ranker.rank(run.n[k], run.total[k], run.squares[k], run.out[k], run.strata[k]) + offsets[k])
 
 
 @inner
-def pull_by_pull(rule: Ranker, source: Source, run: RunState, pulls: int, together: bool) -> None:
-    items = len(run.n)
+def _spend_in_run(ranker: Ranker, source: Source, run: RunState, tickets: Tickets, order: Order) -> float:
+    (costs, offsets, samples), (left, keep, values, together) = tickets, order
+    size = items = len(run.n)
     for item in range(items - 1, -1, -1):
-        sift_down(run, items, item, item, _index(rule, run, item))
-    for pull in range(pulls):
-        if pull & 0xFFF == 0:
-            raise_if_stopped(source.stop)
+        _sift_down(run, size, item, item, _index(ranker, run, offsets, item))
+    while left > keep and values > 0 and size > 0:
+        raise_if_stopped(source.stop)
         item = run.heap[0]
-        if together:
-            run.out[item] += 1
+        if costs[item] > left:
+            size -= 1
+            item, index = run.heap[size], run.index[size]
         else:
-            measure(source, run, item)
-        sift_down(run, items, 0, item, _index(rule, run, item))
+            left, values = left - costs[item], values - samples
+            if together:
+                run.out[item] += samples
+            else:
+                for _ in range(samples):
+                    _measure(source, run, item)
+            index = _index(ranker, run, offsets, item)
+        _sift_down(run, size, 0, item, index)
     for item in range(items):
         for _ in range(run.out[item]):
-            measure(source, run, item)
+            _measure(source, run, item)
         run.out[item] = 0
+    return left
 
 
 @kernel
-def advance(rule: Ranker, source: Source, runs: RunState, pulls: int, together: bool) -> None:
-    """Make `pulls` more in each run: one at a time, or all chosen `together` before any value is seen."""
+def spend(ranker: Ranker, source: Source, runs: RunState, tickets: Tickets, order: Order) -> float:
+    """In each run, buy the affordable ticket of smallest index until the order is filled.
+
+    Returns what is left of the budget. Runs may go side by side only where that is the same for all.
+    """
+    left = order.left
     for number in range(len(runs.n)):
-        pull_by_pull(rule, source, one_of(runs, number), pulls, together)
+        left = _spend_in_run(ranker, source, _one_of(runs, number), tickets, order)
+    return left

@@ -11,10 +11,6 @@ import numpy as np
 from cutline.arrays import Floats, Ints
 from cutline.errors import whole_number
 from cutline.items.costs import MOST_SAMPLES, checked_amount, costs_vary, typical_cost
-from cutline.simulation.compiling import inner, kernel
-from cutline.simulation.plain import RunState, measure, one_of, sift_down
-from cutline.simulation.values import Source, raise_if_stopped
-from cutline.stopping.ranker import Ranker
 from cutline.wording import amount_text
 
 
@@ -44,6 +40,9 @@ class Pricing:
 
     def take(self, positions: Ints) -> Pricing:
         return self if self.costs is None else replace(self, costs=self.costs[positions])
+
+    def costs_of(self, items: int) -> Floats:
+        return np.ones(items) if self.costs is None else self.costs
 
     @property
     def is_plain(self) -> bool:
@@ -89,50 +88,3 @@ class Pricing:
 
 
 PLAIN = Pricing()
-
-
-@inner
-def _index(rule: Ranker, run: RunState, offsets: Floats, item: int) -> float:
-    index = rule.rank(run.n[item], run.total[item], run.squares[item], run.out[item], run.strata[item])
-    return float(index + offsets[item])
-
-
-@kernel
-def buy(
-    rule: Ranker,
-    source: Source,
-    runs: RunState,
-    costs: Floats,
-    offsets: Floats,
-    samples: int,
-    left: float,
-    keep: float,
-    values: int,
-    together: bool,
-) -> float:
-    """Buy tickets for one run, as a study with `left` to spend does, and return what is left then.
-
-    It stops once only `keep` is left, once `values` have been bought, or when no ticket can be afforded.
-    `offsets` are added to the indexes. Tickets that are chosen `together` are measured at the end.
-    """
-    run, items = one_of(runs, 0), len(costs)
-    for item in range(items - 1, -1, -1):
-        sift_down(run, items, item, item, _index(rule, run, offsets, item))
-    while left > keep and values > 0 and run.index[0] < math.inf:
-        raise_if_stopped(source.stop)
-        item = run.heap[0]
-        if costs[item] > left:
-            sift_down(run, items, 0, item, math.inf)
-            continue
-        left, values = left - costs[item], values - samples
-        if together:
-            run.out[item] += samples
-        else:
-            for _ in range(samples):
-                measure(source, run, item)
-        sift_down(run, items, 0, item, _index(rule, run, offsets, item))
-    for item in range(items):
-        for _ in range(run.out[item]):
-            measure(source, run, item)
-        run.out[item] = 0
-    return left

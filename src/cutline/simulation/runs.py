@@ -3,47 +3,45 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline.arrays import Floats, Ints
-from cutline.errors import CutlineError
+from cutline.arrays import Ints
 from cutline.items import Column, Items
 from cutline.items.costs import COST
 from cutline.items.features import FEATURE
 from cutline.model.belief import Belief
-from cutline.model.guesses import likeliest_side
-from cutline.policies.base import Formula, Problem
-from cutline.policies.catalogue import Policy, bind, policy_name
-from cutline.policies.choosing import choice_keys, is_chooser
-from cutline.policies.custom import Custom, CustomChooser
+from cutline.model.posteriors import PopulationPosteriors
+from cutline.policies.base import Problem, Rule
+from cutline.policies.catalogue import Policy, policy_name
+from cutline.policies.choosing import choice_keys, is_anytime
 from cutline.policies.fits import Fit, Request
-from cutline.policies.planning import plan, refit, uses_belief
+from cutline.policies.planning import is_fitted, plan, refit
 from cutline.question import NO_SIDE, Question
 from cutline.results.analysis import Analysis
-from cutline.scales.evidence import Evidence, distinct
-from cutline.simulation.choosing import compiled_choice, spend_by_choice
-from cutline.simulation.compiling import c_function, compilable_formula
-from cutline.simulation.levels import ByLevel
-from cutline.simulation.plain import RunState, advance
-from cutline.simulation.pricing import PLAIN, Pricing, buy
+from cutline.scales.evidence import Evidence
+from cutline.simulation.choosing import spend_by_choice
+from cutline.simulation.functions import calling, compile_function
+from cutline.simulation.levels import spend_by_level
+from cutline.simulation.plain import Order, RunState, Tickets, spend
+from cutline.simulation.pricing import PLAIN, Pricing
 from cutline.simulation.values import Source
-from cutline.stopping.ranker import Ranker
+from cutline.stopping.plans import Plan
 from cutline.values.observed import Observed
 
 WITH_FEATURES = ", with features"
 _ANY_NUMBER = 1 << 62
-_CELLS_AT_ONCE = 1 << 14
+# Runs go side by side until they hold this many items, which keeps their state in the processor's cache.
+_ITEMS_AT_ONCE = 1 << 14
 
 
 @dataclass(frozen=True)
 class SharedFits:
-    """By budget and values spent: each fit with its ranker. By budget: the belief behind the verdicts."""
+    """Each fit and its plan, by (budget, values so far); and the belief behind the verdicts, by values."""
 
-    plans: dict[tuple[int, int], tuple[Fit | None, Any]] = field(default_factory=dict)
+    plans: dict[tuple[int, int], tuple[Fit | None, Plan]] = field(default_factory=dict)
     beliefs: dict[int, Belief] = field(default_factory=dict)
 
 
@@ -66,24 +64,15 @@ class Experiment:
     features: dict[str, Column] = field(default_factory=dict)
     shared: SharedFits | None = None
 
-    def __post_init__(self) -> None:
-        if is_chooser(self.policy) and not self.pricing.is_plain:
-            raise CutlineError(
-                f"The policy {policy_name(self.policy)} can't be simulated with costs or samples, though a "
-                "live study takes them. Leave them out, or use a policy that has an index, such as auto."
-            )
-
     @property
     def origin(self) -> float:
         origin = self.question.scale.origin
         return self.question.edges[0] if origin is None else origin
 
     @functools.cached_property
-    def compiled_function(self) -> Any:
-        """A user's function is compiled once for all blocks, and afresh in the next experiment."""
-        if isinstance(self.policy, CustomChooser):
-            return compiled_choice(self.policy, self.question)
-        return c_function(self.policy) if isinstance(self.policy, Custom) else None
+    def compiled(self) -> Any:
+        """The policy's user function, if it has one. It is compiled once for all of the experiment's runs."""
+        return compile_function(self.policy, self.question)
 
     @functools.cached_property
     def items(self) -> Items:
@@ -95,10 +84,10 @@ class Experiment:
     def name(self) -> str:
         return policy_name(self.policy) + WITH_FEATURES * bool(self.features)
 
-    @property
+    @functools.cached_property
     def needs_belief(self) -> bool:
-        """For its choices, or only for its verdicts."""
-        return uses_belief(self.policy) or bool(self.features)
+        """Whether the choices or the verdicts depend on a fit."""
+        return is_fitted(self.policy, self.problem(self.budgets[-1])) or bool(self.features)
 
     def problem(self, budget: int) -> Problem:
         means, pricing = self.source.means, self.pricing
@@ -114,124 +103,96 @@ class Block(NamedTuple):
 
 
 def run_block(experiment: Experiment, runs: range) -> Block:
-    items, budgets, policy = len(experiment.source.means), experiment.budgets, experiment.policy
-    block = Block(np.zeros((len(runs), len(budgets)), np.int64), np.zeros((len(budgets), items), np.int64))
-    # An anytime policy passes through the smaller budgets on its way to the largest.
-    prepared = [policy.prepared(experiment.problem(budget)) for budget in budgets]
-    anytime = experiment.rounds is None and prepared.count(prepared[0]) == len(prepared)
-    # A chooser sees its budget, so it starts afresh for each.
-    anytime &= not is_chooser(policy)
-    # Each run has fits, or money left, of its own, so such runs go one by one.
-    at_once = (
-        1 if experiment.needs_belief or not experiment.pricing.is_plain else max(_CELLS_AT_ONCE // items, 1)
+    means, budgets = experiment.source.means, experiment.budgets
+    block = Block(
+        np.zeros((len(runs), len(budgets)), np.int64), np.zeros((len(budgets), len(means)), np.int64)
     )
-    with compilable_formula(policy, experiment.compiled_function) as formula:
-        for first in range(0, len(runs), at_once):
-            for column, budget in enumerate(budgets):
-                if column == 0 or not anytime:
-                    studies = _Studies(experiment, runs[first : first + at_once], formula)
-                (studies.spend_up_to if experiment.pricing.is_plain else studies.buy_up_to)(budget)
-                wrong = experiment.question.is_wrong(studies.sides(), experiment.source.means)
-                block.errors[first : first + at_once, column] = wrong.sum(axis=-1)
-                block.pulls[column] += studies.run.n.sum(axis=0)
+    # A policy that doesn't depend on its budget passes through the smaller ones on its way to the largest.
+    anytime = not experiment.rounds and is_anytime(experiment.policy, map(experiment.problem, budgets))
+    # Runs that have fits of their own, or different amounts left to spend, go one by one.
+    one_by_one = experiment.needs_belief or not experiment.pricing.is_plain
+    at_once = 1 if one_by_one else max(_ITEMS_AT_ONCE // len(means), 1)
+    for first in range(0, len(runs), at_once):
+        for column, budget in enumerate(budgets):
+            if column == 0 or not anytime:
+                studies = _Studies(experiment, runs[first : first + at_once])
+            studies.spend_up_to(budget)
+            wrong = experiment.question.is_wrong(studies.sides(), means)
+            block.errors[first : first + at_once, column] = wrong.sum(axis=-1)
+            block.pulls[column] += studies.run.n.sum(axis=0)
     return block
 
 
 class _Studies:
-    """Runs that go side by side, planned and refitted as a live study is. `formula` is for the kernels."""
+    """Runs that go side by side, planned and refitted as a live study is."""
 
-    def __init__(self, experiment: Experiment, numbers: range, formula: Any) -> None:
-        self._experiment, self._numbers, self._formula = experiment, numbers, formula
-        self.run = RunState.start(experiment.seed, numbers, len(experiment.source.means), experiment.origin)
-        self._spent = 0
-        self._paid = 0.0
+    def __init__(self, experiment: Experiment, numbers: range) -> None:
+        items = len(experiment.source.means)
+        self._experiment, self._numbers, self._costs = experiment, numbers, experiment.pricing.costs_of(items)
+        self.run = RunState.start(experiment.seed, numbers, items, experiment.origin)
+        self._values, self._paid = 0, 0.0
         self._fit: Fit | None = None
-        self._ranker: Any = None
-        self._by_level: ByLevel | None = None
+        self._plan: Plan | None = None
 
     def spend_up_to(self, budget: int) -> None:
-        experiment, source = self._experiment, self._experiment.source
-        policy, rounds = experiment.policy, experiment.rounds
-        if is_chooser(policy):
-            problem, keys = experiment.problem(budget), choice_keys(experiment.seed, self._numbers)
-            spend_by_choice(policy, experiment.compiled_function, problem, source, self.run, keys, rounds)
-            self._spent = budget
-        elif experiment.by_level and not (rounds or uses_belief(policy) or isinstance(policy, Custom)):
-            if self._by_level is None:
-                rule = bind(cast(Formula, policy), experiment.problem(budget), experiment.origin)
-                self._by_level = ByLevel(rule, experiment.question, source, self.run)
-            self._by_level.advance(budget - self._spent)
-            self._spent = budget
-        elif rounds:
-            for batch in batch_sizes(budget, rounds):
-                advance(self._planned(budget, batch), source, self.run, batch, True)
-                self._spent += batch
-        while self._spent < budget:
-            ranker = self._planned(budget, 1)
-            pulls = (min(self._fit.due, budget) if self._fit else budget) - self._spent
-            advance(ranker, source, self.run, pulls, False)
-            self._spent += pulls
-
-    def buy_up_to(self, budget: int) -> None:
-        """`spend_up_to`, where tickets have costs or bring several values."""
         experiment, pricing = self._experiment, self._experiment.pricing
-        costs = np.ones(len(experiment.items)) if pricing.costs is None else pricing.costs
-        offsets = np.log(costs / pricing.typical) * uses_belief(experiment.policy)
-        rounds = batch_sizes(budget, experiment.rounds) if experiment.rounds else []
+        problem, left, cheapest = experiment.problem(budget), budget - self._paid, self._costs.min()
         # Each round leaves the later ones their share of the budget.
-        keeps = iter(budget - np.cumsum(rounds))
-        left = budget - self._paid
-        while left >= costs.min():
+        keeps = iter(budget - np.cumsum(batch_sizes(budget, experiment.rounds or 1)))
+        while left >= cheapest:
             keep = float(next(keeps, 0))
-            batch = pricing.tickets(left - keep) if rounds else 1
-            ranker = self._planned(budget, batch, pricing.tickets(left), lambda: costs / pricing.typical)
-            values = self._fit.due - self._spent if self._fit and not rounds else _ANY_NUMBER
-            limits = left, keep, values, bool(rounds)
-            left = buy(ranker, experiment.source, self.run, costs, offsets, pricing.samples, *limits)
-            self._spent = int(self.run.n.sum())
+            batch = pricing.tickets(left - keep) if experiment.rounds else 1
+            planned = self._planned(budget, problem, Request(self._values, batch, pricing.tickets(left)))
+            values = self._fit.due - self._values if self._fit and not experiment.rounds else _ANY_NUMBER
+            left = self._spend(planned, problem, Order(left, keep, values, bool(experiment.rounds)))
+            self._values = int(self.run.n[0].sum())
         self._paid = budget - left
 
-    def _planned(
-        self, budget: int, batch: int, remaining: int | None = None, costs: Callable[[], Floats] | None = None
-    ) -> Ranker:
+    def _spend(self, planned: Plan, problem: Problem, order: Order) -> float:
+        """Fill the order with the fastest kernel that suits the plan, and return what is left to spend."""
+        experiment, run, ranker = self._experiment, self.run, planned.ranker
+        source, pricing, compiled = experiment.source, experiment.pricing, experiment.compiled
+        if planned.chooser is not None:
+            keys = choice_keys(experiment.seed, self._numbers)
+            spend_by_choice(planned.chooser, compiled, problem, source, run, keys, experiment.rounds)
+            return 0.0
+        is_simple = pricing.is_plain and not order.together and compiled is None
+        if experiment.by_level and is_simple and isinstance(ranker, Rule):
+            spend_by_level(ranker, experiment.question, source, run, int(order.left))
+            return 0.0
+        offsets = np.log(self._costs / pricing.typical) * planned.weighs_costs
+        run.strata[:] = planned.strata
+        with calling(ranker, compiled) as ranker:
+            return spend(ranker, source, run, Tickets(self._costs, offsets, pricing.samples), order)
+
+    def _planned(self, budget: int, problem: Problem, request: Request) -> Plan:
         experiment = self._experiment
-        plans = experiment.shared.plans if experiment.shared else {}
-        if (budget, self._spent) in plans:
-            self._fit, self._ranker = plans[budget, self._spent]
-            return cast(Ranker, self._ranker)
-        policy, problem = experiment.policy, experiment.problem(budget)
-        request = Request(self._spent, batch, budget - self._spent if remaining is None else remaining)
-        fit = refit(policy, problem, self._fit, request, lambda: self._observed(costs))
-        if self._ranker is None or fit is not self._fit:
-            self._ranker, self.run.strata[:], *_ = plan(policy, problem, fit, experiment.origin)
-            if self._formula is not policy:
-                self._ranker = self._ranker._replace(formula=self._formula)
-            self._fit = fit
-        plans[budget, self._spent] = self._fit, self._ranker
-        return cast(Ranker, self._ranker)
+        plans, key = experiment.shared.plans if experiment.shared else {}, (budget, self._values)
+        if key not in plans:
+            fit = refit(experiment.policy, problem, self._fit, request, self._observed)
+            if self._plan is None or fit is not self._fit:
+                self._plan = plan(experiment.policy, problem, fit, experiment.origin)
+            plans[key] = fit, self._plan
+        self._fit, self._plan = plans[key]
+        return self._plan
 
-    def _observed(self, costs: Any = None) -> Observed:
-        return Observed(self._experiment.items, self._first_run(), self.run.out, costs and costs())
-
-    def _first_run(self) -> Evidence:
-        return Evidence(self.run.n[0], self.run.total[0], self.run.squares[0], self.run.origin)
+    def _observed(self) -> Observed:
+        """Of the first run, which is the only one where there are fits."""
+        run, pricing = self.run, self._experiment.pricing
+        costs = None if pricing.costs is None else pricing.costs / pricing.typical
+        sums = Evidence(run.n[0], run.total[0], run.squares[0], run.origin)
+        return Observed(self._experiment.items, sums, run.out, costs, seed=self._experiment.seed)
 
     def sides(self) -> Ints:
-        experiment, run = self._experiment, self.run
+        experiment, question, run = self._experiment, self._experiment.question, self.run
         if not experiment.needs_belief:
-            return experiment.question.side_by_mean(Evidence(run.n, run.total, run.squares, run.origin))
-        question, evidence = experiment.question, self._first_run()
-        beliefs = experiment.shared.beliefs if experiment.shared else {}
-        if self._spent in beliefs:
-            firsts, state_of = distinct(*evidence.sums)
-            states = evidence.take(firsts)
-            sides = likeliest_side(
-                question, states, beliefs[self._spent].posterior(states, run.strata[firsts])
-            )
-            return np.where(evidence.n > 0, sides[state_of], NO_SIDE)
-        name = policy_name(experiment.policy)
-        analysis = Analysis(question, self._observed(), name)
-        beliefs[self._spent] = analysis.belief
+            return question.side_by_mean(Evidence(run.n, run.total, run.squares, run.origin))
+        observed, beliefs = self._observed(), experiment.shared.beliefs if experiment.shared else {}
+        if self._values in beliefs:
+            sides = PopulationPosteriors(beliefs[self._values], observed.sums).likeliest
+            return np.where(observed.sums.n > 0, sides, NO_SIDE)
+        analysis = Analysis(question, observed, policy_name(experiment.policy))
+        beliefs[self._values] = analysis.belief
         return analysis.side
 
 

@@ -12,24 +12,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline.policies import APT, FWT, KLLSA, LSA, UCBE, OptKG, Uniform
 from cutline.policies.base import Rule
+from cutline.policies.convexity import convexity
 from cutline.question import Question
 from cutline.simulation.compiling import CompiledRule, apart, inner
 from cutline.simulation.words import bit_length, bits_of, float_of
 
-_SLOT_BITS = 14
+# The cache has 2^14 slots, of 48 bytes each.
+_BITS = 14
 # Levels that agree in sign, exponent and the first 7 bits of the fraction share their safe ranges.
 _DROPPED_BITS = np.uint64(45)
 # Added to a level's size first, so that rounded levels don't crowd without end around 0.
 _SMALL_LEVEL = 2.0**-8
 _FAR = 1e30
-# For each policy whose region is convex or nearly so, a constant c. An index that is a convex function of
-# (n, total) plus c·ln n can exceed the level along a chord, by at most c·ln²(end/start)/8. For a convex
-# function of √n·d plus a multiple of ln n, the region itself is convex, and c is 0.
-_BENDS = {APT: 0.0, FWT: 0.0, LSA: 0.0, UCBE: 0.0, Uniform: 0.0, KLLSA: 0.5, OptKG: 1.0}
-
-
 # After k values, in the stretch up to `end`, a total from low + low_slope·k to high + high_slope·k is safe.
 _RANGE = np.dtype(
     [("end", "i8"), *((name, "f8") for name in ("level", "low", "low_slope", "high", "high_slope"))]
@@ -37,10 +32,10 @@ _RANGE = np.dtype(
 
 
 class SafeRanges(NamedTuple):
-    """Means are taken about the origin. `slack` allows for their rounding; at infinity, nothing is safe.
+    """`centre` is the line, and `lowest` and `highest` the scale's ends, each less the origin.
 
-    A range that reaches less than `narrowest` from the line, in total, counts as empty. A stretch is at least
-    2^`least_shift` values long. `known` is the cache.
+    `slack` allows for their rounding; at infinity, nothing is safe. `bend` and `narrowest` are the formula's
+    `Convexity`. A stretch is at least 2^`least_shift` values long. `known` is the cache.
     """
 
     rule: CompiledRule
@@ -55,20 +50,12 @@ class SafeRanges(NamedTuple):
 
     @classmethod
     def empty(cls, rule: Rule, question: Question, shortest: int) -> SafeRanges:
-        edge, scale, origin, formula = question.edges[0], question.scale, rule.origin, rule.formula
-        slack = 1e-14 * (abs(origin) + abs(edge)) if _is_convex(formula, question) else math.inf
-        # Opt-KG's formula dips between the counts that are nearest to the line.
-        narrowest = 0.5 if isinstance(formula, OptKG) else 0.0
-        means = edge - origin, scale.low - origin, scale.high - origin
-        bend, known = _BENDS.get(type(formula), 0.0), np.zeros(1 << _SLOT_BITS, _RANGE)
+        edge, scale, origin = question.edges[0], question.scale, rule.origin
+        shape = convexity(rule.formula, question)
+        slack = 1e-14 * (abs(origin) + abs(edge)) if shape else math.inf
+        means, known = (edge - origin, scale.low - origin, scale.high - origin), np.zeros(1 << _BITS, _RANGE)
+        bend, narrowest = shape or (0.0, 0.0)
         return cls(CompiledRule.of(rule), *means, slack, bend, narrowest, shortest.bit_length() - 1, known)
-
-
-def _is_convex(formula: Any, question: Question) -> bool:
-    if isinstance(formula, OptKG):
-        # Otherwise its index jumps where the guess turns.
-        return question.edges == (0.5,) and formula.a == formula.b
-    return not question.is_band and type(formula) in _BENDS
 
 
 @inner
@@ -92,7 +79,7 @@ def safe_range(ranges: SafeRanges, rounded: float, n: int) -> Any:
     shift = shift if shift > ranges.least_shift else ranges.least_shift
     end = ((n >> shift) + 1) << shift
     mixed = (bits_of(rounded) >> np.uint64(24)) + np.uint64(end) * np.uint64(0x1000193)
-    safe = ranges.known[mixed * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _SLOT_BITS)]
+    safe = ranges.known[mixed * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _BITS)]
     if (safe.level != rounded) | (safe.end != end):
         safe.level, safe.end, start = rounded, end, end - (1 << shift)
         safe.low, safe.low_slope = _chord(ranges, rounded, start + (start == 0), end, -1.0)
@@ -119,7 +106,10 @@ def _chord(ranges: SafeRanges, rounded: float, start: int, end: int, sign: float
 
 @apart
 def _safe_gap(ranges: SafeRanges, bound: float, n: int, sign: float, widest: float) -> float:
-    """Nearly the furthest that a mean can be from the line with an index under `bound`, or 0."""
+    """Nearly the furthest that a mean can be from the line with an index under `bound`, or 0.
+
+    The method is regula falsi. It runs inside a kernel, where SciPy's root finders can't be called.
+    """
     safe, unsafe, under, over = 0.0, widest, -math.inf, math.inf
     gap = min(max(ranges.narrowest / n, 4 * ranges.slack), widest)
     for attempt in range(24):

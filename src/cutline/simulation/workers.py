@@ -16,7 +16,9 @@ from cutline.errors import CutlineError
 from cutline.policies.catalogue import policy_name
 from cutline.simulation.runs import Block, Experiment, run_block
 
+# Blocks are sized to take this long, which keeps the progress bar and Ctrl-C prompt.
 _SECONDS_A_BLOCK = 0.2
+# An executor's task is about a second of work, so that sending it costs little.
 _PULLS_A_TASK = 10**8
 _FEWEST_TASKS, _MOST_TASKS = 16, 4096
 

@@ -24,8 +24,8 @@ from cutline.model.population import Population, lines_of
 _GROWTH = 0.2
 # Nodes lie this many standard errors apart, out to where a wrong verdict has a chance of about 10⁻¹⁰.
 _SPACING, _REACH = 0.3, 6.3
-# The last row that is looked up has t = this / (a trial's variance at the line). Its standard error, 0.02 as a
-# natural parameter, is twice the population's finest cell. It is at least this many tickets deep.
+# The last row that is looked up has t = this / (a trial's variance at the line). Its standard error, 0.02 as
+# a natural parameter, is twice the population's finest cell. It is at least this many tickets deep.
 _DEPTH, _LEAST_TICKETS = 2500.0, 8.0
 # The induction starts at this many times that depth, so that the horizon doesn't show in the prices.
 _LOOK_AHEAD = 16.0

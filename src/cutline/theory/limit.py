@@ -1,4 +1,4 @@
-"""The limit: how few errors any policy can expect on yes/no items."""
+"""A lower bound on any policy's expected errors on yes/no items, by Lagrangian relaxation of the budget."""
 
 from __future__ import annotations
 

@@ -12,10 +12,11 @@ import numpy as np
 from cutline.arrays import Floats
 from cutline.planning.budgets import affordable_runs, budget_to_reach, geometric_budgets
 from cutline.planning.plan.populations import ItemModel
+from cutline.policies.base import Problem
 from cutline.policies.catalogue import Policy, policy_name
-from cutline.policies.planning import uses_belief
+from cutline.policies.planning import is_fitted
 from cutline.question import Question
-from cutline.simulation.experiments import run_experiment, warn_of_sigma
+from cutline.simulation.experiments import check_policy, run_experiment
 from cutline.simulation.pricing import Pricing
 from cutline.simulation.progress import bar
 from cutline.simulation.runs import Experiment, SharedFits
@@ -24,10 +25,10 @@ from cutline.simulation.runs import Experiment, SharedFits
 _MOST_SIMULATED, _FEWEST_SIMULATED, _PULLS_A_RUN = 25_000, 1000, 20_000_000
 # The search for a target's budget ends at this many measurements in a simulated run.
 _MOST_SEARCHED = 10_000_000
-# Fits take nearly all of a run's time. With this many items one draw's fits suit another draw as well, so a
-# group of runs shares them. Each round's table is kept, which bounds the rounds.
+# Fits take nearly all of a run's time. With this many items the fitted population hardly varies from run to
+# run, so a group of runs shares the first one's fits. Each round's table is kept, so rounds are limited.
 _ITEMS_TO_SHARE, _ROUNDS_TO_SHARE, _RUNS_A_GROUP, _FEWEST_GROUPS = 500, 10, 10, 4
-# Runs of this many items in all pin a forecast far closer than a pilot does.
+# With this many items in all the runs, the simulation's error is far below that of any pilot.
 _ITEMS_IN_ALL = 40_000
 
 
@@ -64,7 +65,8 @@ class Forecaster:
         groups = runs
         if sample >= _ITEMS_TO_SHARE and can_share:
             runs = self.runs or min(runs, max(_ITEMS_IN_ALL // sample, _RUNS_A_GROUP))
-            groups = min(max(runs // _RUNS_A_GROUP, _FEWEST_GROUPS), runs) if uses_belief(policy) else runs
+            if is_fitted(policy, Problem(self.question, sample, values)):
+                groups = min(max(runs // _RUNS_A_GROUP, _FEWEST_GROUPS), runs)
 
         def errors_of(number: int, shared: SharedFits | None) -> Floats:
             random = np.random.default_rng([self.seed, number])
@@ -85,7 +87,7 @@ class Forecaster:
                 shared=shared,
             )
             if number == 0:
-                warn_of_sigma(experiment)
+                check_policy(experiment)
             return run_experiment(experiment, 1).aggregate_regret * self.count / sample
 
         def errors_of_group(group: int) -> list[Floats]:

@@ -19,7 +19,8 @@ from cutline.question import Question
 from cutline.scales.evidence import Evidence
 from cutline.simulation.values import Source, bernoulli, logged, normal
 
-# A forecast is trusted up to this many times the pilot's values an item: less, if the pilot has few items.
+# A forecast is trusted up to this many times the pilot's values an item, or less if the pilot has few items.
+# benchmarks/plan.py measures the error of forecasts within that reach.
 _REACH, _REACH_OF_FEW, _FEW_ITEMS = 8, 2, 100
 _MOST_TRIALS = 16
 
@@ -73,7 +74,7 @@ class Assumed:
 
 @dataclass(frozen=True)
 class Piloted:
-    """A pilot's means are too spread out, being noisy. So each true mean is drawn from its posterior."""
+    """Empirical Bayes: each true mean is drawn from its posterior, since noise spreads the pilot's own."""
 
     belief: Belief
     evidence: Evidence
@@ -123,7 +124,7 @@ class Piloted:
 
 
 def _ratings(means: Floats, noise: Noise) -> Source:
-    """Binomial shares, drawn in toward the mean until their variance is the one that was fitted."""
+    """Ratings with these means: binomial proportions, shrunk toward the mean to the fitted variance."""
     from scipy.special import comb
 
     trials = min(int(1 / noise.dispersion), _MOST_TRIALS)

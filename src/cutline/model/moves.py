@@ -16,8 +16,8 @@ import numpy as np
 from cutline.arrays import Floats, Ints
 from cutline.model.belief import Belief
 from cutline.model.inputs import sample_of
+from cutline.model.mixture import mixture_weights
 from cutline.model.population import Population
-from cutline.model.strata import mixture_shares
 from cutline.scales.evidence import Evidence, distinct
 
 # As natural parameters, in standard deviations of one value.
@@ -70,7 +70,7 @@ def moves(
     marginals = np.maximum(np.einsum("ksc,sc->sk", old @ kernels.sum(axis=1), new), 1e-300)
     ways = len(kernels) - 1
     if share_moved is None:
-        shares = mixture_shares(marginals, counts.astype(float), np.r_[_KEPT, np.full(ways, _MOVED)])
+        shares = mixture_weights(marginals, counts.astype(float), np.r_[_KEPT, np.full(ways, _MOVED)])
     else:
         shares = np.r_[1 - share_moved, np.full(ways, share_moved / ways)]
     fit_if_moved, fit_if_kept = (counts @ np.log([marginals @ shares, marginals[:, 0]]).T).tolist()

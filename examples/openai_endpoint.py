@@ -29,18 +29,24 @@ async def classify(given: argparse.Namespace) -> cutline.Result:
         questions = {row["id"]: row for row in map(json.loads, filter(str.strip, lines))}
     key = os.environ.get("API_KEY")
     headers = {"Authorization": f"Bearer {key}"} if key else {}
+    takes_seed = True
 
     async with httpx.AsyncClient(base_url=given.base_url, headers=headers, timeout=120) as client:
 
         async def passes(question: dict[str, str], ticket: cutline.Ticket) -> bool:
-            request = {
-                "model": given.model,
-                "messages": [{"role": "user", "content": question["prompt"]}],
-                # A seed for each repeat also keeps a cache from giving one reply again and again.
-                "seed": ticket.repeat,
-            }
-            response = await client.post("chat/completions", json=request)
-            reply = response.raise_for_status().json()["choices"][0]["message"]["content"]
+            nonlocal takes_seed
+            request = {"model": given.model, "messages": [{"role": "user", "content": question["prompt"]}]}
+            # A seed for each repeat also keeps a cache from giving one reply again and again.
+            seed = {"seed": ticket.repeat} if takes_seed else {}
+            response = await client.post("chat/completions", json=request | seed)
+            if seed and response.status_code in (400, 422):
+                response = await client.post("chat/completions", json=request)
+                takes_seed = takes_seed and response.is_error
+            if response.is_error:
+                # httpx's own message leaves out the body, which says why.
+                reason = f"{response.status_code} {response.text}"
+                raise httpx.HTTPStatusError(reason, request=response.request, response=response)
+            reply = response.json()["choices"][0]["message"]["content"]
             return is_right(reply or "", str(question["answer"]))
 
         return await cutline.aclassify(
@@ -52,6 +58,7 @@ async def classify(given: argparse.Namespace) -> cutline.Result:
             retries=given.retries,
             pass_ticket=True,
             storage=given.study,
+            name=given.model,
         )
 
 
@@ -66,7 +73,7 @@ def main() -> None:
     )
     parser.add_argument("--workers", type=int, default=16, help="how many requests at once")
     parser.add_argument("--retries", type=int, default=3, help="how many more tries a failed request gets")
-    parser.add_argument("--study", help="a file to keep the results in, and to resume from")
+    parser.add_argument("--study", help="a file to keep the results in, and to resume from, by model")
     try:
         print(asyncio.run(classify(parser.parse_args())))
     except cutline.CutlineError as error:

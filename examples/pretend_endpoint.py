@@ -49,8 +49,10 @@ class Handler(BaseHTTPRequestHandler):
         chance = random.Random(prompt).betavariate(30 / digits**2, 0.1 * digits)
         if model == "week-2" and a * b % 10 == 0:
             chance /= 3
-        rng = random.Random(f"{model} {prompt} {request['seed']}")
-        replies = [f"It is {a * b + 10 * (rng.random() > chance)}." for _ in range(request.get("n", 1))]
+        # Like vLLM, it gives reply i the seed + i.
+        seed = request.get("seed", random.getrandbits(60))
+        draws = [random.Random(f"{model} {prompt} {seed + i}").random() for i in range(request.get("n", 1))]
+        replies = [f"It is {a * b + 10 * (draw > chance)}." for draw in draws]
         usage = {"prompt_tokens": 1200, "completion_tokens": len(replies) * digits**2}
         server.bills[model].append(
             usage["prompt_tokens"] * PRICES[0] + usage["completion_tokens"] * PRICES[1]

@@ -10,9 +10,12 @@ import os
 import reprlib
 import sys
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+from cutline.masking import without_url_credentials
 
 
 class CutlineError(Exception):
@@ -23,13 +26,21 @@ class CutlineError(Exception):
 
     result: Any = None
 
+    def __init__(self, message: object = "") -> None:
+        super().__init__(without_url_credentials(str(message)))
+
 
 class Halted(CutlineError):
     """A run stopped early because its measurements keep failing."""
 
 
 class StorageError(CutlineError):
-    """The study's file or database could not be read or written."""
+    """The study's file or database could not be read or written.
+
+    When the error ends a run, `unsaved` has the results that it could not store, as rows for `tell_many`.
+    """
+
+    unsaved: Sequence[Any] = ()
 
 
 class CutlineWarning(UserWarning):
@@ -42,7 +53,7 @@ _BRIEF.maxstring = _BRIEF.maxother = 160
 
 def brief(value: object) -> str:
     """Quote a user's value for a message, shortened if it is long."""
-    return _BRIEF.repr(value)
+    return _BRIEF.repr(without_url_credentials(value) if type(value) is str and "@" in value else value)
 
 
 def whole_number(name: str, value: object, *, least: int = 1, most: int = 10**15) -> int:
@@ -98,4 +109,4 @@ def warn(message: str) -> None:
     frame, level = sys._getframe(), 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(ours):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, CutlineWarning, stacklevel=level)
+    warnings.warn(without_url_credentials(message), CutlineWarning, stacklevel=level)

@@ -3,6 +3,7 @@ import json
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -28,6 +29,7 @@ wait
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     write_items("a", "b")
 
 
@@ -196,7 +198,9 @@ def test_what_a_command_leaves_behind_is_ended_and_not_waited_for(run):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_signal_shows_what_is_known_and_leaves_no_process(run, number):
     # `cat` would wait for ever on cutline's own input.
-    words = arguments(f'cat; [ "$2" = 0 ] && exit\n{FAMILY}', "--study", "study.db", budget=6)
+    words = arguments(
+        script := f'cat; [ "$2" = 0 ] || [ -e go ] && exit\n{FAMILY}', "--study", "study.db", budget=6
+    )
     # A test run in the background may have inherited these signals as ignored.
     launch = (
         "from signal import *; signal(SIGINT, default_int_handler); signal(SIGHUP, SIG_DFL);"
@@ -208,6 +212,9 @@ def test_a_signal_shows_what_is_known_and_leaves_no_process(run, number):
             wait_until(lambda: len(pids()) == 5 or process.poll() is not None)
             assert process.returncode is None, process.stderr.read()
             process.send_signal(number)
+            if number == signal.SIGINT:
+                assert process.stderr.readline().startswith("Waiting for 1 call")
+                process.send_signal(number)
             process.wait(LONG)
             if number == signal.SIGKILL:
                 wait_until(lambda: not alive())
@@ -220,7 +227,8 @@ def test_a_signal_shows_what_is_known_and_leaves_no_process(run, number):
     assert err == "Interrupted. The same command resumes.\n"
     assert column(json.loads(out), "n") == [1, 1]
 
-    resumed = run("false", "--study", "study.db", budget=6)
+    Path("go").touch()
+    resumed = run(script, "--study", "study.db", budget=6)
     assert column(resumed.json, "n") == [3, 3] and "leased" not in resumed.err
 
 
@@ -260,3 +268,56 @@ def test_several_values_are_read_from_the_last_lines(run, printed):
 def test_values_that_cannot_be_read_are_refused(run, printed, message):
     outcome = run(f"printf '{printed}'", "--samples", "4", "--scale", "real")
     assert outcome.status == 2 and message in outcome.err
+
+
+@pytest.mark.parametrize("status", [125, 126, 127, 137])
+def test_a_script_that_breaks_midway_gives_no_verdict_from_that(run, status):
+    outcome = run(f'[ "$2" -lt 2 ] || exit {status}', budget=100)
+    assert outcome.status == 3 and f"exit status {status}" in outcome.err
+    assert (column(outcome.json, "n"), column(outcome.json, "mean")) == ([2, 2], [1, 1])
+
+
+def test_another_command_is_refused_but_a_new_key_is_not(cli):
+    def run(budget, *words):
+        return cli(
+            "run", "items.txt", "--threshold=.5", "--budget", budget, "--study=s.db", "--", *words, "{}"
+        )
+
+    assert run(2, "true", "--api-key", "first-key-1").status == 0
+    refused = run(9, "false")
+    assert refused.status == 2 and "another command" in refused.err and "--name" in refused.err
+    assert "Nothing was measured" in run(2, "true", "--api-key", "first-key-1").err
+    assert run(4, "true", "--api-key", "second-key-2").status == 0 and len(history()) == 4
+
+
+@pytest.mark.parametrize("script", ["echo {0} >&2; exit 1", "echo {0} >&2; exit 127", "echo {0}"])
+@pytest.mark.parametrize("scale", ["binary", "real"])
+def test_a_key_that_a_command_prints_is_masked(run, script, scale):
+    outcome = run(
+        script.format("denied: token=Zq7xW2pL9v"), "--scale", scale, "--keep-output", "--study=s.db"
+    )
+    assert "Zq7xW2pL9v" not in outcome.out + outcome.err and b"Zq7xW2pL9v" not in Path("s.db").read_bytes()
+    assert "denied: token=***" in history()[0]["note"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["init", "items.txt", "{}", "--threshold=.5", "--budget=4"],
+        ["status", "s.db", "{}"],
+        ["run", "items.txt", "--threshold=.5", "--budget", "{}", "--", "true"],
+        ["run", "items.txt", "--threshold=.5", "--budget=4", "--seed", "{}", "--", "true"],
+        ["tell", "s.db", "{}"],
+        ["{}"],
+    ],
+)
+def test_a_url_in_the_wrong_place_keeps_its_password(cli, words):
+    outcome = cli(*(word.format("postgresql://me:hunter2@db.invalid/evals") for word in words))
+    assert outcome.status == 2 and "hunter2" not in outcome.out + outcome.err
+
+
+@pytest.mark.parametrize("twice", [["--seed=1", "--seed", "2"], ["-j", "1", "--workers", "2"]])
+def test_an_option_that_is_given_twice_is_refused(run, twice):
+    outcome = run("touch ran", *twice)
+    assert outcome.status == 2 and "is given 2 times" in outcome.err and not Path("ran").exists()
+    assert run("true", "--json", "--strict", "--strict").status == 0

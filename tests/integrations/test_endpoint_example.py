@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from cutline.runners import calls
+
 pytest.importorskip("httpx")
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "openai_endpoint.py"
@@ -20,16 +22,23 @@ class Endpoint(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if (self.path, self.headers["Authorization"]) != ("/v1/chat/completions", "Bearer right"):
-            return self.send_error(401)
+            return self.refuse(401, "The key has expired")
+        if request["model"] == "unseeded" and "seed" in request:
+            return self.refuse(400, "Unknown field")
         if self.server.busy.acquire(blocking=False):
             return self.send_error(429)
-        prompt, seed = request["messages"][0]["content"], request["seed"]
+        prompt, seed = request["messages"][0]["content"], request.get("seed", 0)
         self.server.answered.append((prompt, seed))
         reply = "It is 42." if prompt == "easy" or (prompt == "middling" and seed % 2 == 0) else "It is 420."
         self.send_response(200)
         self.end_headers()
         self.wfile.write(json.dumps({"choices": [{"message": {"content": reply}}]}).encode())
         return None
+
+    def refuse(self, status, why):
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(json.dumps({"error": {"message": why}}).encode())
 
     def log_message(self, *_):
         pass
@@ -49,6 +58,7 @@ def example(server, tmp_path, monkeypatch):
     questions = tmp_path / "questions.jsonl"
     rows = [{"id": name, "prompt": name, "answer": 42} for name in ("easy", "middling", "hard")]
     questions.write_text("\n".join(map(json.dumps, rows)) + "\n\n")
+    monkeypatch.setattr(calls, "FIRST_BACKOFF", 0.001)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
 
     def run(key, *arguments):
@@ -70,5 +80,11 @@ def test_it_finds_the_prompts_in_a_band(example, server, capsys):
 
 
 def test_a_wrong_key_halts_it_with_the_cause(example):
-    with pytest.raises(SystemExit, match="401"):
+    with pytest.raises(SystemExit, match=r"401.*The key has expired"):
         example("wrong", "--budget", "1000", "--retries", "0")
+
+
+def test_models_are_kept_apart_and_one_may_refuse_a_seed(example, server, tmp_path):
+    for model in ("m", "unseeded"):
+        example("right", "--budget=9", f"--study={tmp_path / 's.db'}", f"--model={model}")
+    assert len(server.answered) == 18

@@ -1,11 +1,18 @@
 import asyncio
 import random
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import cutline
 from cutline.runners import calls
+
+
+@pytest.fixture(autouse=True)
+def temporary_files(tmp_path, monkeypatch):
+    """A run that an error ends leaves a file."""
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
 
 
 @pytest.fixture

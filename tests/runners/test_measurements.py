@@ -17,7 +17,8 @@ from kills import FORK
 import cutline
 from cutline import CutlineError, CutlineWarning, Halted, Measurement
 from cutline.runners import parallel
-from cutline.runners.retries import MOST_PAUSES, seconds_to_wait
+from cutline.runners.call_errors import seconds_to_wait
+from cutline.runners.retries import MOST_PAUSES
 
 pytestmark = pytest.mark.filterwarnings("ignore::cutline.CutlineWarning", "ignore:.*multi-threaded.*fork")
 
@@ -65,7 +66,8 @@ def test_a_note_that_is_too_long_loses_its_middle_and_not_its_value(tmp_path):
 
 def test_every_try_that_was_billed_is_spent(classify, script, short_backoff):
     tries = script(Measurement(None, cost=0.25), Measurement(1, cost=1), Measurement(None, cost=0.5), 1)
-    assert classify(tries, ["a"], budget=9, costs=1, retries=1, max_per_item=2).spent == 1.25 + 0.5 + 1.25
+    spent = classify(tries, ["a"], budget=9, costs=1, retries=1, max_per_item=2).spent
+    assert spent == 0.25 + 1 + 0.5 + (0.25 + 1) / 2
     with pytest.raises(KeyboardInterrupt) as caught:
         classify(
             script(Measurement(None, cost=0.25), KeyboardInterrupt()), ["a"], budget=9, costs=1, retries=1

@@ -75,8 +75,8 @@ def test_bad_luck_is_no_outage(rate):
     generator, watch = random.Random(0), OutageWatch(100)
     for step in range(50_000):
         ticket = cutline.Ticket("t", step % 100, 0)
-        (watch.failed if generator.random() < rate else watch.worked)(ticket)
+        (watch.failed if generator.random() < rate else watch.worked)([ticket])
         assert not watch.is_outage
     for step in range(100):
-        watch.failed(cutline.Ticket("t", step, 0))
+        watch.failed([cutline.Ticket("t", step, 0)])
     assert watch.is_outage

@@ -195,7 +195,7 @@ def test_dask_repeats_equal_calls_and_reports_failures(tmp_path):
 
 
 HANGS = """
-import itertools, signal, threading, cutline
+import itertools, signal, sys, threading, cutline
 signal.signal(signal.SIGINT, signal.default_int_handler)
 made = itertools.count()
 def measure(item):
@@ -203,6 +203,7 @@ def measure(item):
         threading.Event().wait()
     return 1
 cutline.classify(measure, ["a"], threshold=0.5, budget=3, timeout=0.5)
+sys.stderr = sys.stdout
 def hang(item):
     print("hung", flush=True)
     threading.Event().wait()
@@ -214,9 +215,11 @@ except KeyboardInterrupt as stop:
 
 
 def test_hung_calls_let_the_interpreter_exit():
-    with subprocess.Popen([sys.executable, "-c", HANGS], stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen([sys.executable, "-uc", HANGS], stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout.readline() == "hung\n"
+            process.send_signal(signal.SIGINT)
+            assert "Waiting for 1 call" in next(line for line in process.stdout if "Ctrl-C" in line)
             process.send_signal(signal.SIGINT)
             assert process.communicate(timeout=LONG)[0] == "0 0\n"
         finally:

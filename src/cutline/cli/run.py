@@ -11,7 +11,7 @@ from cutline.cli import INTERRUPTED
 from cutline.cli import _options as options
 from cutline.cli._columns import Columns, reading_items
 from cutline.cli._study import with_item_columns, with_settings
-from cutline.errors import CutlineError, warn
+from cutline.errors import CutlineError, brief, warn
 
 if TYPE_CHECKING:
     from cutline.results.result import Result
@@ -46,9 +46,7 @@ def command(
     timeout: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="End a call after this long. It has failed.")
     ] = None,
-    retries: Annotated[
-        int, typer.Option(metavar="N", help="More tries for a failed call, charged once.")
-    ] = 0,
+    retries: Annotated[int, typer.Option(metavar="N", help="More tries for a failed call.")] = 0,
     rate_limit: Annotated[
         float | None, typer.Option(metavar="X", help="Start at most this many calls a second.")
     ] = None,
@@ -63,8 +61,8 @@ def command(
 ) -> None:
     """Classify items by running a command on them.
 
-    On the binary scale, exit status 0 is a yes and any other a no. Otherwise the last line is the value.
-    With --samples, the last lines are the values.
+    On the binary scale, exit status 0 is a yes, 125 to 127 are failures, and others a no.
+    On other scales the last line is the value. With --samples, the last lines are the values.
     """
     from cutline.files import check_writable, read_items
     from cutline.runners.command import Terminated, classify_by_command
@@ -97,6 +95,8 @@ def command(
                 _show(known, json, None)
             for warning in (*getattr(stop, "__notes__", ()), *known.warnings):
                 warn(warning)
+        for ticket, unsaved in getattr(stop, "unsaved", ()):
+            warn(f"Not stored: ticket {ticket.id}, item {brief(ticket.item)}, value {unsaved.value}")
         if isinstance(stop, CutlineError):
             raise
         typer.echo("Interrupted." + (" The same command resumes." if study else ""), err=True)

@@ -12,8 +12,8 @@ import anyio
 from cutline.items import ItemId
 from cutline.results.result import Result
 from cutline.storage.tickets import ANSWERED, Record
-from cutline.study import Measurement, Study, Ticket, ask_distinct, ask_for, core_of, writes
-from cutline.study.driving import put_extra
+from cutline.study import Driver, Measurement, Study, Ticket, writes
+from cutline.study.core import Distinct
 
 _Key: TypeAlias = tuple[ItemId, int]
 
@@ -34,6 +34,7 @@ class Epochs:
 
     def __init__(self, study: Study, epochs: int, run: str) -> None:
         self.study, self._epochs, self._run = study, epochs, run
+        self._driver = Driver(study)
         self._tickets: defaultdict[int, dict[ItemId, Ticket]] = defaultdict(dict)
         self._chosen: set[int] = set()
         self._running: dict[_Key, Callable[[], bool]] = {}
@@ -44,16 +45,17 @@ class Epochs:
         self._lots = len(lots)
         for epoch, records in lots:
             for record in (each for each in records if each.state in ANSWERED):
-                ticket = core_of(study).ticket(record)
+                ticket = self._driver.ticket(record)
                 self._tickets[epoch][ticket.item] = ticket
                 if record.state == "told":
                     self._scored.add((ticket.item, epoch))
 
-    def _add(self, epoch: int, tickets: list[Ticket]) -> None:
+    def _add(self, epoch: int, records: list[Record]) -> None:
+        tickets = list(map(self._driver.ticket, records))
         self._tickets[epoch].update((ticket.item, ticket) for ticket in tickets)
         if tickets:
             lot = {"epoch": epoch, "tickets": [ticket.id for ticket in tickets]}
-            put_extra(self.study, f"{self._run} {self._lots}", lot)
+            self._driver.put_extra(f"{self._run} {self._lots}", lot)
             self._lots += 1
 
     async def accept(self, item: ItemId, epoch: int, has_ended: Callable[[], bool]) -> bool:
@@ -83,7 +85,8 @@ class Epochs:
         tickets, left = self._tickets[epoch], int(self.study.remaining)
         share = 1 / sum(epoch / later for later in range(epoch, self._epochs + 1))
         wanted = left if epoch == 1 else math.ceil((left + len(tickets)) * share) - len(tickets)
-        self._add(epoch, ask_distinct(self.study, wanted, but=tickets))
+        taken = Distinct(self._driver.items.positions_of(tickets))
+        self._add(epoch, self._driver.ask(wanted, only=taken))
         self._chosen.add(epoch)
         self._stragglers = int(_STRAGGLERS * len(tickets))
 
@@ -93,7 +96,7 @@ class Epochs:
             return
         tickets = self._tickets[epoch]
         if item not in tickets:
-            self._add(epoch, ask_for(self.study, [item]))
+            self._add(epoch, self._driver.ask_for(self._driver.items.positions_of([item])))
         self.study.tell(tickets[item], measurement)
         self._scored.add((item, epoch))
         self._running.pop((item, epoch), None)
@@ -113,8 +116,8 @@ class Epochs:
 @writes
 def _recall(study: Study, run: str) -> list[tuple[int, list[Record]]]:
     """The lots of tickets that the run has taken, each with its epoch. Open tickets are given back."""
-    core, lots = core_of(study), list[tuple[int, list[Record]]]()
-    core.give_back(core.store.open_records(), "released")
-    while lot := core.store.extra(f"{run} {len(lots)}"):
-        lots.append((lot["epoch"], core.find(lot["tickets"])))
+    driver, lots = Driver(study), list[tuple[int, list[Record]]]()
+    study.release(*study.open_tickets())
+    while lot := driver.extra(f"{run} {len(lots)}"):
+        lots.append((lot["epoch"], driver.find(lot["tickets"])))
     return lots

@@ -8,10 +8,11 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cutline.errors import CutlineError, brief, import_extra, warn
+from cutline.masking import masked
 from cutline.policies.catalogue import DEFAULT_POLICY, PolicySpec
 from cutline.question import ThresholdSpec
 from cutline.scales import ScaleSpec
-from cutline.study import Measurement, Study, core_of, writes
+from cutline.study import Driver, Measurement, Study, writes
 
 import_extra("inspect_ai", "inspect", "cutline.integrations.inspect_ai")
 
@@ -121,7 +122,12 @@ class AdaptiveEpochs:
     def _study(self, task: EvalSpec, samples: list[Sample]) -> Study:
         name = str(self._name).replace("{model}", task.model).replace("{task}", task.task)
         features = None if self._features is None else _columns(self._features, task, samples)
-        study = Study([sample.id or 0 for sample in samples], name=name, features=features, **self._settings)
+        study = Study(
+            {sample.id or 0: _content(sample) for sample in samples},
+            name=name,
+            features=features,
+            **self._settings,
+        )
         with study:
             _claim(study, name, task)
         return study
@@ -139,12 +145,18 @@ class AdaptiveEpochs:
         attempt = current.attempts.pop((id, epoch), None)
         errors = [event for event in attempt.transcript.events if event.event == "error"] if attempt else []
         if errors:
-            current.epochs.tell(id, epoch, Measurement(None, brief(errors[-1].error.message)))
+            current.epochs.tell(id, epoch, Measurement(None, brief(masked(errors[-1].error.message))))
         else:
             current.epochs.tell(id, epoch, current.scores.read(scores))
 
     async def complete_task(self) -> dict[str, Any]:
         return self._current.get().epochs.finish().as_dict()
+
+
+def _content(sample: Sample) -> tuple[Any, ...]:
+    """What a stored study's samples must keep. Messages get new ids each time, and choices get shuffled."""
+    prompt = sample.input if isinstance(sample.input, str) else [(m.role, m.text) for m in sample.input]
+    return prompt, sorted(sample.choices) if sample.choices else sample.target
 
 
 def _columns(features: Any, task: EvalSpec, samples: list[Sample]) -> Any:
@@ -165,8 +177,8 @@ def _columns(features: Any, task: EvalSpec, samples: list[Sample]) -> Any:
 @writes
 def _claim(study: Study, name: str, task: EvalSpec) -> None:
     """A study holds one task's scores on one model. Another eval of the same two goes on with it."""
-    store, ours = core_of(study).store, {"task": task.task, "model": task.model, "id": task.task_id}
-    owner = store.extra("inspect") or ours
+    driver, ours = Driver(study), {"task": task.task, "model": task.model, "id": task.task_id}
+    owner = driver.extra("inspect") or ours
     if (owner["task"], owner["model"]) != (task.task, task.model):
         raise CutlineError(
             f"The study {brief(name)} has the scores of {owner['model']} on {owner['task']}, not of "
@@ -177,4 +189,4 @@ def _claim(study: Study, name: str, task: EvalSpec) -> None:
             f"The study {brief(name)} has spent {study.spent:,} of {study.budget:,} in an earlier eval, and "
             "this one goes on from there. To start afresh, give another name."
         )
-    store.put_extra("inspect", ours)
+    driver.put_extra("inspect", ours)

@@ -96,5 +96,6 @@ class Batcher:
     def failed(self, tickets: list[Ticket]) -> None:
         self._smaller.update((ticket.item, math.isqrt(len(tickets))) for ticket in tickets)
 
-    def worked(self, ticket: Ticket) -> None:
-        self._smaller.pop(ticket.item, None)
+    def worked(self, tickets: list[Ticket]) -> None:
+        for ticket in tickets if self._smaller else ():
+            self._smaller.pop(ticket.item, None)

@@ -16,7 +16,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from cutline.errors import CutlineError, brief, positive_number, warn, whole_number
-from cutline.items import ItemId
+from cutline.items import ItemId, checked_ids
+from cutline.masking import masked
 from cutline.results.result import Result
 from cutline.runners.functions import classify
 from cutline.runners.printed import last_line, one_value, several_values
@@ -24,10 +25,15 @@ from cutline.runners.processes import ChildProcesses
 from cutline.runners.threads import DaemonThreads
 from cutline.scales import parse_scale
 from cutline.study import Measurement, Ticket
+from cutline.study.fingerprints import CommandItems
 
 MOST_OUTPUT = 100 * 10**6
 LONGEST_LINE = 2**16
 _PLACEHOLDER = re.compile(r"\{\}|\{repeat\}")
+# A shell reports a child's death by a signal as 128 plus its number. These four come from outside the child.
+_NO_MEASUREMENT = {125: "no measurement", 126: "can't be run", 127: "not found"} | {
+    128 + number: f"killed by signal {number}" for number in (1, 2, 9, 15)
+}
 _LOOK_EVERY = 0.05
 # The seconds that a call is expected to take, until some have been timed.
 _FIRST_GUESS = 1.0
@@ -67,10 +73,13 @@ def classify_by_command(
     )
     if cost_seconds and options.get("costs") is None:
         options["costs"] = _FIRST_GUESS
+    data = CommandItems(dict.fromkeys(checked_ids(items)))
+    # A key that has been renewed makes no other command.
+    data.command = masked(repr(list(words)))
     with _signals_interrupt(), contextlib.closing(ChildProcesses()) as children, DaemonThreads() as threads:
         command = _Command(words, children, rules)
         options |= {"pass_ticket": True, "executor": threads, "workers": options.get("workers", 1)}
-        result = classify(command, items, **options)
+        result = classify(command, data, **options)
     if command.last_no and not command.said_yes:
         warn(f"No call exited with status 0. The last: {command.last_no}")
     return result
@@ -89,7 +98,7 @@ def _check(words: Sequence[str]) -> None:
             remedy = "To run that file, make it executable and give its path, as in ./check.sh."
         else:
             remedy = "Check its name, and PATH."
-        raise CutlineError(f"Can't find the program {brief(program)}. {remedy}")
+        raise CutlineError(f"Can't find the program {brief(masked(program))}. {remedy}")
     if not any("{}" in word for word in words):
         warn("The command has no {}, so it is not told which item to measure.")
 
@@ -148,8 +157,8 @@ class _Command:
         self.said_yes = False
         self.last_no = ""
 
-    def __call__(self, item: ItemId, ticket: Ticket) -> Measurement:
-        rules, fills = self._rules, {"{}": str(item), "{repeat}": str(ticket.repeat)}
+    def __call__(self, _: object, ticket: Ticket) -> Measurement:
+        rules, fills = self._rules, {"{}": str(ticket.item), "{repeat}": str(ticket.repeat)}
         words = [_PLACEHOLDER.sub(lambda found: fills[found[0]], word) for word in self._words]
         output, errors = _Tail(max(LONGEST_LINE, _ROOM_FOR_VALUE * rules.samples)), _Tail(LONGEST_LINE)
         began, value = time.monotonic(), None
@@ -170,9 +179,11 @@ class _Command:
 
     def _value(self, status: int, output: _Tail, complaint: str) -> Any:
         """An exception stands for a failed measurement."""
-        rules, said = self._rules, complaint and f", after saying {brief(complaint)}"
+        rules, said = self._rules, complaint and f", after saying {brief(masked(complaint))}"
         if status < 0:
             return CommandFailed(f"killed by signal {-status} ({signal.strsignal(-status)}){said}")
+        if status in _NO_MEASUREMENT:
+            return CommandFailed(f"exit status {status} ({_NO_MEASUREMENT[status]}){said}")
         if rules.binary and rules.samples == 1:
             if status == 0:
                 self.said_yes = True

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from cutline.items import ItemId
 from cutline.results.result import Result
+from cutline.runners.interrupts import DeferredInterrupt
 from cutline.runners.options import is_async, split
 from cutline.runners.parallel import ParallelLoop
 from cutline.runners.run import Run
 from cutline.runners.serial import measure_in_turn
 from cutline.runners.threads import run_on_own_loop
 
-# Seconds after Ctrl-C in which to store the results that had arrived. A second Ctrl-C cuts it short.
+# Seconds after a second Ctrl-C in which to store the results that had arrived.
 _TIME_TO_STORE = 10.0
 
 
@@ -35,7 +37,7 @@ def classify(
         executor: a `concurrent.futures` executor or a Dask client to make the calls. It is left open.
         rate_limit: the most calls to start in a second, retries included.
         timeout: the seconds after which a call has failed.
-        retries: how many more tries a failed measurement gets, after growing waits. It is charged once.
+        retries: how many more tries a failed measurement gets, after growing waits.
 
     Every other keyword is `Study`'s. With `storage`, the same call resumes where the last one stopped.
 
@@ -48,7 +50,9 @@ def classify(
         if how.workers in (None, 1) and how.executor is how.timeout is None and not is_async(measure):
             measure_in_turn(run, measure)
         else:
-            run_on_own_loop(ParallelLoop(run, measure).measure_all(), grace=_TIME_TO_STORE)
+            loop = ParallelLoop(run, measure)
+            with DeferredInterrupt(loop.interrupt):
+                run_on_own_loop(loop.measure_all(), grace=_TIME_TO_STORE)
     return run.result
 
 
@@ -61,7 +65,11 @@ async def aclassify(
     """
     run = _prepare(measure, items, budget, options)
     with run.running():
-        await ParallelLoop(run, measure).measure_all()
+        loop = ParallelLoop(run, measure)
+        with DeferredInterrupt(loop.interrupt):
+            await loop.measure_all()
+        # Under `asyncio.run`, a Ctrl-C that was put off cancels the task, which shows at the next await.
+        await asyncio.sleep(0)
     return run.result
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from cutline.errors import StorageError
 from cutline.storage.store import Disconnected
-from cutline.study import Study, Ticket, lease_deadlines
+from cutline.study import Driver, Study, Ticket
 
 LEASE = 10.0
 BEATS_PER_LEASE = 4
@@ -36,7 +36,9 @@ class Leases:
 
     def deadlines(self) -> list[float]:
         """The seconds left on each lease that is worth waiting for."""
-        left = (deadline - time.time() for deadline in lease_deadlines(self._study))
+        left = (
+            (record.deadline or 0) - time.time() for record in Driver(self._study).open_records(leased=True)
+        )
         return [seconds for seconds in left if 0 < seconds <= LONGEST_WAIT]
 
     def _renew(self) -> None:

@@ -28,7 +28,7 @@ class OutageWatch:
         self._newly_broken: set[ItemId] = set()
         self._good_calls = self._failed_calls = self._calls_in_streak = 0
 
-    def worked(self, *tickets: Ticket) -> None:
+    def worked(self, tickets: list[Ticket]) -> None:
         """One call gave values for these tickets."""
         if self.streak:
             self._failed_calls += self._calls_in_streak
@@ -39,7 +39,7 @@ class OutageWatch:
         self._good_calls += 1
         self.has_worked = True
 
-    def failed(self, *tickets: Ticket) -> None:
+    def failed(self, tickets: list[Ticket]) -> None:
         """One call, on these tickets, gave no value at all."""
         self.streak += tickets
         self._calls_in_streak += 1

@@ -8,14 +8,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 from cutline.errors import CutlineError, brief
 from cutline.items.costs import checked_amount
+from cutline.masking import masked
+from cutline.runners.call_errors import LONGEST_REASON, describe
 from cutline.storage.settings import Settings
-from cutline.storage.tickets import LONGEST_NOTE, Answer, Value
-from cutline.study import Measurement, Study, Ticket, core_of
-from cutline.study.answers import read_value
-from cutline.study.transactions import writes_idempotently
+from cutline.storage.tickets import LONGEST_NOTE, Value
+from cutline.study import Measurement, Ticket
+from cutline.study.answers import Told, read_value
 from cutline.wording import without_middle
-
-LONGEST_REASON = 500
 
 
 class Outcome(NamedTuple):
@@ -48,19 +47,13 @@ def failures(error: BaseException, tickets: int) -> list[Outcome]:
     return [Outcome(None, reason=describe(error), error=error, uncounted=tickets > 1)] * tickets
 
 
-def describe(error: BaseException) -> str:
-    # It is stored and printed, so control characters are spelled out.
-    text = repr(str(error)[:LONGEST_REASON])[1:-1]
-    return type(error).__name__ + (text and f": {text}")
-
-
-def _stored_note(outcome: Outcome) -> str | None:
+def note_of(outcome: Outcome) -> str | None:
     """A failure's reason comes first. A note that is too long loses its middle, so that the value is kept."""
     note = outcome.note
     if outcome.value is None:
         note = f"{outcome.reason}\n{note}" if note else outcome.reason
     if note is not None and len(note) > LONGEST_NOTE:
-        return without_middle(note, LONGEST_NOTE // 2 - 30)
+        return without_middle(masked(note), LONGEST_NOTE // 2 - 30)
     return note
 
 
@@ -104,7 +97,9 @@ def _refusal(error: CutlineError, returned: Any) -> Outcome:
             "measure returned a coroutine. Define it with `async def`, or use `await aclassify(...)`."
         ) from None
     whole = returned.tolist() if hasattr(returned, "tolist") else returned
-    return Outcome(None, f"It gave {whole!r}", None, describe(error), error, uncounted=True, fatal=True)
+    if masked(shown := repr(whole)) != shown:
+        error = CutlineError(str(error).replace(brief(returned), masked(shown)[:LONGEST_REASON]))
+    return Outcome(None, f"It gave {shown}", None, describe(error), error, uncounted=True, fatal=True)
 
 
 def read_batch(settings: Settings, tickets: list[Ticket], returned: Any) -> list[Outcome]:
@@ -127,25 +122,12 @@ def read_batch(settings: Settings, tickets: list[Ticket], returned: Any) -> list
     return [first, *[first._replace(note=None)] * (len(tickets) - 1)]
 
 
-@writes_idempotently
-def store_value(study: Study, ticket: Ticket, outcome: Outcome) -> None:
-    core = core_of(study)
-    core.answer([Answer(core.find([ticket])[0], outcome.value, None, None, outcome.cost)])
-
-
-@writes_idempotently
-def store(study: Study, ended: list[list[Ended]]) -> None:
-    """`ended` has a list for each call. The outcomes are checked already, so this is quicker than `tell`."""
-    core, tallies = core_of(study), core_of(study).state.tallies
-    for results in ended:
-        records = core.find([ticket for ticket, _ in results])
-        # When several tickets fail together no one item is to blame, so none comes nearer being set aside.
-        blameless = len(results) > 1 and all(outcome.value is None for _, outcome in results)
-        core.answer(
-            [
-                Answer(record, outcome.value, _stored_note(outcome), None, outcome.cost)
-                for record, (_, outcome) in zip(records, results, strict=True)
-            ]
-        )
-        for record in records if blameless else ():
-            core.set_paused(record.position, tallies.paused[record.position])
+def told(results: list[Ended]) -> list[Told]:
+    """The outcomes of one call, as a study takes them."""
+    # When several tickets fail together no one item is to blame, so none comes nearer being set aside.
+    blameless = len(results) > 1 and all(outcome.value is None for _, outcome in results)
+    rows = []
+    for ticket, outcome in results:
+        note = None if outcome.value is not None and outcome.note is None else note_of(outcome)
+        rows.append((ticket, outcome.value, note, outcome.cost, None, blameless, outcome.uncounted))
+    return rows

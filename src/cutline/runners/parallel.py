@@ -6,19 +6,23 @@ import asyncio
 import contextlib
 import functools
 import inspect
+import math
 import os
 import secrets
+import sys
+import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from cutline.errors import CutlineError, Halted
+from cutline.runners.call_errors import describe, portable, without_secrets
 from cutline.runners.calls import Call
 from cutline.runners.options import is_async
-from cutline.runners.outcomes import Outcome, describe, failures
-from cutline.runners.retries import AskedToWait, seconds_to_wait
+from cutline.runners.outcomes import Outcome, failures
 from cutline.runners.run import Run
 from cutline.runners.threads import DaemonThreads
+from cutline.wording import counted
 
 # Seconds that cancelled calls get to clean up.
 GRACE = 1.0
@@ -33,16 +37,26 @@ def _size(executor: Any) -> int:
     return getattr(executor, "_max_workers", 0)
 
 
-def _invoke(measure: Callable[..., Any], arguments: tuple[Any, ...], _unique: str) -> Any:
+def _work_of_subprocesses() -> int:
+    """A count that grows whenever a subprocess ends."""
+    if sys.platform == "win32":
+        return 0
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
+
+
+def _invoke(measure: Callable[..., Any], arguments: tuple[Any, ...], is_remote: bool, _unique: str) -> Any:
     """Dask would answer two equal calls with one result, so `_unique` makes them differ."""
     try:
-        return measure(*arguments)
+        returned = measure(*arguments)
     except StopIteration as error:  # An asyncio future can't hold it.
         raise RuntimeError("measure raised StopIteration") from error
     except Exception as error:
-        if (seconds := seconds_to_wait(error)) is None:
+        if not is_remote or (stand_in := portable(error)) is error:
             raise
-        raise AskedToWait(describe(error), seconds) from None
+        raise stand_in from None
+    return portable(returned) if is_remote else returned
 
 
 class ParallelLoop:
@@ -61,35 +75,50 @@ class ParallelLoop:
         if self._has_queue and size:
             self._workers = min(self._workers, size)
         self._threads = DaemonThreads()
+        self._is_remote = not isinstance(self._executor or self._threads, (DaemonThreads, ThreadPoolExecutor))
         self._tasks: set[asyncio.Future[Any]] = set()
         self._overdue: set[asyncio.Future[Any]] = set()
         self._ended: list[tuple[Call, list[Outcome]]] = []
-        self._abort: BaseException | None = None
+        self._in_flight = 0
         self._changed = asyncio.Event()
+        self._interrupt: Future[None] = Future()
+        self._interrupted_at, self._work_of_subprocesses = -math.inf, _work_of_subprocesses()
+
+    def interrupt(self) -> None:
+        """Start no more calls, and end with those that are running. Any thread may call this, once."""
+        self._interrupted_at = time.monotonic()
+        self._run.stop(KeyboardInterrupt())
+        self._interrupt.set_result(None)
+
+    def _say_why_it_waits(self, _: object) -> None:
+        if self._in_flight and sys.stderr is not None:
+            calls = counted(self._in_flight, "call")
+            print(f"Waiting for {calls} to end. Press Ctrl-C again to stop at once.", file=sys.stderr)
+        self._changed.set()
 
     async def measure_all(self) -> None:
-        run, in_flight = self._run, 0
+        run = self._run
+        asyncio.wrap_future(self._interrupt).add_done_callback(self._say_why_it_waits)
         try:
             if self._has_queue and not run.is_over:
                 await self._start_workers()
-            while self._abort is None:
+            while True:
                 self._changed.clear()
-                in_flight -= self._report()
+                self._report()
                 workers = self._workers - len(self._overdue)
                 if not workers:
                     if run.is_over:
                         return
                     await self._wait_for_worker()
                     continue
-                for call in run.take(workers - in_flight):
+                for call in run.take(workers - self._in_flight):
                     self._spawn(self._make(call))
-                    in_flight += 1
-                if not in_flight and run.wait is None:
+                    self._in_flight += 1
+                if not self._in_flight and run.wait is None:
                     return
                 with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(run.wait if in_flight < workers else None):
+                    async with asyncio.timeout(run.wait if self._in_flight < workers else None):
                         await self._changed.wait()
-            raise self._abort
         finally:
             self._threads.shutdown()
             for task in self._tasks:
@@ -116,11 +145,10 @@ class ParallelLoop:
                 "timed out. An executor can't stop a call, so give measure a time limit of its own."
             ) from None
 
-    def _report(self) -> int:
+    def _report(self) -> None:
         ended, self._ended = self._ended, []
         if ended:
             self._run.report(ended)
-        return len(ended)
 
     def _spawn(self, work: Any) -> asyncio.Future[Any]:
         task: asyncio.Future[Any] = asyncio.ensure_future(work)
@@ -131,10 +159,24 @@ class ParallelLoop:
     async def _make(self, call: Call) -> None:
         try:
             outcomes = await self._outcomes(call)
-            self._ended.append((call, outcomes))
+            if not self._was_cut_short(outcomes):
+                self._ended.append((call, outcomes))
         except BaseException as error:
-            self._abort = self._abort or error
+            self._run.stop(error)
+        self._in_flight -= 1
         self._changed.set()
+
+    def _was_cut_short(self, outcomes: list[Outcome]) -> bool:
+        """Ctrl-C also reaches a pool's workers and a call's subprocesses, whose failures then say nothing."""
+        if time.monotonic() - self._interrupted_at > GRACE:
+            return False
+        # A call may well report its subprocess's death as a no. Those of `cutline run` get no Ctrl-C.
+        ran_subprocess = _work_of_subprocesses() > self._work_of_subprocesses
+        ran_subprocess &= not isinstance(self._executor, DaemonThreads)
+        return all(
+            outcome.cost is None and (outcome.error is not None or (ran_subprocess and not outcome.value))
+            for outcome in outcomes
+        )
 
     async def _outcomes(self, call: Call) -> list[Outcome]:
         arguments = self._run.arguments(call)
@@ -167,13 +209,13 @@ class ParallelLoop:
             task.cancel()
 
     def _submit(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Future[Any]:
-        work = functools.partial(_invoke, function, arguments, secrets.token_hex(8))
+        work = functools.partial(_invoke, function, arguments, self._is_remote, secrets.token_hex(8))
         try:
             return (self._executor or self._threads).submit(work)
         except Exception as error:
             raise CutlineError(
                 f"A call could not be handed to a worker ({describe(error)}). Check the executor."
-            ) from error
+            ) from without_secrets(error)
 
     async def _result(
         self, arguments: Any, submitted: Future[Any] | None

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import math
 import sys
+import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cutline.errors import Halted, StorageError, warn
 from cutline.results.result import Result
+from cutline.runners.call_errors import without_secrets
 from cutline.runners.calls import Batcher, Call, Schedule
 from cutline.runners.leases import Leases
 from cutline.runners.options import RunOptions
 from cutline.runners.outage import OutageWatch
-from cutline.runners.outcomes import Ended, Outcome, last_failure, read_batch, read_one, store, store_value
+from cutline.runners.outcomes import Ended, Outcome, last_failure, read_batch, read_one, told
+from cutline.runners.rescue import attach_unsaved, save_to_file
 from cutline.runners.retries import Retries
-from cutline.study import Study, Ticket, core_of
+from cutline.study import Driver, Study, Ticket
 
 # Seconds between looks at a study that other runners share.
 _POLL = 0.2
@@ -35,21 +39,27 @@ class Run:
         self.options = options
         self.wait: float | None = None
         self._objects = items if isinstance(items, Mapping) else None
-        self._study = Study(items if self._objects is None else list(items), **settings)
-        self._settings = core_of(self._study).state.settings
+        self._study = Study(items, **settings)
+        self._driver = Driver(self._study)
+        self._settings = self._driver.settings
         self._counts_failures = self._settings.failure_value is not None
         self._held: set[Ticket] = set()
         self._leases = None if settings.get("storage") is None else Leases(self._study, self._held)
         self._schedule, self._batcher = Schedule(options.rate_limit), Batcher(options.batch or 1)
         self._how_to_go_on = "run again" if self._leases is None else "run the same again to resume"
-        self._retries = Retries(self._study, self._schedule, options.retries, self._how_to_go_on)
+        self._retries = Retries(self._driver, self._schedule, options.retries, self._how_to_go_on)
         self._watch = OutageWatch(len(self._study.items))
         self._spent: float = 0
         self._failed = self._leased_to_others = 0
         self._latest_failure: Ended | None = None
         self._latest_error: Ended | None = None
         self._fatal: BaseException | None = None
-        self._shows_progress = False
+        self._unsaved: list[Ended] = []
+        self._shows_progress = self._has_asked = False
+
+    def stop(self, error: BaseException) -> None:
+        """Start no more calls, and end with this error once those in flight are stored."""
+        self._fatal = self._fatal or error
 
     @property
     def is_stopping(self) -> bool:
@@ -84,19 +94,25 @@ class Run:
         return ready
 
     def _ask(self, n: int) -> list[Ticket]:
-        if self._leases is None:
-            tickets = self._study.ask(n)
-        else:
-            tickets = self._leases.ask(n)
-            self._leased_to_others = 0 if tickets or self._held else len(self._leases.deadlines())
-            if not (tickets or self._held or self._leased_to_others):
-                # A lease may have ended between the two looks.
-                tickets = self._leases.ask(n)
-            if len(tickets) < n and (tickets or self._held or self._leased_to_others):
-                self.wait = _POLL
-        if self._shows_progress:
-            self._spent = self._study.spent
+        try:
+            tickets = self._study.ask(n) if self._leases is None else self._ask_on_lease(self._leases, n)
+            if self._shows_progress:
+                self._spent = self._study.spent
+        except Exception as error:
+            self.stop(error)
+            return []
         self._held.update(tickets)
+        return tickets
+
+    def _ask_on_lease(self, leases: Leases, n: int) -> list[Ticket]:
+        tickets = leases.ask(n)
+        self._leased_to_others = 0 if tickets or self._held else len(leases.deadlines())
+        if not (tickets or self._held or self._leased_to_others):
+            # A lease may have ended between the two looks.
+            tickets = leases.ask(n)
+        if len(tickets) < n and (tickets or self._held or self._leased_to_others):
+            self.wait = _POLL
+        self._has_asked |= bool(tickets or self._leased_to_others)
         return tickets
 
     def arguments(self, call: Call) -> tuple[Any, ...]:
@@ -114,19 +130,18 @@ class Run:
 
     def report(self, ended: list[tuple[Call, list[Outcome]]]) -> None:
         """Schedule the retries of calls that have ended, and store the rest in one transaction."""
-        if len(ended) == 1 and self.options.batch is None and not self._retries.billed:
-            (((ticket,), _), (outcome,)) = ended[0]
-            # The usual case, kept quick for a measure that takes microseconds.
-            if outcome.value is not None and not (outcome.fatal or outcome.note):
-                store_value(self._study, ticket, outcome)
-                self._held.discard(ticket)
-                self._schedule.pauses = 0
-                self._watch.worked(ticket)
-                return
-        final = [self._retries.sift(call, outcomes) for call, outcomes in ended]
+        final, rows = [], []
+        for call, outcomes in ended:
+            final.append(self._retries.sift(call, outcomes))
+            rows += told(final[-1])
         self._fatal = self._fatal or self._retries.halt
-        if any(final):
-            store(self._study, final)
+        try:
+            if rows:
+                self._driver.tell(rows)
+        except StorageError as error:
+            self.stop(error)
+            self._unsaved += itertools.chain.from_iterable(final)
+            return
         for results in final:
             self._count(results)
 
@@ -139,11 +154,8 @@ class Run:
                 self._fatal = self._fatal or outcome.error
             if outcome.value is not None:
                 worked.append(ticket)
-                self._batcher.worked(ticket)
                 continue
             self._failed += 1
-            if outcome.uncounted and self._counts_failures:
-                self._study.retract(ticket)
             if not outcome.fatal:
                 failed.append(ticket)
                 self._latest_failure = ticket, outcome
@@ -151,14 +163,16 @@ class Run:
                     self._latest_error = ticket, outcome
         if worked:
             self._schedule.pauses = 0
-            self._watch.worked(*worked)
+            self._watch.worked(worked)
+            self._batcher.worked(worked)
         elif failed:
-            self._watch.failed(*failed)
+            self._watch.failed(failed)
             self._batcher.failed(failed)
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
         """However the loop ends, no ticket stays out, and an exception carries the result."""
+        began = time.monotonic()
         with self._study:
             try:
                 with contextlib.ExitStack() as stack:
@@ -173,27 +187,25 @@ class Run:
                     yield
                 self._check_ending()
             except BaseException as error:
-                if not isinstance(error, Halted):
-                    for note in self._failure_notes():
-                        error.add_note(note)
+                for note in [] if isinstance(error, Halted) else self._failure_notes():
+                    error.add_note(note)
                 with contextlib.suppress(StorageError):
                     if self._held:
-                        self._give_back()
+                        self._study.release(*self._held.intersection(self._study.open_tickets()))
                 with contextlib.suppress(StorageError):
                     error.result = self._study.result()  # type: ignore[attr-defined]
+                if self._leases is None:
+                    save_to_file(error, self._driver, time.monotonic() - began)
+                attach_unsaved(error, self._unsaved)
                 raise
             self.result = self._study.result()
+        if self._leases is not None and self._spent and not self._has_asked:
+            warn(
+                "Nothing was measured: this is the stored result of a study that had already ended. To "
+                "measure afresh, give it another name. To go on with it, raise the budget."
+            )
         for warning in self._failure_notes() + self.result.warnings:
             warn(warning)
-
-    def _give_back(self) -> None:
-        """Only what has been billed stays spent."""
-        study, held = self._study, self._held.intersection(self._study.open_tickets())
-        for ticket in held.intersection(self._retries.billed):
-            study.fail(ticket, "the run ended before its retry", cost=self._retries.billed[ticket])
-            if self._counts_failures:
-                study.retract(ticket)
-        study.release(*held.difference(self._retries.billed))
 
     def _resume(self, leases: Leases) -> None:
         """Go on from what earlier runs left."""
@@ -229,7 +241,9 @@ class Run:
         if self._counts_failures:
             study.retract(*watch.streak)
             message += " They were not counted as the failure value."
-        raise Halted(f"{message} Fix the cause, and {self._how_to_go_on}.") from latest[1].error
+        raise Halted(f"{message} Fix the cause, and {self._how_to_go_on}.") from without_secrets(
+            latest[1].error
+        )
 
     def _failure_notes(self) -> list[str]:
         """None and NaN are deliberate, but an exception must not pass unseen."""

@@ -49,7 +49,7 @@ class DaemonThreads(Executor):
 
 
 def run_on_own_loop(work: Coroutine[Any, Any, None], *, grace: float) -> None:
-    """Run a coroutine to its end on a thread of its own. Ctrl-C cancels it, and waits up to `grace`.
+    """Run a coroutine to its end on a thread of its own. An interrupt cancels it, and waits up to `grace`.
 
     The calling thread may have a loop already, as in a notebook, and Ctrl-C never lands inside the work.
     """

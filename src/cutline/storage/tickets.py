@@ -87,7 +87,10 @@ class Record:
 
 
 class Answer(NamedTuple):
-    """What came back for a ticket. No value means that the measurement failed."""
+    """What came back for a ticket. No value means that the measurement failed.
+
+    A `blameless` failure may be another item's fault, so it doesn't count toward setting this one aside.
+    """
 
     record: Record
     value: Value
@@ -95,3 +98,4 @@ class Answer(NamedTuple):
     source: str | None = None
     cost: float | None = None
     rater: str | None = None
+    blameless: bool = False

@@ -21,6 +21,8 @@ NUMBERS = frozenset((float, int, bool, np.float64, np.bool_))
 
 # A ticket or an item, a value that is yet to be read, a note, a cost and a rater.
 Row: TypeAlias = tuple[Any, Any, str | None, float | None, str | None]
+# A ticket, its value once read, a note, a cost, a rater, and whether a failure is blameless and uncounted.
+Told: TypeAlias = tuple[Ticket | str, Value, str | None, float | None, str | None, bool, bool]
 
 
 def checked_row(key: Any, value: Any, note: Any = None, cost: Any = None, rater: Any = None) -> Row:
@@ -82,10 +84,10 @@ def read_value(settings: Settings, value: Any, item: object) -> Value:
             f"{settings.samples:,}. To take that many, start a study with samples={len(value)}."
         )
     if settings.samples == 1:
-        return scale.read(value, item)
+        return scale.read(next(iter(value), None), item)
     numbers = _plain_numbers(scale, value)
     if numbers is None:
-        read = [scale.read(None if each is np.ma.masked else each, item) for each in value]
+        read = [scale.read(each, item) for each in value]
         if read.count(None) == len(read):
             return None
         filled = (settings.failure_value if number is None else number for number in read)
@@ -126,9 +128,11 @@ def value_text(value: Value) -> str:
 
 
 def sort_out(
-    answers: Iterable[Answer], ticket_of: Callable[[Record], Ticket]
-) -> tuple[list[Answer], list[Answer]]:
+    answers: Sequence[Answer], ticket_of: Callable[[Record], Ticket]
+) -> tuple[Sequence[Answer], Sequence[Answer]]:
     """Those that are new; and those that were known, but bring a cost or a rater that their ticket lacks."""
+    if len(answers) == 1 and answers[0].record.state == "open":
+        return answers, ()
     news: dict[int, Answer] = {}
     additions: dict[int, Answer] = {}
     for answer in answers:

@@ -159,39 +159,24 @@ class Core:
         return record
 
     def answer(self, answers: Sequence[Answer]) -> int:
-        """Store answers, all or none, and return how many were not already known."""
+        """Store answers, all or none, and return how many were new. Every value enters a study here."""
         news, additions = sort_out(answers, self.ticket)
-        now = time.time()
+        now, mask, records = time.time(), None, []
         for answer in additions:
             self._attribute(answer)
+            records.append(answer.record)
         for answer in news:
             self._accept(answer, now)
-        self.put([answer.record for answer in (*additions, *news)])
+            records.append(answer.record)
+            if answer.note:
+                mask = mask or masker()
+                answer.record.note = mask(answer.note)
+        self.put(records)
         return len(news)
-
-    def answer_plainly(self, ticket: object, value: float) -> bool:
-        """The usual step, without the lists of `answer`: a valid number for an open ticket, and no costs.
-
-        Returns False, having changed nothing, in any other case.
-        """
-        state, serial = self.state, self.serial_of(ticket)
-        record, totals, settings = self.store.get((serial,))[serial], state.totals, state.settings
-        if record.state != "open" or totals.has_costs or settings.samples > 1:
-            return False
-        if not settings.question.scale.holds(value):
-            return False
-        self._close(record)
-        totals.spent += not record.free
-        record.state, record.time, record.value = "told", time.time(), float(value)
-        state.tallies.streak[record.position] = 0
-        state.count_in(record.position, record.value)
-        self._changed(record.position)
-        self.put((record,))
-        return True
 
     def _accept(self, answer: Answer, now: float) -> None:
         state, totals, tallies = self.state, self.state.totals, self.state.tallies
-        record, value, note, source, cost, rater = answer
+        record, value, note, source, cost, rater, blameless = answer
         position = record.position
         if record.state == "open":
             self._close(record)
@@ -214,7 +199,7 @@ class Core:
             tallies.failed[position] += 1
             if value is not None and state.settings.samples > 1:
                 value = array("d", [value] * (1 if record.free else state.settings.samples))
-        tallies.streak[position] = tallies.streak[position] + 1 if value is None else 0
+        tallies.streak[position] = tallies.streak[position] + (not blameless) if value is None else 0
         if isinstance(value, array):
             record.value, record.several = state.count_several(position, value), value
         else:
@@ -258,6 +243,22 @@ class Core:
         else:
             copy.free, copy.cost = True, None
         self.put([copy])
+
+    def charge_try(self, record: Record, cost: float | None, reason: str) -> bool:
+        """Charge for a failed try of a ticket that stays open, in a row of its own in the history.
+
+        No `cost` means the expected one. Returns False, and charges nothing, if the budget can't pay.
+        """
+        totals = self.state.totals
+        paid = Record(totals.next_serial, record.position, record.repeat, "retracted", time.time())
+        paid.note, paid.expected_cost, paid.free = reason, record.expected_cost, not totals.has_costs
+        if totals.has_costs and ticks(paid.charge if cost is None else cost) > totals.remaining:
+            return False
+        totals.next_serial += 1
+        self._charge(paid)
+        self._attribute(Answer(paid, None, cost=cost))
+        self.put([paid])
+        return True
 
     def _close(self, record: Record) -> None:
         totals, record.deadline = self.state.totals, None

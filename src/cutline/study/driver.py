@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from operator import itemgetter
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,16 +15,20 @@ import numpy as np
 from cutline.arrays import Bools, Floats, Ints
 from cutline.items import Column, Items
 from cutline.items.costs import COST
+from cutline.masking import masked
 from cutline.model.raters import Ratings
 from cutline.storage.settings import Settings
 from cutline.storage.state import Totals
 from cutline.storage.tickets import Answer, Record, Ticket, TicketState
+from cutline.study.answers import Told
 from cutline.study.billing import expected_costs, forget_bills
 from cutline.study.core import Limit
 from cutline.study.driving import put_remarks
 from cutline.study.raters import ratings_of
 from cutline.study.snapshots import history_row
-from cutline.study.transactions import HasCore, reads, writes
+from cutline.study.transactions import HasCore, reads, writes, writes_idempotently
+
+_first = itemgetter(0)
 
 
 class ItemStates(NamedTuple):
@@ -72,13 +79,25 @@ class Driver(HasCore):
     def ratings(self) -> Ratings:
         return ratings_of(self._core.store)
 
+    @reads
+    def save_as(self, path: Path) -> None:
+        """Copy a study in memory to a new file."""
+        from cutline.storage.sql.opening import open_or_create
+
+        state = self._core.state
+        with contextlib.closing(open_or_create(path, "default", state)) as store:
+            store.begin(write=True)
+            store.state.fit, store.state.memory = state.fit, state.memory
+            store.put(self.records(range(1, state.totals.next_serial)))
+            store.commit(())
+
     # Tickets
 
     def ticket(self, record: Record) -> Ticket:
         return self._core.ticket(record)
 
     def history_row(self, record: Record) -> dict[str, Any]:
-        return history_row(self._core, record)
+        return history_row(self._core, record) | {"note": record.note and masked(record.note)}
 
     @reads
     def serial_of(self, ticket: object) -> int:
@@ -127,6 +146,24 @@ class Driver(HasCore):
     def answer(self, answers: Sequence[Answer]) -> int:
         """Store values that have been read already, and return how many were new."""
         return self._core.answer(answers)
+
+    @writes_idempotently
+    def tell(self, rows: Sequence[Told]) -> None:
+        """`answer`, by ticket. A failure that is uncounted is retracted if the study counts failures."""
+        core, answers, uncounted = self._core, [], []
+        records = core.find(map(_first, rows))
+        for row, (_, value, note, cost, rater, blameless, is_uncounted) in enumerate(rows):
+            answers.append(Answer(records[row], value, note, None, cost, rater, blameless))
+            if is_uncounted:
+                uncounted.append(records[row])
+        core.answer(answers)
+        if uncounted and core.state.settings.failure_value is not None:
+            core.withdraw(uncounted, "retracted")
+
+    @writes
+    def charge_try(self, ticket: Ticket, cost: float | None, reason: str) -> bool:
+        """Charge for a failed try of a ticket that stays open. Returns False if the budget can't pay."""
+        return self._core.charge_try(self._core.find([ticket])[0], cost, masked(reason))
 
     @writes
     def withdraw(self, records: Iterable[Record], state: TicketState) -> None:

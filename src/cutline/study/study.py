@@ -6,11 +6,13 @@ import copy
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
 from typing import Any, Literal, NoReturn, Self
 
-from cutline.errors import CutlineError, positive_number, whole_number
+from cutline.errors import CutlineError, brief, positive_number, whole_number
 from cutline.items import ItemId
 from cutline.items.costs import CostsSpec
+from cutline.masking import masker
 from cutline.policies.base import Problem
 from cutline.policies.catalogue import PolicySpec, check_aim, parse_policy, policy_name
 from cutline.policies.uniform import Uniform
@@ -18,19 +20,20 @@ from cutline.question import ThresholdSpec
 from cutline.results.earlier import EarlierSpec
 from cutline.results.result import Result
 from cutline.scales import ScaleSpec
-from cutline.storage.resuming import policy_on_reopening
 from cutline.storage.settings import Settings
 from cutline.storage.state import Totals
 from cutline.storage.store import MemoryStore
 from cutline.storage.tickets import UNSPENT, Answer, Ticket
-from cutline.study.answers import NUMBERS, Row, checked_row, checked_rows, read_value
+from cutline.study.answers import Row, checked_row, checked_rows, read_value
 from cutline.study.core import Core
+from cutline.study.resuming import policy_on_reopening, resume
 from cutline.study.snapshots import history_rows, result_of
 from cutline.study.starting import first_state, item_table
 from cutline.study.transactions import HasCore, reads, writes, writes_idempotently
 from cutline.wording import amount_text
 
 _PAGE = 10_000
+_first = itemgetter(0)
 
 
 class Study(HasCore):
@@ -116,9 +119,15 @@ class Study(HasCore):
         if storage is None:
             self._core = Core(MemoryStore(state), chosen)
         else:
-            from cutline.storage.sql.opening import create_or_resume
+            from cutline.storage.sql.opening import open_or_create
 
-            self._core = Core(create_or_resume(storage, name, state), chosen)
+            store = open_or_create(storage, name, state)
+            self._core = Core(store, chosen)
+            try:
+                resume(self, f"The study {brief(name)} in {store.label}", state, items)
+            except BaseException:
+                self.close()
+                raise
 
     @classmethod
     def open(
@@ -156,10 +165,7 @@ class Study(HasCore):
         None or NaN is a failed measurement. `cost` is what it really cost, and `rater` who gave it.
         On an error nothing is stored, and the ticket can be told again.
         """
-        if note is None and cost is None and rater is None and type(value) in NUMBERS:
-            self._tell_number(ticket, value)
-        else:
-            self._tell([checked_row(ticket, value, note, cost, rater)])
+        self._tell([checked_row(ticket, value, note, cost, rater)])
 
     def tell_many(self, results: Iterable[Sequence[Any]]) -> int:
         """Report rows of `(ticket, value[, note[, cost[, rater]]])`: all of them, or on an error none.
@@ -169,21 +175,13 @@ class Study(HasCore):
         return self._tell(checked_rows(results, "ticket"))
 
     @writes_idempotently
-    def _tell_number(self, ticket: Ticket | str, value: float) -> None:
-        if not self._core.answer_plainly(ticket, value):
-            self._tell([checked_row(ticket, value)])
-
-    @writes_idempotently
     def _tell(self, rows: list[Row]) -> int:
-        core = self._core
-        records = core.find([row[0] for row in rows])
+        core, answers = self._core, []
         settings, ids = core.state.settings, core.state.items.ids
-        return core.answer(
-            [
-                Answer(record, read_value(settings, value, ids[record.position]), note, None, cost, rater)
-                for record, (_, value, note, cost, rater) in zip(records, rows, strict=True)
-            ]
-        )
+        for record, (_, value, note, cost, rater) in zip(core.find(map(_first, rows)), rows):  # noqa: B905
+            value = read_value(settings, value, ids[record.position])
+            answers.append(Answer(record, value, note, None, cost, rater))
+        return core.answer(answers)
 
     def fail(self, ticket: Ticket | str, reason: object = None, *, cost: float | None = None) -> None:
         """Report that a measurement was paid for but gave no value."""
@@ -348,8 +346,11 @@ class Study(HasCore):
     def history(self) -> Iterator[dict[str, Any]]:
         """Every ticket in order of issue, as plain records that pandas and Polars accept."""
         serials = range(1, self._totals().next_serial)
+        # An earlier release stored notes as they came.
+        mask = masker()
         for start in range(0, len(serials), _PAGE):
-            yield from history_rows(self, serials[start : start + _PAGE])
+            for row in history_rows(self, serials[start : start + _PAGE]):
+                yield row | {"note": mask(row["note"])} if row["note"] else row
 
     def result(self) -> Result:
         """The verdicts on what is known now. Calling it never changes what is asked next."""

@@ -11,7 +11,6 @@ from typing import Any
 from sqlalchemy import Connection, func, select
 
 from cutline.errors import CutlineError, brief
-from cutline.storage.resuming import check_resumes
 from cutline.storage.settings import Settings
 from cutline.storage.sql import schema
 from cutline.storage.sql.backends import Backend, ReadOnly, backend_for
@@ -41,8 +40,8 @@ def open_study(storage: object, name: str) -> SqlStore:
         raise CutlineError(f"{label} has no study named {brief(name)}. {others}")
 
 
-def create_or_resume(storage: object, name: str, wanted: StudyState) -> SqlStore:
-    """The stored study, if it is the one that `wanted` describes; or a new one, if there is none."""
+def open_or_create(storage: object, name: str, wanted: StudyState) -> SqlStore:
+    """The stored study of that name; or, if there is none, a new one in the state `wanted`."""
     with _opened(storage, name) as database:
         backend = database.backend
         backend.create()
@@ -56,14 +55,7 @@ def create_or_resume(storage: object, name: str, wanted: StudyState) -> SqlStore
             row = _find(database, name) or _insert(database, name, wanted)
             database.commit()
             database.checkpoint()
-        store = _store(database, row)
-        store.begin(write=False)
-        database.commit()
-        label = f"The study {brief(name)} in {backend.label}"
-        check_resumes(label, store.state, wanted)
-        if wanted.totals.budget > store.state.totals.budget:
-            _raise_budget(store, wanted.totals.budget)
-        return store
+        return _store(database, row)
 
 
 @contextlib.contextmanager
@@ -175,10 +167,3 @@ def _store(database: Database, row: Any) -> SqlStore:
             "version of cutline doesn't know. It was left as it is. Upgrade cutline."
         )
     return SqlStore(database, row.study, StudyState(Settings(**settings), row.token, Totals(**totals)))
-
-
-def _raise_budget(store: SqlStore, budget: int) -> None:
-    store.begin(write=True)
-    if budget > store.state.totals.budget:
-        store.state.totals.budget = store.state.totals.given_budget = budget
-    store.commit(())

@@ -37,7 +37,7 @@ class SqlStore:
     """`study` is the key of the study's row."""
 
     def __init__(self, database: Database, study: int, state: StudyState) -> None:
-        self.state, self.lock = state, database.lock
+        self.state, self.lock, self.label = state, database.lock, database.backend.label
         self._database, self._study = database, study
         self._sql = statements_for(database.backend.engine.dialect)
         self._unwritten: dict[int, Record] = {}

@@ -1,12 +1,14 @@
-"""Whether a call describes the study that is stored."""
+"""Resuming a stored study: the call must describe that study, and may raise its budget."""
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-from cutline.errors import CutlineError, brief
+from cutline.errors import CutlineError, StorageError, brief
 from cutline.items import ItemId, Items
 from cutline.items.costs import COST
 from cutline.items.features import differing
@@ -19,10 +21,38 @@ from cutline.policies.catalogue import (
     policy_name,
 )
 from cutline.storage.state import StudyState
+from cutline.study.driver import Driver
+from cutline.study.fingerprints import FINGERPRINTS, fingerprints
+from cutline.study.transactions import HasCore, reads, writes
 from cutline.wording import amount_text
 
 
-def check_resumes(label: str, stored: StudyState, wanted: StudyState) -> None:
+def resume(study: HasCore, label: str, wanted: StudyState, items: object) -> None:
+    """It writes only if something is new, so that a study on read-only storage can be resumed to be read."""
+    is_raised, hashes = _check(study, label, wanted, items)
+    if is_raised:
+        _raise_budget(study, wanted.totals.budget)
+    if hashes is not None:
+        with contextlib.suppress(StorageError):
+            Driver(study).put_extra(FINGERPRINTS, hashes)
+
+
+@reads
+def _check(study: HasCore, label: str, wanted: StudyState, items: object) -> tuple[bool, Any]:
+    core = study._core
+    _check_same(label, core.state, wanted)
+    hashes = fingerprints(core, label, items) if isinstance(items, Mapping) else None
+    return wanted.totals.budget > core.state.totals.budget, hashes
+
+
+@writes
+def _raise_budget(study: HasCore, budget: int) -> None:
+    totals = study._core.state.totals
+    if budget > totals.budget:
+        totals.budget = totals.given_budget = budget
+
+
+def _check_same(label: str, stored: StudyState, wanted: StudyState) -> None:
     """The call that made a study resumes it, even after items or budget were added in other ways."""
     given_items, given_budget = stored.totals.given_items, stored.totals.given_budget
     had, has = dataclasses.asdict(stored.settings), dataclasses.asdict(wanted.settings)

@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from postgres_server import execute
 
 from cutline import Study
 
@@ -98,3 +99,17 @@ def test_the_plugin_adds_a_night_to_its_study(tmp_path):
         added = list(study.history())[len(SAID["default"]["history"]) :]
     told = [(row["item"], row["value"]) for row in added if row["state"] == "told"]
     assert told == [("test_a.py::test_flaky", 1)] * 3, done.stdout + done.stderr
+
+
+def test_a_reader_who_may_not_migrate_sees_the_whole_study(postgres):
+    url = restore(postgres.new_database())
+    reader = f"{url}?options=-c%20default_transaction_read_only%3Don"
+    for name in ("features", "costs", "raters", "default"):
+        with Study.open(reader, name=name) as study:
+            assert [row["ticket"] for row in study.history()] == [row[0] for row in SAID[name]["history"]]
+            assert study.result().as_dict()["helped"].keys() == SAID[name]["result"]["helped"].keys()
+    assert execute(url, "SELECT version FROM cutline_format")[0][0] == 2
+    Study.open(url).close()
+    assert execute(url, "SELECT version, count(system) FROM cutline_format, cutline_tickets GROUP BY 1")[
+        0
+    ] == (3, 0)

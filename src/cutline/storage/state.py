@@ -167,14 +167,6 @@ class StudyState:
     fit: Fit | None = None
     memory: Floats | None = None
 
-    @property
-    def has_imports(self) -> bool:
-        """A study of format 1 doesn't say so, but its values then outnumber its tickets."""
-        totals = self.totals
-        return totals.has_imports or (
-            not totals.has_costs and totals.values > totals.spent * self.settings.samples
-        )
-
     def add_items(self, items: Items) -> None:
         self.items = self.items.followed_by(items) if len(self.items) else items
         self.tallies.grow(len(items))

@@ -50,6 +50,7 @@ class Record:
         cost: what it was told to have cost.
         rater: who answered it; until then, who was asked.
         several: its values, in a study with several samples a ticket. `value` is then their mean.
+        system: which of the study's two systems it measures: 0 or 1. None in a study of one.
     """
 
     serial: int
@@ -68,6 +69,7 @@ class Record:
     cost: float | None = None
     rater: str | None = None
     several: array[float] | None = None
+    system: int | None = None
 
     @property
     def brought(self) -> Value:

@@ -1,4 +1,4 @@
-"""From format 1, which the first release wrote, to the present format.
+"""Bringing a database that an earlier release wrote to the present format.
 
 Only the studies' rows and their fits are rewritten. Items and tickets gain columns that have defaults, so
 the length of a history hardly matters.
@@ -17,14 +17,11 @@ from cutline.storage.sql.backends import ReadOnly, ReadOnlyCopy
 from cutline.storage.sql.database import Database
 
 _ROWS_AT_A_TIME = 20_000
-# Format 1's columns of the studies, by their keys in `totals`.
+# Format 1 keeps a study's totals in columns. These are their names, by their keys in `totals`.
 _TOTALS = {
     name: name
     for name in ("budget", "origin", "spent", "pending", "next_serial", "given_items", "given_budget")
 } | {"values": "results"}
-# These columns stay, empty. A process of the first release that is still running then finds no row, and
-# says to open the study again. Without them it would call the file damaged.
-_RETIRED = ("token", *_TOTALS.values())
 
 # A new table in PostgreSQL belongs to whoever migrates. It gets the owner and the rights of the old ones.
 _SHARE_LIKE_ITEMS = """
@@ -37,88 +34,95 @@ FROM pg_class WHERE oid = 'cutline_items'::regclass
 """
 
 
-def migrate(connection: Connection) -> None:
-    """Change every study in a database of format 1. The caller's transaction makes it all or nothing."""
-    is_postgresql = connection.dialect.name == "postgresql"
-    if is_postgresql:
+def migrate(connection: Connection, found: int) -> None:
+    """Change every study in a database of format `found`, within the caller's transaction."""
+    if connection.dialect.name == "postgresql":
         # Every transaction on a study starts with this table. Those that have begun end first.
         connection.exec_driver_sql("LOCK TABLE cutline_studies IN ACCESS EXCLUSIVE MODE")
-    old = _as_stored(connection, schema.studies)
-    studies = [_study(row) for row in connection.execute(select(old))]
-    if is_postgresql:
-        # The table itself stays, with users' grants and views.
-        connection.execute(old.delete())
-        for name in _RETIRED:
-            connection.exec_driver_sql(f"ALTER TABLE cutline_studies ALTER {name} DROP NOT NULL")
-    else:
-        # SQLite can't alter a column.
-        old.drop(connection)
-        schema.studies.create(connection)
-        for name in _RETIRED:
-            _add_column(connection, old, Column(name, old.c[name].type))
+    studies = _take_format_1_studies(connection) if found == 1 else []
     for table in schema.metadata.sorted_tables:
-        if inspect(connection).has_table(table.name):
-            _complete(connection, table)
-            continue
-        table.create(connection)
-        if is_postgresql:
-            for (statement,) in connection.exec_driver_sql(_SHARE_LIKE_ITEMS, (table.name,) * 2).all():
-                connection.exec_driver_sql(statement.replace("%", "%%"))
+        _complete(connection, table)
     for study in studies:
         connection.execute(schema.studies.insert(), study)
-    for study, fit in connection.execute(select(schema.fits)).all():
-        connection.execute(schema.fits.update().where(schema.fits.c.study == study).values(fit=_fit(fit)))
+    for study, settings, totals in connection.execute(
+        select(*schema.studies.c["study", "settings", "totals"])
+    ).all():
+        _rewrite(connection, found, study, json.loads(settings), json.loads(totals))
     connection.execute(schema.version.update().values(version=schema.FORMAT))
 
 
-def read_only_copy(source: Connection, name: str, label: str, refusal: ReadOnly) -> Database:
+def read_only_copy(source: Connection, found: int, name: str, label: str, refusal: ReadOnly) -> Database:
     """For a user who can't migrate: a temporary database with the study `name`, and the others' names."""
-    backend = ReadOnlyCopy(label, refusal)
-    rows = source.execute(select(_as_stored(source, schema.studies))).all()
-    key = next((row.study for row in rows if row.name == name), 0)
+    backend, studies = ReadOnlyCopy(label, refusal), schema.studies.c
+    key = source.scalar(select(studies.study).where(studies.name == name)) or 0
     with backend.filling() as copy:
-        schema.metadata.create_all(copy)
-        copy.execute(schema.version.insert().values(version=schema.FORMAT))
-        for row in rows:
-            copy.execute(schema.studies.insert(), _study(row))
-        for (fit,) in source.execute(select(schema.fits.c.fit).where(schema.fits.c.study == key)).all():
-            copy.execute(schema.fits.insert().values(study=key, fit=_fit(fit)))
-        for table in (schema.items, schema.details, schema.tickets):
+        for table in filter(inspect(source).has_table, schema.metadata.tables):
             old = _as_stored(source, table)
-            for some in source.execute(select(old).where(old.c.study == key)).partitions(_ROWS_AT_A_TIME):
-                copy.execute(table.insert(), [row._asdict() for row in some])
+            columns = (Column(c.name, c.type.as_generic(), primary_key=c.primary_key) for c in old.c)
+            (new := Table(table, MetaData(), *columns)).create(copy)
+            is_whole = table in (schema.version.name, schema.studies.name)
+            rows = source.execute(select(old) if is_whole else select(old).where(old.c.study == key))
+            for some in rows.partitions(_ROWS_AT_A_TIME):
+                copy.execute(new.insert(), [row._asdict() for row in some])
+        migrate(copy, found)
     return Database(backend)
 
 
-def _as_stored(connection: Connection, table: Table) -> Table:
-    return Table(table.name, MetaData(), autoload_with=connection)
+def _as_stored(connection: Connection, name: str) -> Table:
+    return Table(name, MetaData(), autoload_with=connection)
 
 
 def _complete(connection: Connection, table: Table) -> None:
-    """Add the columns and indexes that the stored table lacks."""
-    stored = _as_stored(connection, table)
+    """Create the table, or add the columns and indexes that it lacks."""
+    if not inspect(connection).has_table(table.name):
+        table.create(connection)
+        if connection.dialect.name == "postgresql":
+            for (statement,) in connection.exec_driver_sql(_SHARE_LIKE_ITEMS, (table.name,) * 2).all():
+                connection.exec_driver_sql(statement.replace("%", "%%"))
+        return
+    stored = _as_stored(connection, table.name)
     for column in table.c:
         if column.name not in stored.c:
-            _add_column(connection, table, column)
+            definition = CreateColumn(column).compile(dialect=connection.dialect)
+            connection.exec_driver_sql(f"ALTER TABLE {table.name} ADD COLUMN {definition}")
     for index in table.indexes:
         index.create(connection, checkfirst=True)
 
 
-def _add_column(connection: Connection, table: Table, column: Column[Any]) -> None:
-    definition = CreateColumn(column).compile(dialect=connection.dialect)
-    connection.exec_driver_sql(f"ALTER TABLE {table.name} ADD COLUMN {definition}")
+def _take_format_1_studies(connection: Connection) -> list[dict[str, Any]]:
+    """Empty the table of studies, so that it can gain required columns. Returns its rows, converted."""
+    old, rows = _as_stored(connection, schema.studies.name), []
+    for row in connection.execute(select(old)).mappings():
+        totals = {key: row[column] for key, column in _TOTALS.items()}
+        kept = {
+            name: row[name] for name in ("study", "name", "token", "settings", "revision", "fit_revision")
+        }
+        rows.append(kept | {"totals": json.dumps(totals), "items_revision": 0})
+    if connection.dialect.name == "postgresql":
+        # The table and its old columns stay, since users' grants and views may depend on them.
+        connection.execute(old.delete())
+        for name in ("token", *_TOTALS.values()):
+            connection.exec_driver_sql(f"ALTER TABLE cutline_studies ALTER {name} DROP NOT NULL")
+    else:
+        old.drop(connection)
+    return rows
 
 
-def _study(row: Any) -> dict[str, Any]:
-    old = row._asdict()
-    totals = {key: old[column] for key, column in _TOTALS.items()}
-    kept = {name: old[name] for name in ("study", "name", "settings", "revision", "fit_revision")}
-    return kept | {"token": old["token"], "totals": json.dumps(totals), "items_revision": 0}
-
-
-def _fit(text: str) -> str:
-    """Format 1 has one population, and lists the noise's fields without their names."""
+def _rewrite(connection: Connection, found: int, study: int, settings: Any, totals: Any) -> None:
+    """Update one study's totals and fit."""
+    # Format 1 didn't record that values were imported, but its values then outnumber its tickets.
+    if not totals.get("has_costs") and totals["values"] > totals["spent"] * settings.get("samples", 1):
+        row = schema.studies.update().where(schema.studies.c.study == study)
+        connection.execute(row.values(totals=json.dumps(totals | {"has_imports": True})))
+    its_fit = schema.fits.c.study == study
+    if (text := connection.scalar(select(schema.fits.c.fit).where(its_fit))) is None:
+        return
     fit = json.loads(text)
-    fit["noise"] = dict(zip(("bounded", "low", "span", "dispersion", "shrinkage"), fit["noise"], strict=True))
-    fit["populations"] = [fit.pop("weights")]
-    return json.dumps(fit)
+    if found == 1:
+        # It has one population, and lists the noise's fields without their names.
+        names = ("bounded", "low", "span", "dispersion", "shrinkage")
+        fit["noise"], fit["populations"] = dict(zip(names, fit["noise"], strict=True)), [fit.pop("weights")]
+    if settings.get("weigh_raters"):
+        # Format 2 fitted such a study as if its raters were alike. The next ticket fits it afresh.
+        fit = {key: fit[key] for key in fit.keys() & {"memory"}}
+    connection.execute(schema.fits.update().where(its_fit).values(fit=json.dumps(fit)))

@@ -92,9 +92,9 @@ def _in_present_format(database: Database, name: str) -> Database:
         refusal = ReadOnly(f"{error} It has format {found}, and can only be read until its owner opens it.")
 
     def copy(connection: Connection) -> Database:
-        if _format(connection, backend) == schema.FORMAT:
+        if (now := _format(connection, backend) or schema.FORMAT) == schema.FORMAT:
             return database
-        return read_only_copy(connection, name, backend.label, refusal)
+        return read_only_copy(connection, now, name, backend.label, refusal)
 
     readable = database.begin(False, copy)
     database.close()
@@ -133,7 +133,7 @@ def _lock_and_build(connection: Connection, backend: Backend) -> None:
         schema.metadata.create_all(connection, checkfirst=False)
         connection.execute(schema.version.insert().values(version=schema.FORMAT))
     elif found < schema.FORMAT:
-        migrate(connection)
+        migrate(connection, found)
 
 
 def _find(database: Database, name: str) -> Any:

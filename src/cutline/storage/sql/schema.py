@@ -22,7 +22,7 @@ from sqlalchemy import (
     text,
 )
 
-FORMAT = 2
+FORMAT = 3
 
 metadata = MetaData()
 
@@ -51,7 +51,6 @@ studies = Table(
     metadata,
     _key("study"),
     Column("name", Text, nullable=False, unique=True),
-    # Under format 1's name, a process of the first release would still find its study.
     Column("prefix", Text, nullable=False, key="token"),
     *_required(Text, "settings", "totals"),
     *_required(BigInteger, "revision", "fit_revision", "items_revision"),
@@ -115,6 +114,7 @@ tickets = Table(
     Column("source", Text),
     *_optional(Double, "asked", "expected_cost", "cost"),
     *_optional(Text, "rater", "several"),
+    Column("system", Integer),
     Index("cutline_tickets_by_item", "study", "position"),
     _partial_index("cutline_tickets_open", "deadline", IS_OPEN),
     _partial_index("cutline_tickets_by_source", "source", HAS_SOURCE),

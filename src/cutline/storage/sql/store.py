@@ -260,7 +260,7 @@ def _columns(records: list[Record]) -> tuple[dict[str, str], list[Iterable[Any]]
 
 def _record(row: Any) -> Record:
     record = Record(*row)
-    record.several = row[-1] and array("d", json.loads(row[-1]))
+    record.several = row.several and array("d", json.loads(row.several))
     record.late, record.free = bool(record.late), bool(record.free)
     record.note = record.note and json.loads(record.note)
     record.source = record.source and json.loads(record.source)

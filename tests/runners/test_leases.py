@@ -11,7 +11,7 @@ import pytest
 import cutline
 from cutline import CutlineWarning, Study
 from cutline.runners import leases
-from cutline.study import lease_deadlines
+from cutline.study import Driver
 
 pytestmark = pytest.mark.filterwarnings("ignore::cutline.CutlineWarning")
 ITEMS = ["a", "b", "c"]
@@ -20,6 +20,10 @@ ITEMS = ["a", "b", "c"]
 @pytest.fixture
 def settings(tmp_path):
     return {"threshold": 0.5, "budget": 30, "policy": "lsa", "storage": str(tmp_path / "study.db")}
+
+
+def lease_deadlines(study):
+    return [record.deadline for record in Driver(study).open_records(leased=True)]
 
 
 def states(settings):

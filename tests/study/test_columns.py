@@ -6,7 +6,7 @@ import pytest
 from cutline import CutlineError, Study
 from cutline.items import Items
 from cutline.storage.sql import columns
-from cutline.study import core_of, reads, writes
+from cutline.study import reads, writes
 
 NAN = float("nan")
 
@@ -14,14 +14,14 @@ NAN = float("nan")
 @writes
 def change(study, ids=(), *, then_refuse=False, **given):
     table = {name: np.array(cells, object if name == "kind" else float) for name, cells in given.items()}
-    core_of(study).add_items(Items(list(ids), table)) if ids else core_of(study).set_columns(table)
+    study._core.add_items(Items(list(ids), table)) if ids else study._core.set_columns(table)
     if then_refuse:
         raise CutlineError("No.")
 
 
 @reads
 def table(study):
-    return {name: column.tolist() for name, column in core_of(study).state.items.columns.items()}
+    return {name: column.tolist() for name, column in study._core.state.items.columns.items()}
 
 
 def test_columns_reach_another_process_as_they_grow_and_change(stored, monkeypatch):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cutline import CutlineError, Measurement, Study
-from cutline.study import core_of, cost_held, writes
+from cutline.study import Driver, writes
 
 ITEMS = ["a", "b", "c"]
 
@@ -20,7 +20,7 @@ def make(request, tmp_path):
 
 
 def held(study):
-    return {ticket.item: cost_held(study, ticket) for ticket in study.ask(len(study.items))}
+    return {ticket.item: Driver(study).find([ticket])[0].charge for ticket in study.ask(len(study.items))}
 
 
 @pytest.mark.parametrize(
@@ -177,8 +177,8 @@ def test_a_driver_can_give_a_study_costs_later(make):
 
     @writes
     def switch(study):
-        core_of(study).set_columns({"cost": np.full(3, 0.25)})
-        core_of(study).state.totals.allow(1.0)
+        Driver(study).set_columns({"cost": np.full(3, 0.25)})
+        Driver(study).set_remaining(1.0)
 
     switch(study)
     study.tell(out, 1)

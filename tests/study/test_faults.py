@@ -19,7 +19,6 @@ import cutline
 from cutline import StorageError, Study
 from cutline.storage.sql import backends
 from cutline.storage.sql.database import Database
-from cutline.study import core_of
 
 ITEMS, SETTINGS = list(range(20)), {"threshold": 0.5, "budget": 100, "policy": "lsa"}
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork")
@@ -72,7 +71,7 @@ def test_a_reader_that_stays_open_holds_up_no_tell(tmp_path):
 def test_commits_are_synced(stored):
     Study(ITEMS, storage=stored, **SETTINGS).close()
     with Study.open(stored) as study:
-        run = core_of(study).store._database.run
+        run = study._core.store._database.run
         if "://" in stored:
             assert run("SHOW synchronous_commit") == [("on",)]
         else:
@@ -216,4 +215,4 @@ def test_ctrl_c_at_any_line_of_a_tell_leaves_the_study_sound(tmp_path):
             study.tell(ticket, 1)
         with Study.open(tmp_path / "s.db") as reopened:
             assert sum(verdict.n for verdict in reopened.result()) == reopened.spent == interrupted + 1 > 50
-            assert core_of(reopened).state.tallies == core_of(study).state.tallies
+            assert reopened._core.state.tallies == study._core.state.tallies

@@ -73,7 +73,7 @@ class Epochs:
         return True
 
     def _count_running(self) -> int:
-        """An error is never reported: it shows as an attempt that has ended. A retry may yet give a value."""
+        """Count the running attempts, and fail those that ended unscored: the host reports no errors."""
         for (item, epoch), has_ended in list(self._running.items()):
             if has_ended():
                 del self._running[item, epoch]
@@ -81,7 +81,7 @@ class Epochs:
         return len(self._running)
 
     def _choose(self, epoch: int) -> None:
-        """Every item goes in the first epoch. Ever fewer stay in doubt, so later shares fall as 1/epoch."""
+        """Run every item in the first epoch. Later epochs share the rest in proportion to 1/epoch."""
         tickets, left = self._tickets[epoch], int(self.study.remaining)
         share = 1 / sum(epoch / later for later in range(epoch, self._epochs + 1))
         wanted = left if epoch == 1 else math.ceil((left + len(tickets)) * share) - len(tickets)
@@ -91,7 +91,7 @@ class Epochs:
         self._stragglers = int(_STRAGGLERS * len(tickets))
 
     def tell(self, item: ItemId, epoch: int, measurement: Measurement) -> None:
-        """A value may come unoffered, from the log of an earlier try. It was paid for too."""
+        """Store a score. One from an earlier try's log may have no ticket yet, and is charged too."""
         if (item, epoch) in self._scored:
             return
         tickets = self._tickets[epoch]

@@ -69,7 +69,7 @@ def is_async(measure: object) -> bool:
 
 
 def keywords() -> tuple[list[str], list[str]]:
-    """Those of a run, and those of its study."""
+    """The keywords of a run, and those of its study."""
     of_study = [name for name in inspect.signature(Study).parameters if name != "items"]
     return [field.name for field in dataclasses.fields(RunOptions)], of_study
 

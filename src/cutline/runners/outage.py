@@ -8,8 +8,10 @@ from collections.abc import Iterable
 from cutline.items import ItemId
 from cutline.study import Ticket
 
+# Bounds on the length of a streak that is an outage, and how many working items it must reach.
 FEWEST_FAILURES, MOST_FAILURES = 10, 100
 ITEMS_TO_BLAME = 4
+# Small enough that a run of a million calls is seldom halted by chance.
 _CHANCE_OF_BAD_LUCK = 1e-9
 
 

@@ -1,4 +1,4 @@
-"""What a call amounts to for each of its tickets: a value or a failure, which is read and then stored."""
+"""Reading what a call returned or raised into an outcome for each of its tickets."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def last_failure(ticket: Ticket, outcome: Outcome) -> str:
 
 
 def failures(error: BaseException, tickets: int) -> list[Outcome]:
-    """Of a call that raised or timed out. With several tickets, any one may have caused that."""
+    """The outcomes of a call that raised or timed out. In a batch, no one ticket is blamed for that."""
     return [Outcome(None, reason=describe(error), error=error, uncounted=tickets > 1)] * tickets
 
 
@@ -90,7 +90,7 @@ def _shown(missing: object) -> str:
 
 
 def _refusal(error: CutlineError, returned: Any) -> Outcome:
-    """What came back was paid for, so the note keeps it."""
+    """The outcome of a value that the study can't take. It was paid for, so the note keeps it."""
     if inspect.iscoroutine(returned):
         returned.close()
         raise CutlineError(

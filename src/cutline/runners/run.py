@@ -63,7 +63,7 @@ class Run:
 
     @property
     def is_stopping(self) -> bool:
-        """Failures often come back sooner than values, so a call in flight may yet end an outage."""
+        """Whether to start no more calls. An outage is not final: a call in flight may yet give a value."""
         return self._fatal is not None or (bool(self._watch.streak) and self._watch.is_outage)
 
     @property
@@ -208,7 +208,7 @@ class Run:
             warn(warning)
 
     def _resume(self, leases: Leases) -> None:
-        """Go on from what earlier runs left."""
+        """Warn of earlier runs' leases, and give the items that they set aside another chance."""
         study = self._study
         if deadlines := leases.deadlines():
             warn(
@@ -246,7 +246,7 @@ class Run:
         )
 
     def _failure_notes(self) -> list[str]:
-        """None and NaN are deliberate, but an exception must not pass unseen."""
+        """A warning of the calls that raised. Returning None or NaN is deliberate, and gets none."""
         if self._latest_error is None:
             return []
         return [f"Failed measurements: {self._failed:,}. {last_failure(*self._latest_error)}"]

@@ -28,13 +28,13 @@ from cutline.storage.tickets import Value
 TRIES_UNMEASURED, TRIES_MEASURED = 4, 10
 # With costs, money is counted in whole ticks, this many to the unit, so that sums are exact.
 TICKS = 10**18
-# A few calls in a row may well be free, however small the budget.
+# Fewer free calls in a row than this may be cached answers, and never end a study.
 _FREE_CALLS = 100
 
 
 @functools.lru_cache(maxsize=4096)
 def ticks(amount: float) -> int:
-    """Fifteen digits are those that were meant: 0.1 + 0.2 is 0.3."""
+    """An amount in ticks. It is rounded to 15 digits first, so that 0.1 + 0.2 counts as 0.3."""
     return int(Decimal(f"{amount:.15g}").scaleb(18, Context(prec=40)))
 
 
@@ -76,7 +76,7 @@ class Totals:
 
     @property
     def committed(self) -> int:
-        """What is spent or out."""
+        """The budget that is spent, or held by open tickets."""
         return self.spent + (self.held if self.has_costs else self.pending)
 
     @property
@@ -86,15 +86,15 @@ class Totals:
 
     @property
     def is_never_billed(self) -> bool:
-        """If every call is told to cost 0, the budget would never end the study. So this does."""
+        """Whether so many calls in a row have cost 0 that the budget would never end the study."""
         return self.free_calls >= _FREE_CALLS and self.free_ticks >= self.budget
 
     def amount(self, count: int) -> float:
-        """A number of these totals, as users see it."""
+        """Convert a total, in tickets or ticks, to the amount that users see."""
         return count / TICKS if self.has_costs else count
 
     def counted(self, name: str, amount: object) -> int:
-        """A user's amount, checked, as these totals count it."""
+        """Check a user's amount, and convert it to tickets or ticks."""
         if self.has_costs:
             return ticks(checked_amount(name, amount))
         if isinstance(amount, float) and amount > 0 and amount % 1 > 0:
@@ -109,7 +109,7 @@ class Totals:
         self.budget = self.committed + (ticks(amount) if self.has_costs else int(amount))
 
     def count_in_costs(self) -> None:
-        """Each ticket so far has cost 1."""
+        """Switch from counting tickets to counting costs. Each earlier ticket has cost 1."""
         self.has_costs, self.held = True, self.pending * TICKS
         self.budget, self.spent = self.budget * TICKS, self.spent * TICKS
         self.given_budget *= TICKS
@@ -167,6 +167,10 @@ class StudyState:
     fit: Fit | None = None
     memory: Floats | None = None
 
+    @property
+    def has_imports(self) -> bool:
+        return self.totals.has_imports
+
     def add_items(self, items: Items) -> None:
         self.items = self.items.followed_by(items) if len(self.items) else items
         self.tallies.grow(len(items))
@@ -182,7 +186,7 @@ class StudyState:
         tallies.squares[position] += value * value
 
     def count_several(self, position: int, values: array[float]) -> float:
-        """Returns their mean."""
+        """Add a ticket's values to the sums, and return their mean."""
         totals, tallies = self.totals, self.tallies
         if totals.origin is None:
             totals.origin = values[0]

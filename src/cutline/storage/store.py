@@ -27,6 +27,7 @@ class Store(Protocol):
 
     def begin(self, write: bool) -> Collection[int]:
         """Lock the study if writing, and bring the state up to date. Return the items that others changed."""
+        return ()
 
     def commit(self, positions: Collection[int]) -> None:
         """Make the state and the records put since `begin` durable. Only these items' tallies changed."""
@@ -68,7 +69,7 @@ class Store(Protocol):
         """Let go of the connection, until it is next needed."""
 
 
-class MemoryStore:
+class MemoryStore(Store):
     """Keeps a study for the life of the process. Events are checked first, so none needs undoing."""
 
     def __init__(self, state: StudyState) -> None:
@@ -82,15 +83,6 @@ class MemoryStore:
         # Built on demand, since few studies ever look up one item's history.
         self._by_item: defaultdict[int, list[Record]] = defaultdict(list)
         self._indexed = 0
-
-    def begin(self, write: bool) -> Collection[int]:
-        return ()
-
-    def commit(self, positions: Collection[int]) -> None:
-        pass
-
-    def rollback(self, *, reload: bool) -> None:
-        pass
 
     def get(self, serials: Collection[int]) -> dict[int, Record]:
         return {serial: self._records[serial - 1] for serial in serials}
@@ -142,6 +134,3 @@ class MemoryStore:
 
     def extra(self, name: str) -> Any:
         return self._extras.get(name)
-
-    def close(self) -> None:
-        pass

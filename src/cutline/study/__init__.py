@@ -2,7 +2,7 @@
 
 from cutline.storage.tickets import Measurement, Ticket
 from cutline.study.driver import Driver
-from cutline.study.driving import ask_distinct, ask_for, cost_held, lease_deadlines
+from cutline.study.driving import ask_distinct
 from cutline.study.study import Study, open_without_policy, stored_result
 from cutline.study.transactions import core_of, reads, writes
 
@@ -12,10 +12,7 @@ __all__ = [
     "Study",
     "Ticket",
     "ask_distinct",
-    "ask_for",
     "core_of",
-    "cost_held",
-    "lease_deadlines",
     "open_without_policy",
     "reads",
     "stored_result",

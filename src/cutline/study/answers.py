@@ -57,7 +57,7 @@ def _checked_note(given: object) -> str:
 
 
 def checked_rater(rater: object) -> str:
-    """A number stands for its digits, as it would in a file."""
+    """A rater's name as text. The number 7 is the rater "7", as it would be in a file."""
     name = str(rater) if isinstance(rater, (str, int, np.integer)) and not isinstance(rater, bool) else ""
     if not 0 < len(name := name.strip()) <= LONGEST_RATER:
         raise CutlineError(f"A rater is a name of 1 to {LONGEST_RATER} characters, not {brief(rater)}.")
@@ -101,7 +101,7 @@ def _is_several(value: object) -> bool:
 
 
 def _plain_numbers(scale: Scale, values: Any) -> Floats | None:
-    """The quick way, for an array in which no value is missing or wrong."""
+    """Convert a NumPy array at once, if none of its values is missing or off the scale."""
     if (
         type(values) is not np.ndarray
         or values.ndim != 1
@@ -130,7 +130,7 @@ def value_text(value: Value) -> str:
 def sort_out(
     answers: Sequence[Answer], ticket_of: Callable[[Record], Ticket]
 ) -> tuple[Sequence[Answer], Sequence[Answer]]:
-    """Those that are new; and those that were known, but bring a cost or a rater that their ticket lacks."""
+    """Return the new answers, and the known ones that add a cost or a rater. A contradiction is an error."""
     if len(answers) == 1 and answers[0].record.state == "open":
         return answers, ()
     news: dict[int, Answer] = {}
@@ -158,7 +158,7 @@ def sort_out(
 
 
 def _merged(first: Answer, second: Answer, ticket_of: Callable[[Record], Ticket]) -> Answer:
-    """Two answers for one ticket, which must agree in all that both say."""
+    """Combine two answers for one ticket. They must agree on the value, and on any cost or rater."""
     if first.value != second.value:
         clash = "value", value_text(first.value), value_text(second.value)
     elif first.cost is not None and second.cost not in (None, first.cost):

@@ -31,12 +31,12 @@ def expected_costs(state: StudyState) -> Floats:
 
 
 def _rounded(cost: float) -> float:
-    """The mean of equal bills is exactly that bill."""
+    """Round to 12 digits, so that the mean of equal bills is exactly that bill."""
     return max(float(f"{cost:.12g}"), LEAST_COST)
 
 
 def learn_cost(state: StudyState, position: int, cost: float, instead_of: float | None = None) -> None:
-    """A cost of 0, as of a cached answer, says nothing about the next call."""
+    """Update the expected costs with a bill. A bill of 0, as for a cached answer, is left out."""
     totals, tallies = state.totals, state.tallies
     is_first = not (tallies.bills[position] or instead_of)
     if instead_of and tallies.bills[position]:
@@ -56,7 +56,7 @@ def learn_cost(state: StudyState, position: int, cost: float, instead_of: float 
 
 
 def forget_bills(state: StudyState) -> None:
-    """For a driver that follows costs as they drift, and is about to give new ones."""
+    """Drop what bills have taught, for a driver that is about to give new costs."""
     totals, tallies = state.totals, state.tallies
     tallies.bills[:], tallies.billed[:] = [0] * len(state.items), [0.0] * len(state.items)
     totals.billed_items, totals.first_bills, totals.first_guesses, totals.cost_ratio = 0, 0.0, 0.0, 1.0
@@ -64,7 +64,7 @@ def forget_bills(state: StudyState) -> None:
 
 @functools.lru_cache(maxsize=1)
 def given_costs(items: Items) -> tuple[float, bool]:
-    """The typical one, and whether they vary."""
+    """The typical cost among those that the user gave, and whether they vary."""
     return typical_cost(items.columns[COST]), costs_vary(items.columns[COST])
 
 

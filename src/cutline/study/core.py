@@ -1,6 +1,6 @@
 """The rules of a study: how each event changes its state and its history.
 
-Users get them through `Study`. Code in this package that needs more gets them by `transactions.py`.
+Users get them through `Study`. The rest of cutline gets them through `Driver`.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ from cutline.study.starting import items_to_add
 
 
 class Limit(Protocol):
-    """A rule that keeps items out of one batch. An item that is `in` it stays so."""
+    """A rule that bars items from one batch. A position that is `in` it is barred for the rest of it."""
 
     def __contains__(self, position: object, /) -> bool: ...
 
@@ -37,14 +37,14 @@ class Limit(Protocol):
 
 
 class Distinct(set[int]):
-    """No ticket for these positions, and no item gets two."""
+    """Bars these positions, and each item once it has a ticket in the batch."""
 
     def take(self, record: Record) -> None:
         self.add(record.position)
 
 
 class Core:
-    """Use it within a function that `reads` or `writes`. An event is checked in full before it applies."""
+    """Its methods run inside a transaction. Each checks its whole input before it changes anything."""
 
     def __init__(self, store: Store, policy: Policy) -> None:
         self.store, self.state = store, store.state
@@ -214,7 +214,7 @@ class Core:
             totals.spent += sign * ticks(record.charge) if totals.has_costs else sign
 
     def _attribute(self, answer: Answer) -> None:
-        """Give a ticket that is paid for the rater and the cost of an answer."""
+        """Record an answer's rater and cost on its ticket, which has been charged already."""
         record, totals = answer.record, self.state.totals
         if answer.rater is not None:
             record.rater, totals.has_raters = answer.rater, True
@@ -227,7 +227,7 @@ class Core:
         self._changed(record.position)
 
     def _keep_old_result(self, record: Record, answer: Answer) -> None:
-        """A ticket that is already paid for is about to take a new value. A copy keeps the old one.
+        """Copy a ticket's old result to a new row of the history, before the ticket takes another value.
 
         If a failure and the next try were both billed, the copy keeps the first bill, and both are spent.
         """
@@ -306,7 +306,7 @@ class Core:
         self.set_paused(position, self.state.tallies.paused[position])
 
     def set_paused(self, position: int, paused: bool) -> None:
-        """This also ends a run of failures."""
+        """Pause or resume an item. Either resets its count of failures in a row."""
         tallies = self.state.tallies
         if tallies.paused[position] != paused or tallies.streak[position]:
             tallies.paused[position], tallies.streak[position] = paused, 0

@@ -70,7 +70,7 @@ def _snapshot(study: HasCore) -> tuple[Observed, Spending, Fit | None]:
 def _imported(core: Core) -> Imported | None:
     """For some items that have both: the imported values, which a result checks against the study's own."""
     totals, tallies = core.state.totals, core.state.tallies
-    if not (totals.spent and totals.has_imports):
+    if not (totals.spent and core.state.has_imports):
         return None
     issued, origin = np.array(tallies.issued), totals.origin or 0.0
     chosen = np.random.default_rng(0).permutation(np.flatnonzero(issued > 1))[:_MOST_ITEMS]

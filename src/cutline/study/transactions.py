@@ -39,7 +39,7 @@ def writes_idempotently(function: _F) -> _F:
 
 
 def _transaction(function: _F, *, write: bool, retries: int) -> _F:
-    """Not a `with` block, since Ctrl-C between a block's body and its exit would leave it open."""
+    """A decorator, because Ctrl-C between the body and the exit of a `with` would leave it open."""
 
     @functools.wraps(function)
     def transaction(study: HasCore, *arguments: Any, **keywords: Any) -> Any:

@@ -9,9 +9,10 @@ import shutil
 import sqlite3
 import tempfile
 import weakref
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, inspect, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
@@ -32,37 +33,43 @@ class ReadOnly(StorageError):
     """This user may not make that change."""
 
 
-class Backend(Protocol):
+class Backend(ABC):
     """`label` names the storage in messages, and holds no password."""
 
     label: str
     engine: Engine
     begin_reading: str
     begin_writing: str
-    lock_catalogue: str | None
+    # Takes the lock under which tables are created, where beginning to write does not.
+    lock_catalogue: str | None = None
     # Moves committed changes into the file proper, where a database has one.
-    checkpoint: str | None
+    checkpoint: str | None = None
     # True if the connection would not see later changes, and so may serve one transaction only.
-    reads_once: bool
+    reads_once = False
 
     def exists(self) -> bool:
         """False if it is known, without connecting, that nothing is there."""
+        return True
 
-    def create(self) -> None:
+    def create(self) -> None:  # noqa: B027
         """Make an empty database, if there is none and that is ours to do."""
 
+    @abstractmethod
     def set_up(self, connection: Connection) -> None:
         """Prepare a new connection, changing nothing in the database."""
 
-    def prepare_empty(self, connection: Connection) -> None:
+    def prepare_empty(self, connection: Connection) -> None:  # noqa: B027
         """Prepare an empty database for our tables."""
 
+    @abstractmethod
     def tables(self, connection: Connection) -> list[str]:
         """The names of the tables and views, but for those of the database itself and its extensions."""
 
+    @abstractmethod
     def seconds_to_retry(self, error: DBAPIError, *, has_connected: bool) -> float:
         """For how many seconds it is worth trying again to begin a transaction."""
 
+    @abstractmethod
     def explain(self, error: DBAPIError) -> CutlineError: ...
 
 
@@ -102,11 +109,9 @@ def _engine(url: URL | str, **options: Any) -> Engine:
     )
 
 
-class SQLite:
+class SQLite(Backend):
     begin_reading, begin_writing = "BEGIN", "BEGIN IMMEDIATE"
-    lock_catalogue: str | None = None
-    checkpoint: str | None = "PRAGMA wal_checkpoint(PASSIVE)"
-    reads_once = False
+    checkpoint = "PRAGMA wal_checkpoint(PASSIVE)"
 
     def __init__(self, text: str) -> None:
         if text.strip() in ("", ":memory:") or "\0" in text:
@@ -239,14 +244,12 @@ AND NOT EXISTS (
 """
 
 
-class PostgreSQL:
+class PostgreSQL(Backend):
     # A reader needs one snapshot. A writer must see what was committed while it waited for the lock.
     begin_reading = _begin("REPEATABLE READ, READ ONLY")
     begin_writing = _begin("READ COMMITTED")
-    checkpoint: str | None = None
-    reads_once = False
     # There is no row to lock before the tables exist. The key spells "cutline".
-    lock_catalogue: str | None = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'cutline')})"
+    lock_catalogue = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'cutline')})"
 
     def __init__(self, url: URL) -> None:
         import_extra("psycopg", "postgres", "A study in PostgreSQL")
@@ -259,21 +262,12 @@ class PostgreSQL:
         except ArgumentError:
             raise CutlineError(f"The storage URL's options can't be read. Write it like {_FORM}.") from None
 
-    def exists(self) -> bool:
-        return True
-
-    def create(self) -> None:
-        pass
-
     def set_up(self, connection: Connection) -> None:
         # A pooler such as PgBouncer gives out a process id of its own. Behind one, a prepared statement
         # would stay in a session that the next transaction may not get.
         driver: Any = connection.connection.driver_connection
         if connection.exec_driver_sql("SELECT pg_backend_pid()").scalar() != driver.info.backend_pid:
             driver.prepare_threshold = None
-
-    def prepare_empty(self, connection: Connection) -> None:
-        pass
 
     def tables(self, connection: Connection) -> list[str]:
         return list(connection.exec_driver_sql(_POSTGRESQL_TABLES).scalars())

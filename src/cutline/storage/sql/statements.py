@@ -50,7 +50,7 @@ class Statements:
             return select(*list(table.c)[1:]).where(*equal(table, "study"))
 
         def indexed(*conditions: Any) -> str:
-            """Asked for whole rows, SQLite passes over the index and reads all of a study's tickets."""
+            """Select the keys first. Asked for whole rows, SQLite ignores the index and reads them all."""
             keys = select(*tickets.primary_key).where(*equal(tickets, "study"), *conditions).correlate(None)
             return sql(select(*list(tickets.c)[1:]).where(tuple_(*tickets.primary_key).in_(keys)))
 

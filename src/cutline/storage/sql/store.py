@@ -130,7 +130,7 @@ class SqlStore:
         self._totals, self._revision = totals, revision
 
     def _checkpoint_after_round(self, was_out: int, out: int) -> None:
-        """A round ends when no ticket is out. Workers always have some: then, when as many have come back."""
+        """A round ends when no ticket is out, or when more have come back than are still out."""
         self._back += max(was_out - out, 0)
         self._most_out = max(self._most_out, was_out)
         if not out or self._back > out:

@@ -56,7 +56,7 @@ def command(
 
     given.only_one(**{"a pilot's log": pilot, "--means": means, "--means-file": means_file})
     if plot:
-        from cutline.results.display.curves import check_picture_path
+        from cutline.simulation.plots import check_picture_path
 
         check_picture_path(plot)
     line, margin = options.threshold(threshold), options.number("tolerance", tolerance)

@@ -65,7 +65,7 @@ def command(
     if plot:
         from matplotlib.figure import Figure
 
-        from cutline.results.display.curves import check_picture_path, save_picture
+        from cutline.simulation.plots import check_picture_path, save_picture
 
         check_picture_path(plot)
     if points is None:

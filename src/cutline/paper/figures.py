@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 from cutline.paper.experiments import OTHER_ALPHAS, POLICIES, Simulations
 from cutline.paper.uniform_gap import Gap
-from cutline.results.display.curves import COLOURS, plot_panels, save_picture
 from cutline.simulation import Simulation
+from cutline.simulation.plots import COLOURS, plot_panels, save_picture
 
 
 def save_figures(folder: Path, simulations: Simulations, gaps: Sequence[Gap]) -> None:

@@ -53,6 +53,7 @@ def _choose_pulls(
 ) -> bool:
     """Spend the budget in each run, in `rounds` or, for 0, one at a time. False means a bad choice."""
     items, budget = len(shown.n), blank.budget
+    evidence = blank.n, blank.mean, blank.variance, blank.threshold
     shown.progress[3] = _address_of(blank)
     for run in range(len(order)):
         n, total, squares, words = runs.n[run], runs.total[run], runs.squares[run], runs.words[run]
@@ -72,16 +73,7 @@ def _choose_pulls(
                 else:
                     shown.progress[1] = spent
                     seed_generator(shown.seeds, keys[run], spent)
-                    state = State(
-                        blank.n,
-                        blank.mean,
-                        blank.variance,
-                        blank.threshold,
-                        spent,
-                        budget,
-                        blank.rng,
-                        blank.memory,
-                    )
+                    state = State(*evidence, spent, budget, blank.rng, blank.memory)
                     item = np.int64(chooser.pick(state, items))  # type: ignore[assignment]
                     if not 0 <= item < items:
                         shown.progress[2] = item

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cutline.results.display.text import text_table
-from cutline.simulation.outcome import Simulation, plot_simulations, with_error
+from cutline.simulation.outcome import Simulation, with_error
 from cutline.simulation.tables import Destination, csv_text, latex_text, written
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class Comparison(Mapping[str, Simulation]):
                 number += 1
                 name = f"{simulation.policy} ({number})"
             self._by_name[name] = replace(simulation, policy=name)
-        self._simulations = list(self._by_name.values())
+        self._first = self._by_name[simulations[0].policy]
 
     def __getitem__(self, policy: str) -> Simulation:
         return self._by_name[policy]
@@ -44,7 +44,9 @@ class Comparison(Mapping[str, Simulation]):
 
     def plot(self, ax: Axes | Figure | None = None) -> Axes:
         """As `Simulation.plot`, with a curve for each policy."""
-        return plot_simulations(self._simulations, ax)
+        from cutline.simulation.plots import plot_comparison
+
+        return plot_comparison(ax, list(self.values()))
 
     def to_csv(self, path: Destination = None) -> str:
         """The `records` as text, which is also written to `path`."""
@@ -56,7 +58,7 @@ class Comparison(Mapping[str, Simulation]):
 
     def _columns(self, simulation: Simulation) -> dict[str, list[float | None]]:
         """A list over the budgets for each statistic. What is undefined or infinite is None."""
-        first = self._simulations[0]
+        first = self._first
         columns = {name: getattr(simulation, name) for name in _STATISTICS}
         if simulation is first or len(first.errors) < 2:
             columns |= dict.fromkeys("tp", np.full(len(first.budgets), np.nan))
@@ -70,27 +72,23 @@ class Comparison(Mapping[str, Simulation]):
     def records(self) -> list[dict[str, Any]]:
         """A row for each policy and budget. `t` and `p` are from a paired test against the first policy."""
         return [
-            {"policy": simulation.policy, "budget": budget, **{name: columns[name][k] for name in columns}}
-            for simulation, columns in zip(
-                self._simulations, map(self._columns, self._simulations), strict=True
-            )
-            for k, budget in enumerate(simulation.budgets)
+            {"policy": policy, "budget": budget, **dict(zip(columns, row, strict=True))}
+            for policy, columns in zip(self, map(self._columns, self.values()), strict=True)
+            for budget, *row in zip(self._first.budgets, *columns.values(), strict=True)
         ]
 
     def as_dict(self) -> dict[str, Any]:
-        first = self._simulations[0]
         return {
-            "items": first.pulls.shape[1],
-            "runs": len(first.errors),
-            "budgets": list(first.budgets),
+            "items": self._first.pulls.shape[1],
+            "runs": len(self._first.errors),
+            "budgets": list(self._first.budgets),
             "policies": [
-                {"policy": simulation.policy, **self._columns(simulation), "pulls": simulation.pulls.tolist()}
-                for simulation in self._simulations
+                {"policy": policy, **self._columns(simulation), "pulls": simulation.pulls.tolist()}
+                for policy, simulation in self.items()
             ],
         }
 
     def _table(self) -> list[tuple[str, ...]]:
-        first = self._simulations[0]
         rows = [
             (
                 row["policy"],
@@ -101,12 +99,16 @@ class Comparison(Mapping[str, Simulation]):
             )
             for row in self.records()
         ]
-        headings = ("policy", "budget", "aggregate regret", "simple regret", f"p against {first.policy}")
+        headings = (
+            "policy",
+            "budget",
+            "aggregate regret",
+            "simple regret",
+            f"p against {self._first.policy}",
+        )
         return [headings, *rows]
 
     def __repr__(self) -> str:
-        first, (headings, *rows) = self._simulations[0], self._table()
-        summary = (
-            f"{first.pulls.shape[1]:,} items, {len(first.errors):,} runs, the same values for each policy."
-        )
-        return f"{summary}\n\n{text_table(headings, rows)}"
+        (headings, *rows), size = self._table(), f"{self._first.pulls.shape[1]:,} items"
+        runs = f"{len(self._first.errors):,} runs"
+        return f"{size}, {runs}, the same values for each policy.\n\n{text_table(headings, rows)}"

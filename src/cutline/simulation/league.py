@@ -61,7 +61,7 @@ class League:
 
     def plot(self, figure: Figure | None = None) -> Figure:
         """Draw aggregate regret against budget, in a panel for each setup."""
-        from cutline.results.display.curves import plot_panels
+        from cutline.simulation.plots import plot_panels
 
         return plot_panels(figure, {name: list(each.values()) for name, each in self._setups.items()})
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,7 +13,6 @@ from cutline.question import Question
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 
 class TTest(NamedTuple):
@@ -81,7 +79,9 @@ class Simulation:
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw aggregate regret on `ax`; or on a new figure, beside simple regret and the pulls."""
-        return plot_simulations([self], ax)
+        from cutline.simulation.plots import plot_comparison
+
+        return plot_comparison(ax, [self])
 
     def __repr__(self) -> str:
         columns = (self.aggregate_regret, self.aggregate_regret_se, self.simple_regret, self.simple_regret_se)
@@ -92,29 +92,6 @@ class Simulation:
         for budget, *figures in zip(self.budgets, *columns, strict=True):
             lines.append(f"{budget:>13,}  {with_error(*figures[:2]):>20}  {with_error(*figures[2:]):>20}")
         return "\n".join(lines)
-
-
-def plot_simulations(simulations: Sequence[Simulation], on: Axes | Figure | None) -> Axes:
-    """They share their items and budgets. Returns the axes of aggregate regret."""
-    from cutline.results.display.curves import plot_comparison
-
-    question, means, budgets = simulations[0]._question, simulations[0]._means, simulations[0].budgets
-    return plot_comparison(on, simulations, means, question.edges, _lower_bound(question, means, budgets))
-
-
-def _lower_bound(question: Question, means: Floats, budgets: Sequence[int]) -> tuple[Floats, Floats] | None:
-    """The paper's Theorem 20 over the range of the budgets, if it holds.
-
-    It needs gaps in (0, ¼]. Leaving out the other items can only lower the regret, so the bound stays true.
-    """
-    from cutline.theory import lower_bound
-
-    gaps = np.abs(means - 0.5)
-    gaps = gaps[(gaps > 1e-9) & (gaps <= 0.25 + 1e-12)]
-    if question != Question.parse(0.5) or not 0 < len(gaps) <= max(budgets):
-        return None
-    spent = np.unique(np.linspace(max(min(budgets), len(gaps)), max(budgets), 50))
-    return spent, np.array([lower_bound(gaps, budget) for budget in spent])
 
 
 def with_error(value: float, error: float) -> str:

@@ -65,13 +65,8 @@ class AnyValues(NamedTuple):
         while True:
             raise_if_stopped(source.stop)
             safe = safe_range(self.ranges, rounded, n)
-            end, low, low_slope, high, high_slope = (
-                safe.end,
-                safe.low,
-                safe.low_slope,
-                safe.high,
-                safe.high_slope,
-            )
+            end, low, high = safe.end, safe.low, safe.high
+            low_slope, high_slope = safe.low_slope, safe.high_slope
             while n < end:
                 value = next_value(source, item.key, item.position, n, self.words) - rule.origin
                 n, total, squares = n + 1, total + value, squares + value * value

@@ -178,7 +178,7 @@ def save_plan(path: Path, plan: BudgetPlan) -> None:
     from matplotlib.figure import Figure
     from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
-    from cutline.results.display.curves import plot_curve, save_picture, tidy
+    from cutline.simulation.plots import plot_curve, save_picture, tidy
 
     figure = Figure(figsize=(6.5, 4.2), layout="constrained")
     axes, step = figure.subplots(), plan.pricing.amount(1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -75,17 +75,8 @@ class Forecaster:
             source, seed = self.items.draw(chosen, random), int(random.integers(2**63))
             pricing = self.pricing.take(chosen)
             features = self.items.features_of(chosen) if self.with_features else {}
-            experiment = Experiment(
-                source,
-                self.question,
-                policy,
-                scaled,
-                seed,
-                self.rounds,
-                pricing=pricing,
-                features=features,
-                shared=shared,
-            )
+            plain = Experiment(source, self.question, policy, scaled, seed, self.rounds)
+            experiment = replace(plain, pricing=pricing, features=features, shared=shared)
             if number == 0:
                 check_policy(experiment)
             return run_experiment(experiment, 1).aggregate_regret * self.count / sample

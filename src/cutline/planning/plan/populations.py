@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TypeAlias
 
 import numpy as np
 
@@ -25,30 +25,10 @@ _REACH, _REACH_OF_FEW, _FEW_ITEMS = 8, 2, 100
 _MOST_TRIALS = 16
 
 
-class ItemModel(Protocol):
-    """Where a simulated study gets its items."""
-
-    @property
-    def size(self) -> int:
-        """How many items were given."""
-
-    @property
-    def reach(self) -> float:
-        """The budget per item beyond which a forecast is a guess."""
-
-    def draw(self, chosen: Ints, random: np.random.Generator) -> Source:
-        """Items like those at these positions."""
-
-    @property
-    def features(self) -> dict[str, Column]:
-        """Of the items that were given."""
-
-    def features_of(self, chosen: Ints) -> dict[str, Column]:
-        """Of items like those at these positions, which may repeat."""
-
-
 @dataclass(frozen=True)
 class Assumed:
+    """Items of known means. `reach` is the budget an item beyond which a forecast is a guess."""
+
     source: Source
     features: dict[str, Column] = field(default_factory=dict)
     reach: float = math.inf
@@ -58,6 +38,7 @@ class Assumed:
         return len(self.source.means)
 
     def draw(self, chosen: Ints, random: np.random.Generator) -> Source:
+        """Items like those at these positions, which may repeat."""
         source = self.source
         if len(source.deviations):
             return normal(source.means[chosen], source.deviations[chosen])
@@ -121,6 +102,9 @@ class Piloted:
         # Copies of an item would give each other away, so they keep only what the pilot made of its features.
         predictions = self.belief.weights @ self.belief.populations[0].means
         return {"prediction": predictions[self.belief.strata_of(self.size)[chosen]]}
+
+
+ItemModel: TypeAlias = Assumed | Piloted
 
 
 def _ratings(means: Floats, noise: Noise) -> Source:

@@ -1,10 +1,10 @@
-"""Regret against budget, drawn on axes that the caller owns."""
+"""Plots of simulations: regret against budget, and the pulls of each item."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from matplotlib import rc_context
@@ -15,6 +15,11 @@ from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator
 from cutline.arrays import Floats, Ints
 from cutline.errors import CutlineError
 from cutline.output import whole_file
+from cutline.question import Question
+from cutline.theory import lower_bound
+
+# A `Simulation`, whose module imports this one.
+Simulation: TypeAlias = Any
 
 # Okabe and Ito's palette, without its yellow, which is faint on white. The three cycles have coprime
 # lengths, so that curves also differ in grey.
@@ -24,21 +29,8 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "*", "h")
 _MOST_POINTS = 40
 
 
-class Curves(Protocol):
-    """A `Simulation`, as far as plots need it. Its regrets and their errors are read by `getattr`."""
-
-    @property
-    def policy(self) -> str: ...
-
-    @property
-    def budgets(self) -> tuple[int, ...]: ...
-
-    @property
-    def pulls(self) -> Floats: ...
-
-
 def plot_curves(
-    axes: Axes, simulations: Sequence[Curves], *, measure: Literal["aggregate", "simple"] = "aggregate"
+    axes: Axes, simulations: Sequence[Simulation], *, measure: Literal["aggregate", "simple"] = "aggregate"
 ) -> None:
     """Draw a labelled curve for each simulation. Add the legend yourself."""
     for number, simulation in enumerate(simulations):
@@ -88,31 +80,24 @@ def tidy(axes: Axes) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def plot_comparison(
-    on: Axes | Figure | None,
-    simulations: Sequence[Curves],
-    means: Floats,
-    edges: Sequence[float],
-    bound: tuple[Floats, Floats] | None,
-) -> Axes:
-    """Aggregate regret over its lower `bound`, on axes; on a figure, also simple regret and the pulls."""
+def plot_comparison(on: Axes | Figure | None, simulations: Sequence[Simulation]) -> Axes:
+    """Draw aggregate regret, and return its axes. A figure also gets simple regret and the pulls."""
     on = on if isinstance(on, Axes) else _sized(on, 12.5, 3.7)
     axes, *others = [on] if isinstance(on, Axes) else on.subplots(1, 3)
     plot_curves(axes, simulations)
-    if bound is not None:
-        _plot_bound(axes, *bound)
+    _plot_bound(axes, simulations[0])
     if isinstance(on, Axes):
         on.legend(frameon=False, handlelength=3)
     else:
         plot_curves(others[0], simulations, measure="simple")
-        _plot_pulls(others[1], simulations, means, edges)
+        _plot_pulls(others[1], simulations)
         on.legend(handles=axes.lines, loc="outside right upper", frameon=False, handlelength=3)
     return axes
 
 
 def plot_panels(
     figure: Figure | None,
-    panels: Mapping[str, Sequence[Curves]],
+    panels: Mapping[str, Sequence[Simulation]],
     measure: Literal["aggregate", "simple"] = "aggregate",
 ) -> Figure:
     """The same policies in a titled panel for each setup, three to a row, over one legend."""
@@ -139,35 +124,37 @@ def _sized(figure: Figure | None, width: float, height: float) -> Figure:
     return figure
 
 
-def _plot_bound(axes: Axes, budgets: Floats, bound: Floats) -> None:
-    """It falls far faster than any curve, so the axis reaches down only to where it starts."""
+def _plot_bound(axes: Axes, simulation: Simulation) -> None:
+    """Draw the paper's Theorem 20, if it holds.
+
+    It needs gaps in (0, ¼]. Leaving out the other items can only lower the regret, so the bound stays true.
+    It falls far faster than any curve, so the axis reaches down only to where it starts.
+    """
+    gaps, spent = np.abs(simulation._means - 0.5), simulation.budgets
+    gaps = gaps[(gaps > 1e-9) & (gaps <= 0.25 + 1e-12)]
+    if simulation._question != Question.parse(0.5) or not 0 < len(gaps) <= max(spent):
+        return
+    budgets = np.unique(np.linspace(max(min(spent), len(gaps)), max(spent), 50))
+    bound = np.maximum([lower_bound(gaps, budget) for budget in budgets], 1e-300)
     bottom, top = axes.get_ylim()
     label = "lower bound, for the\nworst choice of sides"
     if bound[0] < bottom * 1e-4:
-        label += f"\n(under {max(bound[0], 1e-300):.0e}: off the axis)"
+        label += f"\n(under {bound[0]:.0e}: off the axis)"
     else:
         bottom = min(bottom, bound[0] / 4)
     marker = "_" if len(budgets) == 1 else None
-    axes.plot(
-        budgets,
-        np.maximum(bound, 1e-300),
-        color="0.6",
-        linewidth=2,
-        marker=marker,
-        markersize=14,
-        label=label,
-    )
+    axes.plot(budgets, bound, color="0.6", linewidth=2, marker=marker, markersize=14, label=label)
     axes.set_ylim(bottom, top)
     tidy(axes)
 
 
-def _plot_pulls(axes: Axes, simulations: Sequence[Curves], means: Floats, edges: Sequence[float]) -> None:
+def _plot_pulls(axes: Axes, simulations: Sequence[Simulation]) -> None:
     """Items of the same true mean, or of nearly the same where there are many, share a point."""
+    means, edges = simulations[0]._means, simulations[0]._question.edges
     groups = np.unique(means, return_inverse=True)[1]
     if groups.max() >= _MOST_POINTS:
-        groups = np.unique(
-            np.digitize(means, np.histogram_bin_edges(means, _MOST_POINTS)[1:-1]), return_inverse=True
-        )[1]
+        bins = np.digitize(means, np.histogram_bin_edges(means, _MOST_POINTS)[1:-1])
+        groups = np.unique(bins, return_inverse=True)[1]
     sizes, last = np.bincount(groups), int(np.argmax(simulations[0].budgets))
     for number, simulation in enumerate(simulations):
         centres, pulls = (np.bincount(groups, each) / sizes for each in (means, simulation.pulls[last]))

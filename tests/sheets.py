@@ -1,10 +1,9 @@
 """A round for several raters, as `cutline ask --raters` deals it."""
 
-from cutline.study import core_of, writes
+from cutline.study import Driver
 
 
-@writes
 def ask_shared(study, n, raters):
-    core = core_of(study)
-    records = core.ask_raters(n, raters)
-    return {rater: [core.ticket(record) for record in records if record.rater == rater] for rater in raters}
+    driver = Driver(study)
+    records = driver.ask(n, raters=raters)
+    return {rater: [driver.ticket(each) for each in records if each.rater == rater] for rater in raters}

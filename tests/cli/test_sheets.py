@@ -10,7 +10,7 @@ import pytest
 from cli_files import rows_of, save
 
 from cutline import Study
-from cutline.study import core_of
+from cutline.study import Driver
 
 
 def history():
@@ -128,7 +128,7 @@ def test_a_corrected_export_keeps_each_answer_with_its_rater(desk):
     assert told("rater", "value") == [("r1", 0), ("r2", 1), ("r3", 1)]
 
 
-def run(name, **columns):
+def run(name, /, **columns):
     rows = [
         {"item": item, "value": 1, **{key: f"{cell}{item}" for key, cell in columns.items()}}
         for item in "abc"
@@ -138,10 +138,19 @@ def run(name, **columns):
 
 
 def test_two_runs_with_the_same_scores_both_count(desk):
-    desk("tell", run("one.jsonl", output="x"))
-    assert "differ in 'output'" in desk("tell", run("one.jsonl", output="y"))
-    assert "Nothing changed" in desk("tell", run("copy.jsonl", output="x"), "one.jsonl")
+    desk("tell", run("one.jsonl", run="x"))
+    assert "3 new" in desk("tell", run("one.jsonl", run="y"))
+    assert "3 new" not in desk("tell", run("copy.jsonl", run="x"), "one.jsonl")
     assert desk.state()["spent"] == 6
+
+
+def test_each_rater_s_file_counts_once(desk):
+    for rater in ("r1", "r2", "r1"):
+        save("r.csv", [{"item": item, "value": 1, "Rater": rater} for item in "ab"])
+        desk("tell", "r.csv")
+    assert told("item", "rater") == [("a", "r1"), ("a", "r2"), ("b", "r1"), ("b", "r2")]
+    save("r.csv", [{"item": "a", "value": 0, "rater": "r2"}])
+    assert "--append" in desk("tell", "r.csv", status=2)
 
 
 def test_a_file_that_may_be_a_copy_is_not_guessed_at(desk):
@@ -152,12 +161,13 @@ def test_a_file_that_may_be_a_copy_is_not_guessed_at(desk):
     assert desk.state()["spent"] == 3
 
 
-def test_files_told_together_are_not_versions_unless_much_alike(desk):
+def test_files_told_together_follow_the_same_rules(desk):
     for name, values in (("one.csv", "1100"), ("two.csv", "1010"), ("copy.csv", "1010")):
         save(name, [{"item": item, "value": value} for item, value in zip("abcd", values, strict=True)])
-    assert "Leave one out" in desk("tell", "one.csv", "two.csv", "copy.csv", status=2)
+    assert "Leave one out" in desk("tell", "two.csv", "copy.csv", status=2)
     for _ in range(2):
-        desk("tell", "one.csv", "two.csv")
+        desk("tell", "one.csv", "two.csv", "--append")
+    desk("tell", "one.csv", "two.csv", "--replace")
     assert desk.state()["spent"] == 8
 
 
@@ -223,7 +233,7 @@ def test_a_sheet_shows_no_feature_even_of_items_that_came_later(empty_desk):
     assert "91 left" in empty_desk("ask", "-n", 3, "-o", "b.csv").replace(".00", "")
     assert list(rows_of("b.csv")[0]) == ["ticket", "item", "text", "price", "value"]
     with Study.open("s.db") as study:
-        assert core_of(study).state.items.columns["feature:meta.size"].tolist() == [0, 1, 2]
+        assert Driver(study).items.columns["feature:meta.size"].tolist() == [0, 1, 2]
 
 
 def test_repeats_by_one_rater_are_named(desk):
@@ -240,8 +250,25 @@ def test_a_known_rater_in_another_case_is_warned_of(desk):
     assert "'R1' is a new rater, and may get items that 'r1' has had" in said
 
 
-def test_a_column_of_raters_that_is_not_read_is_warned_of(desk):
-    save("1.csv", [{"item": "a", "rater": "r1", "value": 1}] * 2)
-    assert "give --rater-column rater" in desk("tell", "1.csv")
-    save("2.csv", [{"item": "b", "rater": "r1", "value": 0}])
-    assert "--rater-column" not in desk("tell", "2.csv", "--rater-column", "rater")
+def test_one_rater_s_repeats_in_a_column_called_rater_settle_nothing(desk):
+    save("1.csv", [{"item": "a", "rater": "r1", "value": 1}] * 30)
+    desk("tell", "1.csv")
+    assert not desk.state()["items"][0]["settled"]
+
+
+def test_a_column_called_cost_is_the_bill_but_the_items_own_is_not(empty_desk):
+    save("items.csv", [{"item": item, "cost": 2, "rater": "a judge"} for item in "ab"])
+    empty_desk.init("--cost-column", "cost")
+    rows = empty_desk.ask(2)
+    assert list(rows[0]) == ["ticket", "item", "cost_2", "rater_2", "value"]
+    save("r.csv", [row | {"value": 1, "Cost": "$0.25"} for row in rows])
+    assert "Spent 0.50 of 100" in empty_desk("tell", "r.csv")
+
+
+def test_a_rater_s_name_stays_text_in_the_terminal(desk):
+    name = "r\x1b[2J"
+    said = desk("ask", "-n", 2, "--raters", name, "-o", "b.csv")
+    fill("b.csv")
+    said += desk("tell", "b.csv") + desk("status") + desk("show", rows_of("b.csv")[0]["item"])
+    said += desk("edit", "--retract-rater", name)
+    assert "\x1b" not in said and said.count(r"r\x1b[2J") == 4

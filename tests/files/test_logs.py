@@ -122,15 +122,15 @@ def test_go_s_report():
 
 
 def test_jest_s_report():
-    with pytest.warns(CutlineWarning, match="Several suites .* have a test 'loads'"):
-        assert values(LOGS / "jest.xml") == {"cart adds": [1], "cart removes": [0], "loads": [1, 1]}
+    expected = {"cart adds": [1], "cart removes": [0], "loads [cart]": [1], "loads [undefined]": [1]}
+    assert values(LOGS / "jest.xml") == expected
 
 
 def test_maven_s_folder_and_its_reruns():
     expected = {"broken": [0, 0, 0], "ok": [1], "thirdTry": [0, 0, 1]}
     assert values(LOGS / "surefire") == {f"shop.CartTest::{name}": runs for name, runs in expected.items()}
     first = next(junit.read_cases(LOGS / "surefire" / "TEST-shop.CartTest.xml"))
-    assert first == ("shop.CartTest", "broken", "", "error", 0.138, "shop.CartTest")
+    assert first[:6] == ("shop.CartTest", "broken", "", "error", 0.138, "shop.CartTest")
 
 
 @pytest.mark.parametrize(

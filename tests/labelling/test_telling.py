@@ -10,7 +10,7 @@ from cutline.files import Columns
 from cutline.files.table import Table
 from cutline.labelling.answers import gather_answers
 from cutline.labelling.telling import Receipt, tell_file
-from cutline.study import core_of, writes
+from cutline.study import Driver, writes
 
 
 @pytest.fixture
@@ -28,8 +28,8 @@ def tell(study, rows, name="r.csv", **options):
         rows = [("", *word) for word in rows.split()]
     cells = [list(map(str, row)) for row in rows]
     table = Table(name, ["ticket", "item", "value"], 1, lambda: [(range(2, len(rows) + 2), cells)])
-    answers = gather_answers(core_of(study), [table], Columns(labels={"x": "failed"}))
-    return tell_file(core_of(study), name, answers, **options)
+    answers = gather_answers(Driver(study), [table], Columns(labels={"x": "failed"}))
+    return tell_file(Driver(study), name, answers, **options)
 
 
 def evidence(study):
@@ -60,7 +60,7 @@ def test_the_same_rows_in_any_order_under_any_name_change_nothing(study, name, m
     ("name", "rows"),
     [
         ("r.csv", "a1 a1 b1 c1 d0"),
-        ("R.xlsx", "j1"),
+        ("R.xlsx", "a0 j1"),
         ("fixed.csv", "a1 a1 b1 c1 d0"),
         ("inverted.csv", "a0 a0 b1 c0 d1"),
         ("longer.csv", "a1 a1 b0 c1 d0 e1 f1 g1 h1"),
@@ -69,7 +69,7 @@ def test_the_same_rows_in_any_order_under_any_name_change_nothing(study, name, m
 )
 def test_another_version_asks_then_takes_the_first_one_s_place(study, name, rows):
     tell(study, "a1 a1 b0 c1 d0")
-    with pytest.raises(CutlineError, match=r"version of r\.csv.*--replace.*--append"):
+    with pytest.raises(CutlineError, match=r"answers of r\.csv.*--append.*--replace"):
         tell(study, rows, name)
     assert evidence(study) == "a1 a1 b0 c1 d0"
     tell(study, rows, name, mode="replace")
@@ -90,19 +90,23 @@ def test_a_correction_costs_nothing_and_leaves_the_next_round_open(study):
 def test_a_second_round_under_the_first_one_s_name(study):
     tell(study, "a1 b0 c1 d1")
     study.ask(30)
-    with pytest.raises(CutlineError, match="--append"):
-        tell(study, "e1 e0 f1")
-    assert tell(study, "e1 e0 f1", mode="append").new == 3
+    assert tell(study, "e1 e0 f1").new == 3
     assert tell(study, "e1 e0 f1", mode="append").new == 0
     tell(study, "e1 e1 f1", mode="replace")
     tell(study, "a0 b0 c1 d1", mode="replace")
     assert (evidence(study), study.spent) == ("a0 b0 c1 d1 e1 e1 f1", 7)
 
 
-def test_a_later_round_that_lies_within_the_first_needs_no_flag(study):
+def test_a_later_round_on_the_same_items_is_never_guessed_at(study):
     tell(study, "a1 a0 b1 b0 c1 c1", "round1.csv")
     study.ask(60)
-    assert tell(study, "a1 b0", "round2.csv").new == 2
+    with pytest.raises(CutlineError, match="--append"):
+        tell(study, "a1 b0", "round2.csv")
+    assert tell(study, "a1 b0", "round2.csv", mode="append").new == 2
+    with pytest.raises(CutlineError, match=r"could correct any of 'round2\.csv', 'round1\.csv'"):
+        tell(study, "a1 b1", "fixed.csv", mode="replace")
+    tell(study, "a1 b1", "round2.xlsx", mode="replace")
+    assert evidence(study) == "a0 a1 a1 b0 b1 b1 c1 c1"
 
 
 def test_raters_who_agree_on_every_row(study):
@@ -123,7 +127,7 @@ def test_an_export_that_holds_several_earlier_files(study):
 
 def test_a_correction_is_not_mistaken_for_an_earlier_file(study):
     tell(study, "a1", "one.csv")
-    tell(study, "a0 b1", "two.csv")
+    tell(study, "a0 b1", "two.csv", mode="append")
     tell(study, "a1 b1", "two.csv", mode="replace")
     assert evidence(study) == "a1 a1 b1"
 
@@ -195,7 +199,7 @@ def test_ids_that_a_spreadsheet_changed():
     study = Study(["007", "1.10", "1.1", 12], threshold=0.5, budget=9, policy="uniform")
     mangled = {"007": "7", "1.10": "1.1", "1.1": "1,1", 12: "12"}
     assert tell(study, [(ticket.id, mangled[ticket.item], 1.0) for ticket in study.ask(4)]).new == 4
-    tell(study, [("", "12", 0.0)], "other.csv")
+    tell(study, [("", "12", 0.0)], "other.csv", mode="append")
     assert study.result()[12].n == 2
     with pytest.raises(CutlineError, match="no item '7', but has '007'"):
         tell(study, [("", "7", 0.0)], "third.csv")

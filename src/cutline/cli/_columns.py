@@ -35,7 +35,7 @@ def _columns(
     no_column: Annotated[_Given, _option("Counts of zeros, in place of values.")] = None,
     note_column: Annotated[_Given, _option("Text to keep with each answer, if not 'note'.")] = None,
     ticket_column: Annotated[_Given, _option("The tickets, if not 'ticket'.")] = None,
-    rater_column: Annotated[_Given, _option("Who gave each answer.")] = None,
+    rater_column: Annotated[_Given, _option("Who gave each answer, if not 'rater'.")] = None,
     cost_column: Annotated[_Given, _option("What a ticket costs, or what it did cost.")] = None,
     feature: Annotated[_Given, _option("Something known of each item. Repeat it.")] = None,
     label: Annotated[
@@ -51,7 +51,7 @@ def _columns(
 
     return Columns(
         item=tuple(item_column or ("item",)),
-        value=tuple(value_column or ("value",)),
+        value=tuple(value_column or ()),
         count=_single("count-column", count_column),
         yes=_single("yes-column", yes_column),
         no=_single("no-column", no_column),

@@ -26,4 +26,4 @@ def command(
         (record,) = (row for row in result.as_dict()["items"] if row["item"] == verdict.item)
         options.print_json({**record, "tickets": tickets})
     else:
-        print(item_text(opened, result, verdict, tickets))
+        print(item_text(result, verdict, tickets))

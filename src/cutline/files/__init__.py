@@ -3,21 +3,16 @@
 from cutline.files.columns import Columns
 from cutline.files.items import ItemsFile, read_items
 from cutline.files.log import Log, read_log
-from cutline.files.measurements import Answers, stream_answers
 from cutline.files.reading import read_table
-from cutline.files.writing import check_writable, print_columns, write_columns, write_table
+from cutline.files.writing import check_writable, write_table
 
-__all__ = [
-    "Answers",
+__all__ = (
     "Columns",
     "ItemsFile",
     "Log",
     "check_writable",
-    "print_columns",
     "read_items",
     "read_log",
     "read_table",
-    "stream_answers",
-    "write_columns",
     "write_table",
-]
+)

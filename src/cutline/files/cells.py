@@ -11,6 +11,10 @@ import json
 import unicodedata
 
 
+class TypedNumber(str):
+    """The text of a cell that its file stores as a number, so that a point in it is a decimal point."""
+
+
 def _needs_escape(text: str) -> bool:
     # Text such as '=1 is escaped too. Otherwise it would be read back as =1.
     core = text.lstrip("'")
@@ -35,7 +39,7 @@ def cell_text(value: object) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, float):
-        return "" if value != value else repr(value).removesuffix(".0")
+        return "" if value != value else TypedNumber(repr(value).removesuffix(".0"))
     if value is None:
         return ""
     if isinstance(value, (bool, list, dict)):

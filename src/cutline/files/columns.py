@@ -20,12 +20,12 @@ class Columns:
     """How to read a file: the headings to look for, the rows to keep, and what words mean as values.
 
     An id spread over several `item` columns is their cells joined by a slash. Several `value` columns give a
-    value each. `count`, `note` and `ticket` are by default the columns of those names, if there are any.
+    value each. `value`, `count`, `note`, `ticket` and `rater` are by default the columns of those names.
     `yes` and `no` hold counts of ones and of zeros. Without `format`, the file's name and content give it.
     """
 
     item: tuple[str, ...] = ("item",)
-    value: str | tuple[str, ...] = "value"
+    value: str | tuple[str, ...] = ()
     count: str | None = None
     yes: str | None = None
     no: str | None = None
@@ -47,7 +47,7 @@ class Columns:
 
     @property
     def values(self) -> tuple[str, ...]:
-        return (self.value,) if isinstance(self.value, str) else self.value
+        return (self.value,) if isinstance(self.value, str) else self.value or ("value",)
 
     @property
     def headings(self) -> list[str]:
@@ -57,24 +57,18 @@ class Columns:
 
 
 class IdReader:
-    """Reads each row's id. It is empty if all of its parts are, which is an error if one is `required`."""
+    """Reads each row's id. It is empty if all of its parts are."""
 
-    def __init__(self, table: Table, columns: Columns, *, required: bool = True) -> None:
+    def __init__(self, table: Table, columns: Columns) -> None:
         remedy = "Name the column of ids with --item-column, or add a header row."
-        self._table, self._required = table, required
+        self._table = table
         self._places = [table.need(heading, remedy) for heading in columns.item]
         # The parts of each id that has a slash inside a part, since other parts could join to the same id.
         self._parts: dict[str, tuple[str, ...]] = {}
 
     def read(self, chunk: Chunk) -> list[str]:
         parts = [self._table.texts(chunk, place) for place in self._places]
-        ids = parts[0]
-        if len(parts) > 1:
-            ids = list(map(self._joined, chunk.lines, zip(*parts, strict=True)))
-        if self._required and "" in ids:
-            where = self._table.where(chunk.lines[ids.index("")])
-            raise CutlineError(f"{where} has no item. Fill it in, or remove the row.")
-        return ids
+        return parts[0] if len(parts) == 1 else list(map(self._joined, chunk.lines, zip(*parts, strict=True)))
 
     def _joined(self, line: int, parts: tuple[str, ...]) -> str:
         item = ID_JOINER.join(parts)

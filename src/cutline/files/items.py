@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 import numpy as np
@@ -12,12 +12,13 @@ import numpy as np
 from cutline.arrays import Floats, Ints
 from cutline.errors import CutlineError, brief, warn
 from cutline.files.cells import heading_key
-from cutline.files.columns import Columns, IdReader
+from cutline.files.columns import Columns
+from cutline.files.features import feature_readers
 from cutline.files.limits import past_limit
-from cutline.files.log import feature_cells, mean_costs
+from cutline.files.numbers import AmountReader, BoundedReader
 from cutline.files.reading import FilePath, read_table
+from cutline.files.rows import RowReader, Rows
 from cutline.files.table import Chunk, Table
-from cutline.files.values import BoundedReader, cost_reader
 from cutline.items import MOST_ITEMS, Column
 from cutline.scales import LARGEST_VALUE
 from cutline.wording import listed
@@ -39,6 +40,35 @@ class ItemsFile:
         return {heading: cells[position] for heading, cells in self.columns.items()}
 
 
+class ItemCollector:
+    """Gathers a table's distinct ids, in order, with each one's features and the mean of its rows' costs."""
+
+    def __init__(self, table: Table, columns: Columns, known_features: Sequence[str] = ()) -> None:
+        self._name, self._features = table.name, feature_readers(table, columns.features, known_features)
+        self._positions: defaultdict[str, int] = defaultdict(count().__next__)
+        self._costs: list[tuple[Ints, Floats]] = []
+
+    def add(self, rows: Rows) -> Ints:
+        """Return the position of each row's item."""
+        positions = np.fromiter(map(self._positions.__getitem__, rows.ids), np.int64, len(rows.ids))
+        if len(self._positions) > MOST_ITEMS:
+            raise past_limit(self._name, MOST_ITEMS, "items")
+        for feature in self._features:
+            feature.add(rows.chunk, rows.ids)
+        if rows.costs is not None:
+            given = ~np.isnan(rows.costs)
+            self._costs.append((positions[given], rows.costs[given]))
+        return positions
+
+    def items(self) -> ItemsFile:
+        ids, means = list(self._positions), None
+        if self._costs:
+            positions, costs = map(np.concatenate, zip(*self._costs, strict=True))
+            with np.errstate(invalid="ignore"):
+                means = np.bincount(positions, costs, len(ids)) / np.bincount(positions, minlength=len(ids))
+        return ItemsFile(ids, {}, {feature.name: feature.column(ids) for feature in self._features}, means)
+
+
 def read_items(
     path: FilePath,
     columns: Columns = Columns(),  # noqa: B008
@@ -48,51 +78,47 @@ def read_items(
 
     Those of the `known_features` that the file has are read as features too, and keep these names.
     """
-    logged = [*columns.values, *filter(None, (columns.rater, columns.ticket))]
     wanted = [heading for heading in (*columns.headings, *known_features) if heading != "value"]
     table = read_table(path, wanted, columns, or_list=columns.item == ("item",), most=(MOST_ITEMS, "items"))
-    id_reader = IdReader(table, columns)
-    answers = {table.need(heading, "Check the column options.") for heading in logged if heading != "value"}
+    reader = RowReader(table, columns, roles=["cost"] if columns.cost else [])
+    of_answers = [heading for heading in (*columns.values, columns.rater, columns.ticket) if heading]
+    unwanted = {
+        table.need(heading, "Check the column options.") for heading in of_answers if heading != "value"
+    }
     values = {k for k, heading in enumerate(table.header) if heading_key(heading) in ("value", "count")}
+    if not (table.layout or unwanted or values) and table.longer_than(MOST_ITEMS):
+        raise past_limit(table.name, MOST_ITEMS, "items")
     own = table.find("item") if list(map(heading_key, columns.item)) == ["item"] else None
-    places = [
-        k
+    cells: dict[int, list[str]] = {
+        k: []
         for k, heading in enumerate(table.header)
-        if heading and k != own and k not in answers and (not table.layout or heading in table.layout.details)
-    ]
-    features = feature_cells(table, columns, known_features)
-    costs = cost_reader(table, columns.cost) if columns.cost else None
-    cells: dict[int, list[str]] = {k: [] for k in places}
-    positions: defaultdict[str, int] = defaultdict(count().__next__)
-    rows: list[Ints] = []
-    row_costs: list[tuple[Ints, Floats]] = []
-    for chunk in table.chunks() if table.layout or answers or values else _limited(table, "Split the study."):
-        ids = id_reader.read(chunk)
-        rows.append(np.fromiter(map(positions.__getitem__, ids), np.int64, len(ids)))
-        if len(positions) > MOST_ITEMS:
-            raise past_limit(table.name, MOST_ITEMS, "items", "Split the study.")
+        if heading
+        and k != own
+        and k not in unwanted
+        and (not table.layout or heading in table.layout.details)
+    }
+    collector, positions = ItemCollector(table, columns, known_features), []
+    for rows in reader:
+        positions.append(collector.add(rows))
         for k, column in cells.items():
-            column += table.texts(chunk, k)
-        for feature in features:
-            feature.add(chunk, ids)
-        if costs:
-            row_costs.append((rows[-1], costs.read(chunk)))
+            column += table.texts(rows.chunk, k)
     if not positions:
         raise CutlineError(f"{table.name} has no items. Give it an id a line.")
-    if sum(map(len, rows)) > len(positions):
+    items = collector.items()
+    if sum(map(len, positions)) > len(items.ids):
         if len(table.header) == 1:
-            _refuse_repeat(table, id_reader)
-        cells = _one_row_each(table, np.concatenate(rows), {k: cells[k] for k in cells if k not in values})
-    ids = list(positions)
-    if len(ids) > 1 and len(table.header) > 1 and heading_key(ids[-1]) in ("total", "grand total"):
-        message = f"The last item of {table.name} is {brief(ids[-1])}. If that row is a sum, remove it."
-        warn(message)
-    return ItemsFile(
-        ids,
-        dict(zip(distinct_headings(table.header[k] for k in cells), cells.values(), strict=True)),
-        {feature.name: feature.column(ids) for feature in features},
-        mean_costs(row_costs, len(ids)) if costs else None,
-    )
+            _refuse_repeat(reader)
+        cells = _one_row_each(
+            table, np.concatenate(positions), {k: cells[k] for k in cells if k not in values}
+        )
+    if (
+        len(items.ids) > 1
+        and len(table.header) > 1
+        and heading_key(items.ids[-1]) in ("total", "grand total")
+    ):
+        warn(f"The last item of {table.name} is {brief(items.ids[-1])}. If that row is a sum, remove it.")
+    headings = distinct_headings(table.header[k] for k in cells)
+    return replace(items, columns=dict(zip(headings, cells.values(), strict=True)))
 
 
 def _one_row_each(table: Table, positions: Ints, cells: dict[int, list[str]]) -> dict[int, list[str]]:
@@ -110,10 +136,9 @@ def _one_row_each(table: Table, positions: Ints, cells: dict[int, list[str]]) ->
     return kept
 
 
-def _refuse_repeat(table: Table, ids: IdReader) -> None:
-    firsts: dict[str, int] = {}
-    rows = (row for chunk in table.chunks() for row in zip(ids.read(chunk), chunk.lines, strict=True))
-    for item, line in rows:
+def _refuse_repeat(reader: RowReader) -> None:
+    table, firsts = reader.table, dict[str, int]()
+    for item, line in (pair for rows in reader for pair in zip(rows.ids, rows.chunk.lines, strict=True)):
         if firsts.setdefault(item, line) != line:
             raise CutlineError(
                 f"{table.where(line)} repeats the id {brief(item)} of {table.unit} {firsts[item]}. "
@@ -121,15 +146,14 @@ def _refuse_repeat(table: Table, ids: IdReader) -> None:
             )
 
 
-def _limited(table: Table, remedy: str = "Split the file.") -> Iterator[Chunk]:
-    too_many = past_limit(table.name, MOST_ITEMS, "items", remedy)
-    if table.longer_than(MOST_ITEMS):
-        raise too_many
+def _rows_of_means(table: Table) -> Iterator[Chunk]:
     rows = 0
     for chunk in table.chunks():
-        if (rows := rows + len(chunk.lines)) > MOST_ITEMS:
-            raise too_many
+        if (not rows and table.longer_than(MOST_ITEMS)) or (rows := rows + len(chunk.lines)) > MOST_ITEMS:
+            raise past_limit(table.name, MOST_ITEMS, "items")
         yield chunk
+    if not rows:
+        raise CutlineError(f"{table.name} has no means. Give it a row for each item.")
 
 
 def read_means(path: FilePath, *, normal: bool) -> tuple[list[float], list[float] | None]:
@@ -138,10 +162,8 @@ def read_means(path: FilePath, *, normal: bool) -> tuple[list[float], list[float
     means, deviations = table.need("mean", "Put that heading above the means."), table.find("sd")
 
     def column(place: int, low: float, high: float, wanted: str) -> list[float]:
-        pieces = list(map(BoundedReader(table, place, low, high, wanted).read, _limited(table)))
-        if not pieces:
-            raise CutlineError(f"{table.name} has no means. Give it a row for each item.")
-        return list(np.concatenate(pieces).tolist())
+        reader = BoundedReader(table, place, low, high, wanted)
+        return list(np.concatenate(list(map(reader.read, _rows_of_means(table)))).tolist())
 
     if deviations is None and not normal:
         return column(means, 0, 1, "a chance from 0 to 1 (for normal items, give sd)"), None
@@ -154,18 +176,19 @@ def read_means(path: FilePath, *, normal: bool) -> tuple[list[float], list[float
 def read_costs(path: FilePath, heading: str) -> Floats:
     """A cost for each row of a table of means. One that is not given is NaN."""
     table = read_table(path, ("mean", heading))
-    return np.concatenate(list(map(cost_reader(table, heading).read, _limited(table))))
+    reader = AmountReader(table, table.need(heading, "Check --cost-column."), 0, "a number, 0 or more")
+    return np.concatenate(list(map(reader.read, _rows_of_means(table))))
 
 
 def read_features(path: FilePath, columns: Columns) -> dict[str, Column]:
     """The features in each row of a table of means."""
     table = read_table(path, ("mean", *columns.features))
-    features, rows = feature_cells(table, columns), list[str]()
-    for chunk in _limited(table):
-        rows += (own := [str(len(rows) + k) for k in range(len(chunk.lines))])
+    features, lines = feature_readers(table, columns.features), list[int]()
+    for chunk in _rows_of_means(table):
+        lines += chunk.lines
         for feature in features:
-            feature.add(chunk, own)
-    return {feature.name: feature.column(rows) for feature in features}
+            feature.add(chunk, chunk.lines)
+    return {feature.name: feature.column(lines) for feature in features}
 
 
 def distinct_headings(headings: Iterable[str], taken: Iterable[str] = ()) -> list[str]:

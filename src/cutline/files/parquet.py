@@ -10,7 +10,7 @@ from typing import Any
 from cutline.errors import CutlineError, import_extra
 from cutline.files.limits import LARGEST_FILE, MOST_ROWS, past_limit
 from cutline.files.records import Row, record_table
-from cutline.files.table import Rows, Table, text_rows
+from cutline.files.table import RawRows, Table, text_rows
 
 # A text that repeats is stored once, so a batch can unpack to far more than the file declares.
 _READ_BATCH = 256
@@ -45,7 +45,7 @@ def read(name: str, data: bytes, wanted: Collection[str]) -> Table:
         except faults as error:
             raise unreadable(error) from None
 
-    def scan() -> Iterator[Rows]:
+    def scan() -> Iterator[RawRows]:
         return text_rows(name, enumerate(values(), 1))
 
     def records() -> Iterator[Row]:

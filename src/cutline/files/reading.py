@@ -11,7 +11,7 @@ from typing import TypeAlias
 from cutline.errors import CutlineError, brief
 from cutline.files import parquet, text, xlsx
 from cutline.files.columns import Columns
-from cutline.files.formats import JSON_LOGS, inspect_log, junit
+from cutline.files.formats import JSON_LOGS, inspect_log, junit, label_studio
 from cutline.files.limits import contents, past_limit
 from cutline.files.records import Json, record_table
 from cutline.files.table import Table
@@ -69,7 +69,7 @@ def read_tables(
     """Like `read_table`, but a workbook gives a table for each sheet that has one."""
     name, suffix = os.fspath(path), Path(path).suffix.lower()
     kind = _named_format(columns.format) if columns.format else _BY_EXTENSION.get(suffix)
-    if Path(name).is_dir() and (kind == "junit" or any(Path(name).glob("*.xml"))):
+    if Path(name).is_dir() and (kind == "junit" or any(Path(name).rglob("*.xml"))):
         return [junit.folder_table(name, wanted, columns.encoding).only(columns.where)]
     data = contents(name)
     tables: list[Table | None]
@@ -85,6 +85,8 @@ def read_tables(
             tables = [junit.table(name, data, wanted, columns.encoding)]
         else:
             data = text.as_utf_8(name, data, columns.encoding)
+            if kind == "label-studio" and suffix in (".csv", ".tsv"):
+                kind = suffix[1:]
             if kind in ("json", "jsonl", *JSON_LOGS) or (
                 not kind and suffix in (".jsonl", ".ndjson", ".json")
             ):
@@ -93,7 +95,8 @@ def read_tables(
                 tables = [text.table_or_list(name, data)]
             else:
                 tables = [text.separated_table(name, data, wanted, "\t" if kind == "tsv" else ",")]
-    if not (found := [table.only(columns.where) for table in tables if table and table.header]):
+    found = [label_studio.with_roles(table).only(columns.where) for table in tables if table and table.header]
+    if not found:
         raise CutlineError(f"{name} is empty. Check that it is the right file, and that it was saved.")
     return found
 
@@ -121,7 +124,7 @@ def _json_table(
     document: Json, kind: str | None, wanted: Collection[str], most: tuple[int, str] | None
 ) -> Table:
     first = document.first()
-    if kind is None and "item" not in first:
+    if kind is None and ("item" not in first or "resps" in first):
         kind = next((kind for kind, log in JSON_LOGS.items() if log.recognises(first)), None)
     if kind in JSON_LOGS:
         if not JSON_LOGS[kind].recognises(first):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 from cutline.errors import CutlineError
 from cutline.files.cells import heading_key
 from cutline.files.limits import MOST_COLUMNS, MOST_ROWS, past_limit
-from cutline.files.table import Layout, Rows, Table, text_rows
+from cutline.files.table import Layout, RawRows, Table, text_rows
 from cutline.files.text import has_more_rows, lines_of
 
 Record: TypeAlias = Mapping[str, Any]
@@ -103,10 +103,25 @@ def record_table(
         own = map(row.cells.get, keys)
         return row.line, [*own, *(_find(row, heading) for heading in reached)] if reached else own
 
-    def scan() -> Iterator[Rows]:
+    def scan() -> Iterator[RawRows]:
         return text_rows(name, map(cells, rows()))
 
     return Table(name, [*keys, *reached], 0, scan, unit, clean=str, layout=layout)
+
+
+def with_scores(cells: dict[str, Any], scores: Record, wanted: Collection[str]) -> dict[str, Any]:
+    """Add a tool's scores to a row's `cells`. A lone score is the `value`, and `scorer` names it."""
+    keys = set(map(heading_key, wanted))
+    named = {score_heading(name, cells): score for name, score in scores.items()}
+    chosen = [name for name in named if len(named) == 1 or {name.casefold(), f"scores.{name}.value"} & keys]
+    value = {"value": next(iter(named.values()), None)} if len(named) < 2 else {}
+    return {"item": cells["item"], **value, **cells, "scorer": ", ".join(chosen), **named}
+
+
+def score_heading(name: str, cells: Collection[str]) -> str:
+    """A score's column, which must not hide one of the row's other `cells`."""
+    key = heading_key(name)
+    return f"scores.{name}" if key in cells or key == "scorer" else "value" if key == "value" else name
 
 
 def _find(row: Row, heading: str, default: object = None) -> object:

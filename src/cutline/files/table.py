@@ -13,7 +13,7 @@ from cutline.files.limits import LONGEST_CELL, MOST_COLUMNS, long_cell, past_lim
 from cutline.wording import listed
 
 # Rows as a file has them: their numbers as its owner sees them, and the cells of each.
-Rows: TypeAlias = tuple[Sequence[int], list[list[str]]]
+RawRows: TypeAlias = tuple[Sequence[int], list[list[str]]]
 _T = TypeVar("_T")
 
 ROWS_ABOVE_HEADER = 50
@@ -62,7 +62,8 @@ class Layout:
     # An item's rows are repeats of one measurement only if they agree in these.
     settings: Sequence[str] = ()
     labels: Mapping[str, float] = field(default_factory=dict)
-    rater: str | None = None
+    # The columns that have the role of their name, such as "rater". A tool's own fields have none.
+    roles: Collection[str] = ("run",)
 
 
 @dataclass
@@ -75,7 +76,7 @@ class Table:
     name: str
     header: list[str]
     header_line: int
-    scan: Callable[[], Iterable[Rows]]
+    scan: Callable[[], Iterable[RawRows]]
     unit: str = "line"
     clean: Callable[[str], str] = unescaped
     separator: str | None = None
@@ -90,7 +91,7 @@ class Table:
             raise past_limit(self.name, MOST_COLUMNS, "columns", "Remove the ones that are not needed.")
 
     @classmethod
-    def under(cls, header: Header, name: str, scan: Callable[[], Iterable[Rows]], unit: str) -> Table:
+    def under(cls, header: Header, name: str, scan: Callable[[], Iterable[RawRows]], unit: str) -> Table:
         """The table below a row of headings that people may have edited."""
         headings = list(map(unescaped, header.cells))
         while headings and not headings[-1]:
@@ -117,6 +118,12 @@ class Table:
                 f"{self.name} has no column {brief(heading)}, only {listed(self.header)}. {remedy}"
             )
         return found
+
+    def place_of(self, role: str, named: str | None) -> int | None:
+        """The column that an option has `named` for a role, or else the column of the role's name, if any."""
+        if named:
+            return self.need(named, f"Check --{role}-column.")
+        return self.find(role) if self.layout is None or role in self.layout.roles else None
 
     def only(self, conditions: Iterable[Condition]) -> Table:
         """The rows that meet the conditions. Several values that one column must equal mean any of them."""
@@ -163,7 +170,9 @@ class Table:
                 )
                 if not any_kept:
                     raise CutlineError(message)
-                warn(message)
+                # Naming a second model says that an earlier file's model is the same one.
+                if not (self.layout and heading_key(test.heading) in self.layout.settings):
+                    warn(message)
         if not any_kept and any(test.typed and seen[place] for place, test in tests):
             raise CutlineError(f"No row of {self.name} meets every --where. Leave one out.")
 
@@ -241,7 +250,7 @@ class Header(NamedTuple):
     cells: list[str]
 
 
-def find_header(scanned: Iterable[Rows], wanted: Collection[str]) -> Header | None:
+def find_header(scanned: Iterable[RawRows], wanted: Collection[str]) -> Header | None:
     """The first row with the most wanted headings; if none has any, the first of the widest."""
     keys = set(map(heading_key, wanted))
     rows = (row for lines, rows in scanned for row in zip(lines, rows, strict=True))
@@ -253,7 +262,7 @@ def find_header(scanned: Iterable[Rows], wanted: Collection[str]) -> Header | No
     return max(headers, key=lambda header: (header.matches, header.matches or header.width), default=None)
 
 
-def text_rows(name: str, rows: Iterable[tuple[int, Iterable[object]]]) -> Iterator[Rows]:
+def text_rows(name: str, rows: Iterable[tuple[int, Iterable[object]]]) -> Iterator[RawRows]:
     """Turn numbered rows of typed cells into text."""
     rows = iter(rows)
     while True:

@@ -21,7 +21,7 @@ import numpy as np
 from cutline.errors import CutlineError, brief, warn
 from cutline.files.cells import heading_key
 from cutline.files.limits import LONGEST_CELL, LONGEST_LINE, MOST_ROWS, long_cell, past_limit
-from cutline.files.table import ROWS_AT_A_TIME, Rows, Table, find_header
+from cutline.files.table import ROWS_AT_A_TIME, RawRows, Table, find_header
 
 _LINE_END = re.compile(rb"\r\n?|\n")
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\r\n])"?[,;\t]*[\r\n]', re.IGNORECASE)
@@ -110,7 +110,7 @@ def lines_of(name: str, data: bytes) -> Iterator[str]:
     return chain.from_iterable(pieces())
 
 
-def _separated(name: str, data: bytes, separator: str, header_line: int) -> Iterator[Rows]:
+def _separated(name: str, data: bytes, separator: str, header_line: int) -> Iterator[RawRows]:
     """Above the header, a line that makes no sense is passed over: it may be a title."""
     csv.field_size_limit(LONGEST_CELL)
     # Were it not strict, a quote left open would swallow the rows after it.
@@ -174,7 +174,7 @@ def table_or_list(name: str, data: bytes) -> Table:
     if b"\0" in data:
         raise CutlineError(f"{name} is not a list of ids: it has null characters. Save it as UTF-8 text.")
 
-    def scan() -> Iterator[Rows]:
+    def scan() -> Iterator[RawRows]:
         cells, first = lines_of(name, data), 1
         while some := list(islice(cells, ROWS_AT_A_TIME)):
             if len(longest := max(some, key=len)) > LONGEST_CELL:

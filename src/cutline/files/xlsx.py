@@ -16,7 +16,7 @@ from typing import IO, Any, TypeAlias
 from cutline.errors import CutlineError, brief, import_extra
 from cutline.files.cells import unescaped
 from cutline.files.limits import LARGEST_WORKBOOK, MOST_SHEET_CELLS, past_limit
-from cutline.files.table import Rows, Table, find_header, text_rows
+from cutline.files.table import RawRows, Table, find_header, text_rows
 from cutline.scales import Scale
 
 _Chunks: TypeAlias = Iterable[list[list[Any]]]
@@ -57,7 +57,7 @@ def read(name: str, data: bytes, wanted: Collection[str]) -> list[Table]:
     return tables
 
 
-def _rows(name: str, sheet: Any) -> Iterator[Rows]:
+def _rows(name: str, sheet: Any) -> Iterator[RawRows]:
     return text_rows(name, enumerate(sheet.iter_rows() if sheet.start else (), 1))
 
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 import sys
+import time
+import zlib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any, TypeVar
 
@@ -14,15 +17,18 @@ from numpy.typing import NDArray
 
 from cutline.arrays import Ints
 from cutline.errors import CutlineError
-from cutline.files import Answers, Columns, stream_answers
-from cutline.files.fingerprint import FingerprintMaker
+from cutline.files import Columns
+from cutline.files.cells import heading_key
 from cutline.files.limits import MOST_RESULTS, past_limit
-from cutline.files.measurements import SameSettings
+from cutline.files.numbers import EMPTY
+from cutline.files.rows import LogSettings, RowReader, Rows
 from cutline.files.table import Table
 from cutline.labelling.ids import ItemFinder
-from cutline.storage.tickets import Answer, Record, Value
+from cutline.labelling.multisets import keys_of
+from cutline.storage.settings import Settings
+from cutline.storage.tickets import LONGEST_NOTE, Answer, Record, Value
+from cutline.study import Driver
 from cutline.study.answers import checked_rater, read_value
-from cutline.study.core import Core
 
 _T = TypeVar("_T")
 # A row's place is its table's number, and in these low bits its line.
@@ -30,17 +36,38 @@ _LINE_BITS = 32
 
 
 @dataclass
+class FileSummary:
+    """What a study remembers of a file, besides its answers. Its hashes don't depend on the rows' order.
+
+    Attributes:
+        answers: a hash of its answers without tickets.
+        columns: a hash of each other column.
+        runs: a hash of each run that it names.
+        settings: for a setting such as "model", the positions of the items under each of its values.
+        time: when it was told.
+    """
+
+    answers: int | None = None
+    columns: dict[str, int] = field(default_factory=dict)
+    runs: list[int] = field(default_factory=list)
+    settings: dict[str, dict[str, list[int]]] = field(default_factory=dict)
+    time: float = 0.0
+
+
+@dataclass
 class FileAnswers:
     """An entry for each ticket's worth of answers. `columns` has an array for each of these:
 
     place, for `where`; serial, or 0 without a ticket; position, or -1 if the row names no item of the study;
-    value, as `Answer` takes it but with NaN for None; and, if the file has them, note, rater and cost.
+    value, which is NaN for a failure; and, if the file has them, note, rater, cost and cached.
+    `empty` counts the rows that have no value yet.
     """
 
     tables: list[Callable[[int], str]]
-    columns: dict[str, NDArray[Any]]
-    fingerprint: FingerprintMaker
-    empty: int
+    settings: LogSettings
+    summary: FileSummary
+    columns: dict[str, NDArray[Any]] = field(default_factory=dict)
+    empty: int = 0
 
     def __len__(self) -> int:
         return len(self.columns["place"])
@@ -65,85 +92,110 @@ class FileAnswers:
 
 
 def gather_answers(
-    core: Core,
-    tables: Sequence[Table],
-    columns: Columns,
-    *,
-    tickets: bool = True,
-    same: SameSettings | None = None,
+    study: Driver, tables: Sequence[Table], columns: Columns, *, tickets: bool = True
 ) -> FileAnswers:
     """Read the tables of one file, and check each row that can be checked by itself."""
-    settings, converter = core.state.settings, _Converter(core)
-    found = FileAnswers([table.namer() for table in tables], {}, FingerprintMaker(), 0)
-    pieces: list[dict[str, NDArray[Any]]] = []
+    found = FileAnswers(
+        [table.namer() for table in tables], LogSettings(columns), FileSummary(time=time.time())
+    )
+    roles = ["note", "rater", "run", "cached", *(["ticket"] if tickets else [])]
+    roles += ["cost"] if columns.cost or study.totals.has_costs else []
+    converter, pieces, sizes = _Converter(study), [], list[int]()
     for number, table in enumerate(tables):
-        for some in stream_answers(
-            table,
-            settings.question.scale,
-            columns,
-            tickets=tickets,
-            samples=settings.samples,
-            settings=same,
-            fingerprint=found.fingerprint,
-        ):
-            found.empty += some.empty
-            pieces.append({"place": some.lines + (number << _LINE_BITS), **converter.convert(table, some)})
-    sizes = [len(piece["place"]) for piece in pieces]
-    if sum(sizes) > MOST_RESULTS:
-        raise past_limit(tables[0].name, MOST_RESULTS, "answers")
+        reader = RowReader(table, columns, study.settings.question.scale, roles)
+        if not reader.has_counts and reader.table.longer_than(MOST_RESULTS):
+            raise past_limit(table.name, MOST_RESULTS, "answers")
+        for rows in reader:
+            sizes.append(int(rows.counts.sum()))
+            if sum(sizes) > MOST_RESULTS:
+                raise past_limit(table.name, MOST_RESULTS, "answers")
+            found.empty += int((rows.values == EMPTY).all(axis=1).sum())
+            pieces.append(piece := converter.convert(table, rows))
+            piece["place"] += number << _LINE_BITS
+            if not piece["serial"].all():
+                _summarise(found.summary, reader, rows)
+        for heading, by_item in reader.settings.by_heading.items():
+            groups = found.summary.settings.setdefault(heading, {})
+            for position, setting in zip(converter.positions(list(by_item)), by_item.values(), strict=True):
+                groups.setdefault(setting, []).append(int(position))
     for name in {"place", "serial", "position", "value"}.union(*pieces):
-        parts = (
-            piece.pop(name) if name in piece else np.full(size, None)
-            for piece, size in zip(pieces, sizes, strict=True)
-        )
+        pairs = zip(pieces, sizes, strict=True)
+        parts = (piece.pop(name) if name in piece else np.full(size, None) for piece, size in pairs)
         found.columns[name] = np.concatenate([np.empty(0, np.int64), *parts])
-    if settings.samples > 1 and len(found):
-        _join_samples(core, found)
+    if study.settings.samples > 1 and len(found):
+        _join_samples(study.settings, found)
     return found
 
 
+def _summarise(summary: FileSummary, reader: RowReader, rows: Rows) -> None:
+    def hashes(cells: list[str]) -> Ints:
+        return np.fromiter(map(zlib.crc32, map(str.encode, cells)), np.int64, len(cells))
+
+    table, answers = reader.table, keys_of(hashes(rows.ids), rows.values[:, 0])
+    for place, heading in enumerate(map(heading_key, table.header)):
+        if heading and place not in reader.answer_places:
+            digest = keys_of(answers, hashes(table.texts(rows.chunk, place)).astype(float)).sum()
+            summary.columns[heading] = (summary.columns.get(heading, 0) + int(digest)) % 2**64
+    for run in set(filter(None, rows.texts.get("run", ()))):
+        summary.runs.append(int.from_bytes(hashlib.sha256(run.encode()).digest()[:7]))
+
+
 class _Converter:
-    def __init__(self, core: Core) -> None:
-        self._core, self._finder = core, ItemFinder(core.state.items)
-        items = core.state.items
+    """Turns rows into the columns of `FileAnswers`, with an entry for each value."""
+
+    def __init__(self, study: Driver) -> None:
+        items = study.items
+        self._study, self._finder, self._next_serial = study, ItemFinder(items), study.totals.next_serial
         # With integer ids, a text may match both itself and a number.
         self._by_text = {} if int in set(map(type, items.ids)) else items.positions
-        self._prefix = f"{core.state.token}-"
-        self._tickets = re.compile(rf"(?:{self._prefix}[1-9][0-9]{{0,17}},)*+")
+        self._tickets = re.compile(rf"(?:{study.ticket_prefix}[1-9][0-9]{{0,17}},)*+")
 
-    def convert(self, table: Table, some: Answers) -> dict[str, NDArray[Any]]:
-        def checked(convert: Callable[[str], _T], cells: list[str], row: int) -> _T:
+    def convert(self, table: Table, rows: Rows) -> dict[str, NDArray[Any]]:
+        sizes, samples = rows.counts.sum(axis=1), self._study.settings.samples
+        row_of = np.repeat(np.arange(len(sizes)), sizes)
+        lines = np.array(rows.chunk.lines)[row_of]
+        texts = {"item": rows.ids, **rows.texts}
+        if not (sizes == 1).all():
+            texts = {role: np.array(cells, object)[row_of].tolist() for role, cells in texts.items()}
+
+        def checked(convert: Callable[[str], _T], role: str, k: int) -> _T:
             try:
-                return convert(cells[row])
+                return convert(texts[role][k])
             except CutlineError as error:
-                raise CutlineError(f"{table.where(some.lines[row])}: {error}") from None
+                raise CutlineError(f"{table.where(lines[k])}: {error}") from None
 
-        size = len(some.values)
-        serials, positions = np.zeros(size, np.int64), np.full(size, -1)
-        if some.tickets and (serials := self._plain_serials(some.tickets)).size != size:
-            serials = np.array(
-                [
-                    checked(self._core.serial_of, some.tickets, k) if some.tickets[k] else 0
-                    for k in range(size)
-                ]
+        serials, positions = np.zeros(len(lines), np.int64), self.positions(texts["item"])
+        if (tickets := texts.get("ticket")) and len(serials := self._plain_serials(tickets)) != len(lines):
+            serials = np.array([checked(self._serial, "ticket", k) for k in range(len(lines))])
+        for k in np.flatnonzero((serials > 0) & (sizes[row_of] > samples))[:1]:
+            raise CutlineError(
+                f"{table.where(lines[k])} counts several answers, but a ticket takes "
+                f"{'one' if samples == 1 else f'at most {samples:,}'}. Remove the others, or the tickets."
             )
-        if some.items:
-            positions = self._positions(some.items)
-            for row in np.flatnonzero((positions < 0) & (serials == 0))[:1]:
-                checked(self._finder.position, some.items, row)
-        found = {"serial": serials, "position": positions, "value": some.values}
-        if some.notes and any(some.notes):
-            found["note"] = np.array([sys.intern(note) or None for note in some.notes], object)
-        if some.raters:
-            rows = {name: row for row, name in enumerate(some.raters) if name}
-            names = {name: checked(checked_rater, some.raters, row) for name, row in rows.items()}
-            found["rater"] = np.array(list(map(names.get, some.raters)), object)
-        return found if some.costs is None else found | {"cost": some.costs}
+        for k in np.flatnonzero((positions < 0) & (serials == 0))[:1]:
+            checked(self._finder.position, "item", k)
+        found = {"place": lines, "serial": serials, "position": positions}
+        found["value"] = np.repeat(rows.values.ravel(), rows.counts.ravel())
+        if any(notes := texts.get("note", [])):
+            if len(longest := max(notes, key=len)) > LONGEST_NOTE:
+                where = table.where(lines[notes.index(longest)])
+                raise past_limit(where, LONGEST_NOTE, "characters in a note", "Shorten it.")
+            found["note"] = np.array([sys.intern(note) or None for note in notes], object)
+        if any(raters := texts.get("rater", [])):
+            last = {name: k for k, name in enumerate(raters) if name}
+            names = {name: checked(checked_rater, "rater", k) for name, k in last.items()}
+            found["rater"] = np.array(list(map(names.get, raters)), object)
+        if table.layout and any(texts.get("cached", [])):
+            found["cached"] = np.array(texts["cached"], object)
+        return found if rows.costs is None else found | {"cost": rows.costs[row_of]}
 
-    def _positions(self, texts: list[str]) -> Ints:
+    def _serial(self, ticket: str) -> int:
+        return self._study.serial_of(ticket.strip().lower()) if ticket else 0
+
+    def positions(self, texts: list[str]) -> Ints:
         """-1 for a text that matches no item, or several."""
         found = np.fromiter(map(self._by_text.get, texts, repeat(-1)), np.int64, len(texts))
-        for row in np.flatnonzero(found < 0).tolist():
+        for row in np.flatnonzero(found < 0).tolist() if any(texts) else ():
             if len(matches := self._finder.matches(texts[row])) == 1:
                 found[row] = matches[0]
         return found
@@ -152,15 +204,15 @@ class _Converter:
         """All at once, if each is a ticket as it was written. Otherwise none."""
         joined = ",".join(tickets) + ","
         if self._tickets.fullmatch(joined):
-            serials = np.fromstring(joined[:-1].replace(self._prefix, ""), np.int64, sep=",")
-            if serials.max() < self._core.state.totals.next_serial:
+            serials = np.fromstring(joined[:-1].replace(self._study.ticket_prefix, ""), np.int64, sep=",")
+            if serials.max() < self._next_serial:
                 return serials
         return np.empty(0, np.int64)
 
 
-def _join_samples(core: Core, found: FileAnswers) -> None:
+def _join_samples(settings: Settings, found: FileAnswers) -> None:
     """A ticket's rows make one answer. Without tickets, an item's rows fill one ticket after another."""
-    columns, settings = found.columns, core.state.settings
+    columns = found.columns
     serials, places = columns["serial"], columns["place"]
     raters = np.unique(columns["rater"].astype(str), return_inverse=True)[1] if "rater" in columns else 0
     owners = np.where(serials > 0, -serials, columns["position"] * len(found) + raters)

@@ -8,8 +8,10 @@ from cutline.errors import CutlineError, brief
 from cutline.files import ItemsFile
 from cutline.labelling.items import add_items, named
 from cutline.labelling.sending import balance
+from cutline.results.display.text import printable
 from cutline.storage.tickets import ANSWERED
-from cutline.study import Study, core_of, writes
+from cutline.study import Driver, Study, writes
+from cutline.study.answers import checked_rater
 from cutline.wording import amount_text
 
 
@@ -45,11 +47,12 @@ def edit(
             done.append(f"Items {verb}: {len(set(texts)):,}.")
     if retract or retract_notes:
         tickets = {*retract, *_noted(study, retract_notes)}
-        live = sum(record.state in ANSWERED for record in core_of(study).find(tickets))
+        live = sum(record.state in ANSWERED for record in Driver(study).find(tickets))
         study.retract(*tickets)
         done.append(f"Results retracted: {live:,}.")
     for rater in dict.fromkeys(retract_raters):
-        done.append(f"Results of {rater} retracted: {len(core_of(study).results_of(rater)):,}.")
+        live = sum(record.state in ANSWERED for record in Driver(study).rated(checked_rater(rater)))
+        done.append(f"Results of {printable(rater)} retracted: {live:,}.")
         study.retract(rater=rater)
     if release:
         before = study.pending

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -26,7 +27,8 @@ def keys_of(first: Ints, second: NDArray[Any] | Sequence[Any]) -> Keys:
 def _number(value: Any) -> float:
     if value is None or isinstance(value, float):
         return np.nan if value is None else value
-    return float(hash(value if isinstance(value, str) else repr(sorted(each + 0.0 for each in value))))
+    text = value if isinstance(value, str) else repr(sorted(each + 0.0 for each in value))
+    return float(zlib.crc32(text.encode()))
 
 
 def pair_up(one: Keys, other: Keys) -> tuple[Ints, Ints]:
@@ -44,10 +46,6 @@ def shared(one: Keys, other: Keys) -> int:
 
 def within(one: Keys, other: Keys) -> bool:
     return len(one) <= len(other) and shared(one, other) == len(one)
-
-
-def equal(one: Keys, other: Keys) -> bool:
-    return len(one) == len(other) and np.array_equal(np.sort(one), np.sort(other))
 
 
 def without(one: Keys, other: Keys) -> Keys:

@@ -8,25 +8,26 @@ from pathlib import Path
 
 from cutline.errors import warn
 from cutline.files import Columns
+from cutline.files.formats.junit import without_copies
 from cutline.files.limits import MOST_RESULTS
-from cutline.files.measurements import SameSettings
 from cutline.files.reading import read_tables
 from cutline.labelling.answers import FileAnswers, gather_answers
+from cutline.labelling.earlier_files import Mode
 from cutline.labelling.sending import balance
 from cutline.labelling.telling import Receipt, tell_file
-from cutline.labelling.versions import Mode
 from cutline.model.raters import rater_rows
 from cutline.results.display.raters import repeats_warning
 from cutline.results.display.text import overspent_warning
-from cutline.study import Study, core_of, reads, writes
-from cutline.study.raters import ratings_of
+from cutline.study import Driver, Study, reads, writes
 
 
 def receive_files(study: Study, paths: Sequence[Path], columns: Columns, *, mode: Mode, free: bool) -> str:
     """Tell the study all of these files or, on an error, none. Return a few lines that say what changed."""
     # Reading takes a while, and keeps no other writer waiting.
-    same, distinct = SameSettings(columns), {path.resolve(): path for path in paths}.values()
-    files = [(_name(path), _read(study, path, columns, free, same)) for path in distinct]
+    distinct = without_copies(list({path.resolve(): path for path in paths}.values()))
+    files = [(_name(path), _read(study, path, columns, free)) for path in distinct]
+    # A cached reply must meet the run that it came from, whatever the files' order.
+    files.sort(key=lambda file: "cached" in file[1].columns)
     receipts = _tell(study, files, mode, free)
     lines = [
         line
@@ -46,18 +47,18 @@ def _name(path: Path) -> str:
 
 
 @reads
-def _read(study: Study, path: Path, columns: Columns, free: bool, same: SameSettings) -> FileAnswers:
+def _read(study: Study, path: Path, columns: Columns, free: bool) -> FileAnswers:
     tables = read_tables(path, ["ticket", *columns.headings], columns, most=(MOST_RESULTS, "answers"))
     # Tickets in a file of earlier measurements are another study's.
-    return gather_answers(core_of(study), tables, columns, tickets=not free, same=same)
+    return gather_answers(Driver(study), tables, columns, tickets=not free)
 
 
 @writes
 def _tell(study: Study, files: list[tuple[str, FileAnswers]], mode: Mode, free: bool) -> list[Receipt]:
     receipts: list[Receipt] = []
     for name, answers in files:
-        siblings = [each.source for each in receipts if each.new or each.corrected or mode == "replace"]
-        receipts.append(tell_file(core_of(study), name, answers, mode=mode, free=free, siblings=siblings))
+        siblings = [each.source for each in receipts]
+        receipts.append(tell_file(Driver(study), name, answers, mode=mode, free=free, siblings=siblings))
     return receipts
 
 
@@ -67,11 +68,16 @@ def _lines(name: str, receipt: Receipt, mode: Mode) -> list[str]:
         "corrected": receipt.corrected,
         "retracted": receipt.retracted,
         "already known": receipt.known,
+        "cached, and left out": receipt.cached,
     }
     if receipt.new or receipt.corrected or receipt.retracted:
         told = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
         replacing = f", in place of {receipt.same_as}" if receipt.same_as and mode == "replace" else ""
-        return [f"Answers from {name}{replacing}: {told}.", *filter(None, [receipt.note])]
+        return [f"Answers from {name}{replacing}: {told}."]
+    if receipt.cached:
+        return [
+            f"Nothing changed: {name} has cached replies for items that have values. Run it with --no-cache."
+        ]
     if not receipt.known:
         return [f"Nothing changed: {name} has no answers. Was it saved after it was filled in?"]
     lines = [f"Nothing changed: the {receipt.known:,} answers in {name} were already told."]
@@ -83,9 +89,9 @@ def _lines(name: str, receipt: Receipt, mode: Mode) -> list[str]:
 
 @reads
 def _warnings(study: Study) -> list[str]:
-    core = core_of(study)
-    totals, ratings = core.state.totals, ratings_of(core.store)
+    driver = Driver(study)
+    totals, ratings = driver.totals, driver.ratings()
     found = overspent_warning(totals.amount(totals.committed - totals.budget), totals.has_costs)
     if ratings.independent is not None:
-        found += repeats_warning(rater_rows(core.state.settings.question, ratings))
+        found += repeats_warning(rater_rows(driver.settings.question, ratings))
     return found

@@ -9,10 +9,10 @@ from pathlib import Path
 from cutline.errors import CutlineError, brief, warn, whole_number
 from cutline.files.limits import MOST_RESULTS
 from cutline.labelling.sheets import RATER, Destination, check_hidden, holds_nothing_new, write_batch
+from cutline.results.display.text import printable
 from cutline.storage.tickets import Record
-from cutline.study import Study, core_of, reads, writes
+from cutline.study import Driver, Study, reads
 from cutline.study.answers import checked_rater
-from cutline.study.billing import expected_costs
 from cutline.wording import amount_text, counted
 
 
@@ -42,12 +42,12 @@ def send_batch(
             )
     if size is not None:
         _warn_of_respelled(study, raters)
-        records = _issue(study, whole_number("-n", size, most=MOST_RESULTS), raters)
+        records = Driver(study).ask(whole_number("-n", size, most=MOST_RESULTS), raters=raters)
     try:
         write_batch(study, records, to, hide)
     except BaseException:
         if size is not None:
-            _release(study, records)
+            study.release(*map(Driver(study).ticket, records))
         raise
     lines = [
         f"Wrote {counted(len(records), 'ticket')} for {counted(len({r.position for r in records}), 'item')}"
@@ -56,7 +56,7 @@ def send_batch(
     ]
     if raters:
         loads = Counter(record.rater for record in records)
-        lines.append(f"By rater: {', '.join(f'{rater} {loads[rater]:,}' for rater in raters)}.")
+        lines.append(f"By rater: {', '.join(f'{printable(rater)} {loads[rater]:,}' for rater in raters)}.")
     if records and study.samples > 1:
         lines.append(f"A ticket takes up to {study.samples:,} values: repeat its row for each.")
     if size is not None and len(records) < size:
@@ -66,7 +66,7 @@ def send_batch(
 
 @reads
 def _open(study: Study, raters: Sequence[str], *, by_rater: bool) -> list[Record]:
-    records = core_of(study).store.open_records()
+    records = Driver(study).open_records()
     if raters:
         return [record for record in records if record.rater in raters]
     if by_rater and not (records and all(record.rater for record in records)):
@@ -78,11 +78,11 @@ def _open(study: Study, raters: Sequence[str], *, by_rater: bool) -> list[Record
 
 @reads
 def _warn_of_respelled(study: Study, raters: Sequence[str]) -> None:
-    core = core_of(study)
-    if not (raters and core.state.totals.has_raters):
+    driver = Driver(study)
+    if not (raters and driver.totals.has_raters):
         return
-    if new := [name for name in raters if not core.store.rated(name)]:
-        known = {(record.rater or "").casefold(): record.rater for record in core.store.rated()}
+    if new := [name for name in raters if not driver.rated(name)]:
+        known = {(record.rater or "").casefold(): record.rater for record in driver.rated()}
         for name in new:
             if other := known.get(name.casefold()):
                 warn(
@@ -91,31 +91,19 @@ def _warn_of_respelled(study: Study, raters: Sequence[str]) -> None:
                 )
 
 
-@writes
-def _issue(study: Study, size: int, raters: Sequence[str]) -> list[Record]:
-    return core_of(study).ask_raters(size, raters) if raters else core_of(study).ask(size)
-
-
-@writes
-def _release(study: Study, records: list[Record]) -> None:
-    core, serials = core_of(study), [record.serial for record in records]
-    core.give_back(map(core.store.get(serials).__getitem__, serials), "released")
-
-
 @reads
 def balance(study: Study) -> str:
     spent, budget, remaining = map(amount_text, (study.spent, study.budget, study.remaining))
-    if core_of(study).state.totals.has_costs:
+    if Driver(study).totals.has_costs:
         return (
             f"Spent {spent} of {budget} in costs; {study.pending:,} tickets open, {remaining} left to spend."
         )
     return f"Spent {spent} of {budget}; {study.pending:,} open, {remaining} left to ask."
 
 
-@reads
 def _least_cost(study: Study) -> float:
-    state = core_of(study).state
-    return float(expected_costs(state).min()) if state.totals.has_costs else 1
+    costs = Driver(study).item_states().costs
+    return 1 if costs is None else float(costs.min())
 
 
 def _why_no_more(study: Study, has_raters: bool) -> str:

@@ -13,21 +13,20 @@ import numpy as np
 
 from cutline.arrays import Ints
 from cutline.errors import CutlineError, brief
-from cutline.files import Columns, check_writable, print_columns, write_columns, xlsx
+from cutline.files import Columns, check_writable, xlsx
 from cutline.files.cells import heading_key
 from cutline.files.items import distinct_headings
 from cutline.files.reading import read_tables
-from cutline.files.writing import write_workbook
+from cutline.files.writing import print_columns, write_columns, write_workbook
 from cutline.labelling.answers import gather_answers
 from cutline.labelling.items import feature_names
 from cutline.randomness import STRIDE, scramble
+from cutline.results.display.text import printable
 from cutline.storage.tickets import Record
-from cutline.study import Study, core_of, reads
+from cutline.study import Driver, Study, reads
 from cutline.wording import listed
 
 RATER = "{rater}"
-# Headings that `tell` reads, which a column of the items file must not be taken for.
-_RESERVED = ("ticket", "item", "value", "count", "note")
 _NOT_IN_FILE_NAMES = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^\.+$')
 
 
@@ -72,11 +71,11 @@ class Destination:
 
 def write_batch(study: Study, records: list[Record], to: Destination, hide: Collection[str]) -> None:
     """On an error, no rater's file is left with tickets."""
-    scale = core_of(study).state.settings.question.scale
+    scale = Driver(study).settings.question.scale
     if not (to.raters and (to.is_split or to.is_workbook)):
         columns = _sheet(study, records, hide, with_raters=any(record.rater for record in records))
         if to.output is None:
-            print_columns(sys.stdout, columns)
+            print_columns(sys.stdout, _for_terminal(columns) if sys.stdout.isatty() else columns)
         else:
             write_columns(to.output, columns, answers=scale)
         return
@@ -97,23 +96,30 @@ def write_batch(study: Study, records: list[Record], to: Destination, hide: Coll
         raise
 
 
+def _for_terminal(columns: dict[str, Any]) -> dict[str, Any]:
+    return {
+        printable(heading): [cell and printable(cell, sys.maxsize) for cell in cells]
+        for heading, cells in columns.items()
+    }
+
+
 @reads
 def _sheet(
     study: Study, records: list[Record], hide: Collection[str], *, with_raters: bool = False
 ) -> dict[str, Any]:
-    core = core_of(study)
+    driver = Driver(study)
     positions = np.array([record.position for record in records], np.int64)
     order = spread_out(positions)
     items, rows = np.unique(positions[order], return_inverse=True)
-    distinct, prefix = items.tolist(), f"{core.state.token}-"
+    distinct, prefix = items.tolist(), driver.ticket_prefix
     serials = np.array([record.serial for record in records], np.int64)[order]
     columns: dict[str, Any] = {"ticket": [prefix + serial for serial in map(str, serials.tolist())]}
     if "item" not in map(heading_key, hide):
-        columns["item"] = np.array([core.state.items.ids[position] for position in distinct], object)[rows]
+        columns["item"] = np.array(list(map(driver.items.ids.__getitem__, distinct)), object)[rows]
     if with_raters:
         columns["rater"] = np.array([record.rater for record in records], object)[order]
-    details = core.store.details(distinct)
-    for own, heading in _shown(study, details, hide, [*_RESERVED, *columns]).items():
+    details = driver.details(distinct)
+    for own, heading in _shown(study, details, hide).items():
         columns[heading] = np.array([details.get(position, {}).get(own) for position in distinct], object)[
             rows
         ]
@@ -144,9 +150,13 @@ def spread_out(positions: Ints) -> Ints:
     return np.insert(rest, np.concatenate([gaps, beside_itself]), moved)
 
 
-def _shown(
-    study: Study, details: Mapping[int, dict[str, str]], hide: Collection[str], taken: Collection[str]
-) -> dict[str, str]:
+def _reserved(study: Study) -> list[str]:
+    """Headings that `tell` reads, which a column of the items file must not be taken for."""
+    costs = ["cost"] if Driver(study).totals.has_costs else []
+    return ["ticket", "item", "value", "count", "note", "rater", *costs]
+
+
+def _shown(study: Study, details: Mapping[int, dict[str, str]], hide: Collection[str]) -> dict[str, str]:
     """The items' own headings that raters see, and what the sheet calls them. A feature would sway them."""
     features = list(map(heading_key, feature_names(study)))
     # Label Studio's `data.score` is the column `score`.
@@ -160,7 +170,7 @@ def _shown(
 
     return {
         old: new
-        for old, new in zip(own, distinct_headings(own, taken), strict=True)
+        for old, new in zip(own, distinct_headings(own, _reserved(study)), strict=True)
         if not (heading_key(old) in hidden or heading_key(new) in hidden or holds_a_feature(old))
     }
 
@@ -168,15 +178,15 @@ def _shown(
 @reads
 def check_hidden(study: Study, hide: Collection[str]) -> None:
     """A slip in a name would show raters what they were not to see."""
-    core = core_of(study)
+    driver = Driver(study)
     unknown = {heading_key(heading): heading for heading in hide}
     known = dict.fromkeys(["item", *feature_names(study)])
-    for start in range(0, len(core.state.items), 10_000):
+    for start in range(0, len(driver.items), 10_000):
         if unknown.keys() <= set(map(heading_key, known)):
             return
-        for cells in core.store.details(range(start, start + 10_000)).values():
+        for cells in driver.details(range(start, start + 10_000)).values():
             known.update(dict.fromkeys(cells))
-    known.update(dict.fromkeys(distinct_headings(list(known)[1:], _RESERVED)))
+    known.update(dict.fromkeys(distinct_headings(list(known)[1:], _reserved(study))))
     if missing := unknown.keys() - map(heading_key, known):
         own = listed(known)
         raise CutlineError(f"--hide names {brief(unknown[min(missing)])}, but the items have only {own}.")
@@ -185,19 +195,19 @@ def check_hidden(study: Study, hide: Collection[str]) -> None:
 @reads
 def holds_nothing_new(study: Study, path: Path, *, reissue: bool) -> bool:
     """Whether the file is a batch of this study, with nothing added but answers that the study has."""
-    core = core_of(study)
+    driver = Driver(study)
     try:
         tables = read_tables(path, ("ticket", "item", "value"), Columns())
         if any(table.sheets > len(tables) or table.header_line > 1 for table in tables):
             return False
         rows = [row for table in tables for row in table]
-        records = {record.serial: record for record in core.find(row.get("ticket") for row in rows)}
-        answers = gather_answers(core, tables, Columns())
+        records = {record.serial: record for record in driver.find(row.get("ticket") for row in rows)}
+        answers = gather_answers(driver, tables, Columns())
     except CutlineError:
         return False
-    details = core.store.details({record.position for record in records.values()})
-    own = _shown(study, details, (), _RESERVED).values()
-    ours = {"ticket", "item", "value", *own, *(["rater"] if core.state.totals.has_raters else [])}
+    details = driver.details({record.position for record in records.values()})
+    own = _shown(study, details, ()).values()
+    ours = {"ticket", "item", "value", *own, *(["rater"] if driver.totals.has_raters else [])}
     told = zip(
         answers.columns["serial"].tolist(), answers.cells("value", np.arange(len(answers))), strict=True
     )

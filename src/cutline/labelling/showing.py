@@ -10,8 +10,7 @@ from cutline.results.display.text import line_text, printable, verdict_cells
 from cutline.results.result import Result, verdicts_of
 from cutline.results.verdicts import Verdict
 from cutline.storage.tickets import LONGEST_NOTE, Record
-from cutline.study import Study, core_of, reads
-from cutline.study.snapshots import history_row
+from cutline.study import Driver, Study, reads
 from cutline.wording import amount_text, percent
 
 # Tickets that were given back brought nothing, and are left out.
@@ -21,18 +20,18 @@ _ORDER = ("failed", "told", "open", "retracted", "forgotten")
 @reads
 def item_report(study: Study, typed: str) -> tuple[Result, Verdict, list[dict[str, Any]]]:
     """The tickets are rows of the history: failed measurements, then the lowest values first."""
-    core, (item,) = core_of(study), named(study, [typed])
-    records = core.store.records_of(core.state.items.positions[item])
+    driver, (item,) = Driver(study), named(study, [typed])
+    records = driver.records_of(driver.items.positions[item])
     shown = sorted((record for record in records if record.state in _ORDER), key=_place)
     result = study.result()
-    return result, result[item], [history_row(core, record) for record in shown]
+    return result, result[item], list(map(driver.history_row, shown))
 
 
 def _place(record: Record) -> tuple[int, float]:
     return _ORDER.index(record.state), -math.inf if record.value is None else record.value
 
 
-def item_text(study: Study, result: Result, verdict: Verdict, tickets: list[dict[str, Any]]) -> str:
+def item_text(result: Result, verdict: Verdict, tickets: list[dict[str, Any]]) -> str:
     item, line = printable(verdict.item, LONGEST_NOTE), line_text(verdicts_of(result))
     lines = []
     if verdict.side is not None:

@@ -6,7 +6,7 @@ Use it in a transaction on a stored study: an error may come after some answers 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,14 @@ from numpy.typing import NDArray
 
 from cutline.arrays import Ints
 from cutline.errors import CutlineError, brief
+from cutline.labelling import earlier_files
 from cutline.labelling.answers import FileAnswers
+from cutline.labelling.earlier_files import AT_A_TIME, AnswerFile, Mode
 from cutline.labelling.ids import same_to_a_spreadsheet
 from cutline.labelling.multisets import Keys, all_but, keys_of, pair_up
-from cutline.labelling.versions import AT_A_TIME, Mode, NewFile, ToldFile, file_number, told_files
 from cutline.storage.tickets import ANSWERED, Answer, Record
+from cutline.study import Driver
 from cutline.study.answers import value_text
-from cutline.study.core import Core
 
 
 @dataclass
@@ -32,12 +33,12 @@ class Receipt:
     corrected: int = 0
     retracted: int = 0
     same_as: str | None = None
-    note: str | None = None
+    cached: int = 0
     source: str = field(default="", compare=False)
 
 
 def tell_file(
-    core: Core,
+    study: Driver,
     name: str,
     answers: FileAnswers,
     *,
@@ -46,10 +47,10 @@ def tell_file(
     siblings: Collection[str] = (),
 ) -> Receipt:
     """`siblings` are the sources of the files that the same command has told."""
-    telling = _Telling(core, name, answers, mode, free)
+    telling = _Telling(study, name, answers, mode, free)
     serials = answers.columns["serial"]
-    if not serials.all():
-        telling.tell_loose(np.flatnonzero(serials == 0), siblings)
+    if not serials.all() or answers.summary.settings:
+        telling.tell_unticketed(np.flatnonzero(serials == 0), siblings)
     telling.tell_ticketed(np.flatnonzero(serials))
     return telling.receipt
 
@@ -70,11 +71,10 @@ class _Tickets:
 
 
 class _Telling:
-    def __init__(self, core: Core, name: str, answers: FileAnswers, mode: Mode, free: bool) -> None:
-        self._core, self._name, self._answers, self._mode, self._free = core, name, answers, mode, free
-        self._earlier = core.store.sources()
-        self._source = f"{name}#{max(map(file_number, self._earlier), default=0) + 1}"
-        self._positions = answers.columns["position"]
+    def __init__(self, study: Driver, name: str, answers: FileAnswers, mode: Mode, free: bool) -> None:
+        self._study, self._answers, self._mode, self._free = study, answers, mode, free
+        self._number = max(map(earlier_files.file_number, study.sources()), default=0) + 1
+        self._source, self._positions = f"{name}#{self._number}", answers.columns["position"]
         self.receipt = Receipt(source=self._source)
 
     def _at(self, row: int, error: object) -> CutlineError:
@@ -85,14 +85,8 @@ class _Telling:
         order = np.argsort(serials, kind="stable")
         for start in range(0, len(order), AT_A_TIME):
             some = order[start : start + AT_A_TIME]
-            yield (
-                rows[some],
-                self._answers.for_records(self._records(serials[some]), rows[some], self._source),
-            )
-
-    def _records(self, serials: Ints) -> list[Record]:
-        wanted = serials.tolist()
-        return list(map(self._core.store.get(wanted).__getitem__, wanted))
+            records = self._study.records(serials[some].tolist())
+            yield rows[some], self._answers.for_records(records, rows[some], self._source)
 
     def tell_ticketed(self, rows: Ints) -> None:
         rows, receipt = self._without_repeats(rows), self.receipt
@@ -100,8 +94,8 @@ class _Telling:
             self._check_items(some, answers)
             told = [k for k, answer in enumerate(answers) if answer.record.state == "told"]
             wrong = [k for k in told if self._needs_correcting(some[k], answers[k])]
-            self._core.withdraw([answers[k].record for k in wrong], "retracted")
-            news = self._core.answer(answers)
+            self._study.withdraw([answers[k].record for k in wrong], "retracted")
+            news = self._study.answer(answers)
             receipt.corrected += len(wrong)
             receipt.new += news - len(wrong)
             receipt.known += len(answers) - news
@@ -117,7 +111,7 @@ class _Telling:
                 if first != second:
                     raise self._at(
                         rows[k + 1],
-                        f"ticket {self._core.state.token}-{serials[rows[k]]} has another answer at "
+                        f"ticket {self._study.ticket_prefix}{serials[rows[k]]} has another answer at "
                         f"{self._answers.where(rows[k])}. Keep one; or, if several people answered each row, "
                         "remove the ticket column.",
                     )
@@ -126,9 +120,9 @@ class _Telling:
 
     def _check_items(self, rows: Ints, answers: list[Answer]) -> None:
         """Spreadsheets mangle ids, so only the id of another item shows that columns are out of step."""
-        named, ids = self._positions[rows], self._core.state.items.ids
+        named, ids = self._positions[rows], self._study.items.ids
         for k in np.flatnonzero((named >= 0) & (named != [answer.record.position for answer in answers])):
-            ticket = self._core.ticket(answers[k].record)
+            ticket = self._study.ticket(answers[k].record)
             if not same_to_a_spreadsheet(str(ticket.item), str(ids[named[k]])):
                 raise self._at(
                     rows[k],
@@ -147,7 +141,7 @@ class _Telling:
         else:
             return False
         if self._mode != "replace":
-            ticket = self._core.ticket(record)
+            ticket = self._study.ticket(record)
             raise self._at(
                 row,
                 f"ticket {ticket.id} (item {brief(ticket.item)}) already has the {has}. To let this file "
@@ -155,62 +149,71 @@ class _Telling:
             )
         return True
 
-    def tell_loose(self, rows: Ints, siblings: Collection[str]) -> None:
-        core, columns, receipt = self._core, self._answers.columns, self.receipt
-        named = columns["serial"][columns["serial"] > 0]
-        taken = set(named.tolist())
-        waiting = [record for record in core.store.open_records() if record.serial not in taken]
-        tickets, times = _Tickets.of(waiting), np.array([record.time for record in waiting])
-        del waiting, taken
-        fingerprint = self._answers.fingerprint.fingerprint()
-        if files := told_files(core, named) if self._earlier else []:
-            keys = keys_of(self._positions[rows], columns["value"][rows])
-            new = NewFile(
-                self._name,
-                self._positions[rows],
-                keys,
-                fingerprint,
-                self._mode,
-                siblings,
-                tickets.positions,
-                times,
-            )
-            kept = {file.source: core.store.extra(f"file {file.source}") or {} for file in files}
-            standing = new.among(files, kept)
-            receipt.note = standing.note
-            if standing.twin:
-                receipt.same_as, receipt.known = standing.twin.name, len(rows)
-                return
-            if standing.replaced:
-                receipt.same_as = ", ".join(file.name for file in standing.replaced)
-                rows = self._replace(standing.replaced, rows, keys)
-        if fingerprint:
-            core.store.put_extra(f"file {self._source}", fingerprint)
+    def tell_unticketed(self, rows: Ints, siblings: Collection[str]) -> None:
+        """Apply the rules of `earlier_files`, and add or replace these rows."""
+        study, answers, receipt = self._study, self._answers, self.receipt
+        ticketed = answers.columns["serial"][answers.columns["serial"] > 0]
+        tickets, last_ask = self._open_tickets(but=set(ticketed.tolist()))
+        files = earlier_files.told_files(study, ticketed) if self._number > 1 else []
+        older = [file for file in files if file.source not in siblings]
+        new, replaced = self._as_file(rows), []
+        if len(rows) and older and self._mode == "replace":
+            replaced = earlier_files.replaced_by(new, older)
+        kept = [file for file in files if file not in replaced]
+        earlier_files.check_settings(study, new, kept, answers.settings)
+        if len(rows) and (same := earlier_files.same_file(new, older, self._mode, last_ask)):
+            receipt.same_as, receipt.known = same.name, len(rows)
+            return
+        study.put_extra(f"summary of {self._source}", vars(new.summary))
+        if "cached" in answers.columns:
+            new = self._as_file(rows := self._without_cached(rows, replaced))
+        if self._mode != "append" and not replaced:
+            earlier_files.refuse_overlap(new, files, siblings)
+        if replaced:
+            receipt.same_as = ", ".join(file.name for file in replaced)
+            rows = self._replace(replaced, rows, new.keys)
         self._add(rows, _Tickets.of([]) if self._free else tickets)
 
-    def _replace(self, files: tuple[ToldFile, ...], rows: Ints, keys: Keys) -> Ints:
+    def _open_tickets(self, but: set[int]) -> tuple[_Tickets, float]:
+        """They come with the time at which the latest was issued."""
+        records = [record for record in self._study.open_records() if record.serial not in but]
+        return _Tickets.of(records), max((record.time for record in records), default=0.0)
+
+    def _as_file(self, rows: Ints) -> AnswerFile:
+        answers, positions = self._answers, self._positions[rows]
+        keys = keys_of(positions, answers.columns["value"][rows])
+        raters = earlier_files.rater_keys(positions, answers.cells("rater", rows))
+        summary = replace(answers.summary, answers=int(keys.sum()) if len(rows) else None)
+        return AnswerFile(self._source, 0 * rows, positions, keys, raters, np.ones(len(rows), bool), summary)
+
+    def _without_cached(self, rows: Ints, replaced: list[AnswerFile]) -> Ints:
+        """A cached reply is no new draw, so it counts only for an item that has no other value."""
+        n = self._study.item_states().n
+        for file in replaced:
+            np.subtract.at(n, file.positions[file.live], self._study.settings.samples)
+        known = self._answers.columns["cached"][rows].astype(bool) & (n[self._positions[rows]] > 0)
+        self.receipt.cached = int(known.sum())
+        return np.compress(~known, rows)
+
+    def _replace(self, files: list[AnswerFile], rows: Ints, keys: Keys) -> Ints:
         """Let rows take over the tickets that the files paid for, and return the rows that are left."""
-        core, receipt = self._core, self.receipt
+        study, receipt = self._study, self.receipt
         serials = np.concatenate([file.serials for file in files])
         old_keys = np.concatenate([file.keys for file in files])
         raters = np.full(len(serials), None)
         for start in range(0, len(serials) if "rater" in self._answers.columns else 0, AT_A_TIME):
             some = slice(start, start + AT_A_TIME)
-            raters[some] = [record.rater for record in self._records(serials[some])]
+            raters[some] = [record.rater for record in study.records(serials[some].tolist())]
         # A rater whose answer has changed must not take the place of another who gave that answer.
         same, taking = self._match(rows, keys, old_keys, raters)
         for _, answers in self._lots(serials[taking], rows[same]):
-            for answer in answers:
-                answer.record.source, answer.record.note = self._source, answer.note or answer.record.note
-            core.store.put([answer.record for answer in answers])
+            study.relabel((answer.record, self._source, answer.note) for answer in answers)
             # These bring no value, but may bring a rater or a cost.
-            core.answer([answer for answer in answers if answer.record.state == "told"])
-        stale = self._records(serials[all_but(taking, len(serials))])
-        for record in stale:
-            record.source = None
-        core.store.put(stale)
+            study.answer([answer for answer in answers if answer.record.state == "told"])
+        stale = study.records(serials[all_but(taking, len(serials))].tolist())
+        study.relabel((record, None, None) for record in stale)
         live = [record for record in stale if record.state in ANSWERED]
-        core.withdraw(live, "retracted")
+        study.withdraw(live, "retracted")
         changed = rows[all_but(same, len(rows))]
         left = self._fill(changed, _Tickets.of(live))
         receipt.known += len(same)
@@ -237,19 +240,18 @@ class _Telling:
             return rows
         filling, filled = self._match(rows, self._positions[rows], tickets.positions, tickets.raters)
         for _, answers in self._lots(tickets.serials[filled], rows[filling]):
-            self._core.answer(answers)
+            self._study.answer(answers)
         return rows[all_but(filling, len(rows))]
 
     def _add(self, rows: Ints, tickets: _Tickets) -> None:
-        core = self._core
         if "rater" not in self._answers.columns and tickets.raters.any():
             self._check_one_rater_each(rows, tickets)
         self.receipt.new += len(rows)
         left = self._fill(rows, tickets)
         for start in range(0, len(left), AT_A_TIME):
             some = left[start : start + AT_A_TIME]
-            records = core.open_for(self._positions[some].tolist(), free=self._free)
-            core.answer(self._answers.for_records(records, some, self._source))
+            records = self._study.ask_for(self._positions[some].tolist(), free=self._free)
+            self._study.answer(self._answers.for_records(records, some, self._source))
 
     def _check_one_rater_each(self, rows: Ints, tickets: _Tickets) -> None:
         """An answer would be put down to whoever holds the ticket that it fills."""

@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from cutline.masking import masker
 from cutline.results.display.text import printable
 from cutline.storage.tickets import Record
-from cutline.study import Study, core_of, reads
+from cutline.study import Driver, Study, reads
 from cutline.wording import amount_text, without_middle
 
 MOST_ITEMS, MOST_TICKETS, MOST_LETTERS = 5000, 100_000, 3_000_000
@@ -27,20 +28,26 @@ _STATES = {
 @reads
 def item_tickets(study: Study, positions: Iterable[int], *, notes: bool) -> dict[int, dict[str, Any]]:
     """For the first of these items. A line is how many tickets were alike, their values, rater and note."""
-    core, tickets, letters = core_of(study), 0, 0
+    driver, mask, tickets, letters = Driver(study), masker(), 0, 0
+    has_costs = driver.totals.has_costs
     found: dict[int, dict[str, Any]] = {}
     for position in positions:
         if len(found) == MOST_ITEMS or tickets >= MOST_TICKETS or letters >= MOST_LETTERS:
             break
-        records = [record for record in core.store.records_of(position) if record.state in _STATES]
+        records = [record for record in driver.records_of(position) if record.state in _STATES]
         records.sort(key=lambda record: (list(_STATES).index(record.state), record.value or 0.0))
-        lines = [(count, *line) for line, count in Counter(_line(each, notes) for each in records).items()]
+        lines = [
+            (count, *line)
+            for line, count in Counter(
+                _line(each, mask(each.note or "") if notes else "") for each in records
+            ).items()
+        ]
         # Evenly spaced, or a long list would show its lowest values alone.
         kept = lines[:: -(-len(lines) // MOST_LINES) or 1]
         found[position] = {"lines": kept}
         if left_out := len(records) - sum(line[0] for line in kept):
             found[position]["more"] = left_out
-        if core.state.totals.has_costs:
+        if has_costs:
             paid = sum(record.charge for record in records if not (record.free or record.state == "open"))
             found[position]["cost"] = amount_text(float(f"{paid:.4g}"))
         tickets += len(records)
@@ -48,12 +55,11 @@ def item_tickets(study: Study, positions: Iterable[int], *, notes: bool) -> dict
     return found
 
 
-def _line(record: Record, notes: bool) -> tuple[str, str, str]:
+def _line(record: Record, note: str) -> tuple[str, str, str]:
     values, state = record.values, _STATES[record.state]
     text = " ".join(f"{value:.12g}" for value in values[:_VALUES_A_LINE])
     if len(values) > _VALUES_A_LINE:
         text += f" … ({len(values):,} values, with mean {record.value:.6g})"
-    note = (record.note or "") if notes else ""
     if len(note) > LONGEST_NOTE:
         note = without_middle(note, LONGEST_NOTE // 2)
     return (

@@ -20,8 +20,7 @@ from cutline.results.changes import compare
 from cutline.results.result import Result, analysis_of, verdicts_of
 from cutline.scales.evidence import lacks_repeats
 from cutline.stopping.prices import outlook, solve
-from cutline.study import Study, core_of, open_without_policy, reads
-from cutline.study.billing import expected_costs
+from cutline.study import Driver, Study, open_without_policy, reads
 
 _MORE_BUDGET = (0.25, 0.5, 1, 3)
 # With fewer items than this, or a smaller gain, the model can't tell what was saved.
@@ -60,14 +59,10 @@ def write_report(
 
 @reads
 def _facts(study: Study, storage: str, name: str) -> Facts:
-    result, state = study.result(), core_of(study).state
-    settings, verdicts = state.settings, verdicts_of(result)
-    paused, costs = (
-        np.array(state.tallies.paused, bool),
-        expected_costs(state) if state.totals.has_costs else None,
-    )
+    result, driver = study.result(), Driver(study)
+    settings, verdicts, (_, paused, costs) = driver.settings, verdicts_of(result), driver.item_states()
     askable = ~paused
-    askable[state.items.positions_of(result.set_aside)] = False
+    askable[driver.items.positions_of(result.set_aside)] = False
     if settings.max_per_item is not None:
         askable &= verdicts.columns["n"] + settings.samples <= settings.max_per_item
     if settings.until == "settled":
@@ -87,7 +82,7 @@ def _facts(study: Study, storage: str, name: str) -> Facts:
         askable=askable,
         costs=costs,
         forecast=_forecast(result, costs, askable) if can_grow else [],
-        equal_budget=equal_budget(result, costs) if is_plain and not state.has_imports else None,
+        equal_budget=equal_budget(result, costs) if is_plain and not driver.totals.has_imports else None,
     )
 
 

@@ -1,17 +1,19 @@
-"""Label Studio's JSON export: a row for each annotation, and a column for each of its controls."""
+"""Label Studio's exports: a row for each annotation, and a column for each of its controls."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any
 
-from cutline.files.records import Json, Record, Row, reach, record_table
-from cutline.files.table import Layout, Table
+from cutline.files.records import Json, Record, Row, reach, record_table, score_heading, with_scores
+from cutline.files.table import Layout, RawRows, Table
 
 WHAT = "Label Studio's JSON export"
 # Columns of a batch that was imported as tasks, which would be taken for the answers.
-_OWN = ("item", "ticket", "value", "count", "note", "rater")
+_OWN = ("item", "ticket", "value", "count", "note", "rater", "seconds")
+_ROLES = ("ticket", "rater")
 
 
 def recognises(first: Record) -> bool:
@@ -33,17 +35,30 @@ def table(document: Json, wanted: Collection[str]) -> Table:
         data, rater = task["data"], annotation.get("completed_by")
         shown = {key: value for key, value in data.items() if key not in (*_OWN, *controls)}
         details.update(shown)
-        cells = {
-            "item": data.get("item", task.get("id")),
-            **({"ticket": data["ticket"]} if ticketed and "ticket" in data else {}),
-            **({"value": next(iter(answers.values()), None)} if len(controls) < 2 else {}),
-            "rater": reach(rater, "id", rater),
-            "seconds": annotation.get("lead_time"),
-            **{control: answers.get(control) for control in controls},
-        }
-        rows.append(Row(line, cells | shown | cells, {**annotation, **task, "annotation": annotation}))
-    layout = Layout(list(details), controls, rater="rater")
-    return record_table(document.name, lambda: rows, wanted, "task", layout)
+        cells = {"item": data.get("item", task.get("id")), "rater": reach(rater, "id", rater)}
+        cells |= {"ticket": data.get("ticket") if ticketed else None, "seconds": annotation.get("lead_time")}
+        scored = with_scores(cells, {control: answers.get(control) for control in controls}, wanted)
+        rows.append(Row(line, scored | shown | scored, {**annotation, **task, "annotation": annotation}))
+    headings = [score_heading(control, cells) for control in controls]
+    return record_table(
+        document.name, lambda: rows, wanted, "task", Layout(list(details), headings, roles=_ROLES)
+    )
+
+
+def with_roles(table: Table) -> Table:
+    """Add the `item`, `rater` and `value` that the CSV and JSON-MIN exports lack. Leave other tables be."""
+    first = next(iter(table), {}) if {"id", "annotator"} <= set(table.header) else {}
+    controls = [heading for heading, cell in first.items() if cell.startswith(('[{"rating"', '[{"number"'))]
+    if not controls and not (first and "annotation_id" in first):
+        return table
+    copies = {"item": "id", "rater": "annotator"} | ({"value": controls[0]} if len(controls) == 1 else {})
+    added = {role: table.header.index(own) for role, own in copies.items() if table.find(role) is None}
+
+    def scan() -> Iterator[RawRows]:
+        for chunk in table.chunks():
+            yield chunk.lines, [[*row, *(row[k] for k in added.values())] for row in chunk.rows()]
+
+    return replace(table, header=[*table.header, *added], scan=scan)
 
 
 def _answers(annotation: Record) -> dict[str, Any]:

@@ -11,13 +11,11 @@ from decimal import Decimal
 import numpy as np
 
 from cutline.arrays import Floats
-from cutline.errors import CutlineError, brief, warn
-from cutline.files.cells import heading_key
+from cutline.errors import CutlineError, brief
+from cutline.files.cells import TypedNumber, heading_key
 from cutline.files.columns import Meaning
 from cutline.files.table import Chunk, Table
-from cutline.items import Column
 from cutline.scales import LARGEST_VALUE, Scale
-from cutline.wording import split_currency
 
 _YES_NO: dict[str, Meaning] = {
     **dict.fromkeys(("yes", "y", "true", "t", "pass", "passed"), 1.0),
@@ -39,6 +37,22 @@ def _pattern(point: str, group: str) -> re.Pattern[str]:
 _PLAIN = re.compile(r"-?\d+(?:\.(?:\d{1,2}|\d{4,}))?")
 _INFINITE = re.compile(r"[+-]?inf(?:inity)?", re.IGNORECASE)
 _NUMBERS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_CURRENCY = re.compile(r"(?:\b[A-Z]{1,2})?[$¢-¥\u20a0-\u20bf]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD")
+# Label Studio's CSV export wraps a rating or a number.
+_WRAPPED = re.compile(r"""\[?\{["'](?:rating|number)["']: ?([^,}]+)\}\]?""")
+
+
+def is_missing(text: str) -> bool:
+    return heading_key(text) in _EMPTY
+
+
+def is_amount(text: str) -> bool:
+    """Whether the text is a number, with or without a currency."""
+    return bool(_PLAIN.fullmatch(text) or _readings(_without_currency(text)) or _INFINITE.fullmatch(text))
+
+
+def _without_currency(text: str) -> str:
+    return re.sub(r"^([+−-]) +", r"\1", _CURRENCY.sub("", text, count=1))
 
 
 def _readings(text: str) -> dict[str, float]:
@@ -58,52 +72,60 @@ class NumberReader:
 
     def __init__(self, table: Table, place: int, fits: Callable[[float], bool]) -> None:
         self.table, self.place, self._fits = table, place, fits
-        self._known: dict[str, float] = {}
+        self._known: dict[object, float] = {}
 
     def read(self, chunk: Chunk, ids: Sequence[str] = ()) -> Floats:
         """`ids` name the rows in a message."""
         return self.read_cells(chunk.lines, chunk.column(self.place), ids)
 
-    def read_cells(self, lines: Sequence[int], cells: list[str], ids: Sequence[str] = ()) -> Floats:
-        known = self._known
+    def read_cells(self, lines: Sequence[int], cells: Sequence[str], ids: Sequence[str] = ()) -> Floats:
+        known, keys = self._known, cells if self.table.separator else list(map(_typed, cells))
         if len(known) > _MOST_REMEMBERED:
             known.clear()
-        if not all(map(known.__contains__, cells)):
-            for row, cell in enumerate(cells):
-                if cell not in known:
-                    text = self.table.clean(cell)
-                    known[cell] = self._meaning(lines[row], text, ids[row] if ids else "")
-        return np.fromiter(map(known.__getitem__, cells), float, len(cells))
+        if not all(map(known.__contains__, keys)):
+            for row, (key, cell) in enumerate(zip(keys, cells, strict=True)):
+                if key not in known:
+                    text = cell if type(cell) is TypedNumber else self.table.clean(cell)
+                    known[key] = self._meaning(lines[row], text, ids[row] if ids else "")
+        return np.fromiter(map(known.__getitem__, keys), float, len(keys))
 
     def _meaning(self, line: int, text: str, item: str) -> float:
         raise NotImplementedError
 
     def _number(self, line: int, text: str) -> float | None:
-        if _PLAIN.fullmatch(text):
+        if type(text) is TypedNumber or _PLAIN.fullmatch(text):
             return number if self._fits(number := float(text)) else None
         found = self._possible(text)
         if len(set(found.values())) < 2:
             return next(iter(found.values()), None)
-        # Failing other evidence, semicolons go with decimal commas, and other separators with points.
-        usual = "," if self.table.separator == ";" else "."
-        if self._decimal_mark is None and usual not in text:
+        if (mark := self._decimal_mark or self._usual_mark(text)) is None:
             raise CutlineError(
                 f"{self.table.where(line)}: {brief(text)} could be {min(found.values()):g} or "
                 f"{max(found.values()):g}. Write it with no thousands separator, or with a fourth decimal."
             )
-        return found[self._decimal_mark or usual]
+        return found[mark]
 
     def _possible(self, text: str) -> dict[str, float]:
         return {mark: number for mark, number in _readings(text).items() if self._fits(number)}
 
     @functools.cached_property
     def _decimal_mark(self) -> str | None:
-        """A point or a comma, if some cell of the column leaves no doubt of it."""
+        """A point or a comma, if the column's other text leaves no doubt."""
+        marks = set[str]()
         for chunk in self.table.chunks():
-            for cell in dict.fromkeys(chunk.column(self.place)):
+            for cell in {cell for cell in chunk.column(self.place) if type(cell) is not TypedNumber}:
                 if ("," in cell or "." in cell) and len(found := self._possible(cell)) == 1:
-                    return next(iter(found))
-        return None
+                    marks.update(found)
+        return marks.pop() if len(marks) == 1 else None
+
+    def _usual_mark(self, text: str) -> str | None:
+        """Semicolons go with decimal commas, and other text files with points. A workbook has either."""
+        usual = "," if self.table.separator == ";" else "."
+        return usual if usual in text and self.table.sheet is None else None
+
+
+def _typed(cell: str) -> str | float:
+    return float(cell) if type(cell) is TypedNumber else cell
 
 
 class ValueReader(NumberReader):
@@ -122,6 +144,8 @@ class ValueReader(NumberReader):
 
     def _meaning(self, line: int, text: str, item: str) -> float:
         scale = self._scale
+        if wrapped := _WRAPPED.fullmatch(text):
+            text = wrapped[1]
         if (label := self._labels.get(heading_key(text))) is not None:
             return EMPTY if label == "empty" else FAILED if label == "failed" else label
         # On a scale such as 0..100, 80% could be 0.8 or 80.
@@ -156,66 +180,36 @@ class CountReader(NumberReader):
 
 
 class BoundedReader(NumberReader):
-    """Numbers from `low` to `high`, which a message calls `wanted`. If `optional`, an empty cell is NaN."""
+    """Numbers from `low` to `high`, which a message calls `wanted`."""
 
-    def __init__(
-        self, table: Table, place: int, low: float, high: float, wanted: str, *, optional: bool = False
-    ) -> None:
+    def __init__(self, table: Table, place: int, low: float, high: float, wanted: str) -> None:
         super().__init__(table, place, lambda number: low <= number <= high)
-        self._wanted, self._optional = wanted, optional
+        self._wanted = wanted
 
     def _meaning(self, line: int, text: str, item: str) -> float:
-        if (number := self._number(line, text)) is not None:
-            return number
-        if self._optional and heading_key(text) in _EMPTY:
-            return math.nan
-        raise CutlineError(
-            f"{self.table.where(line)}: {self.table.header[self.place]} is {brief(text)}, but must be "
-            f"{self._wanted}. Correct it."
-        )
+        if (number := self._number(line, text)) is None:
+            raise CutlineError(f"{self._cell(line, text)}, but must be {self._wanted}. Correct it.")
+        return number
+
+    def _cell(self, line: int, text: str) -> str:
+        return f"{self.table.where(line)}: {self.table.header[self.place]} is {brief(text)}"
 
 
-class CostReader(BoundedReader):
-    """Amounts, which may have a currency's sign at either end if it is always the same one."""
+class AmountReader(BoundedReader):
+    """Costs or features, which may have a currency if it is always the same one. An empty cell is NaN."""
 
-    def __init__(self, table: Table, place: int) -> None:
-        super().__init__(table, place, 0, LARGEST_VALUE, "a number, 0 or more", optional=True)
-        self._sign = ""
+    def __init__(self, table: Table, place: int, low: float, wanted: str) -> None:
+        super().__init__(table, place, low, LARGEST_VALUE, wanted)
+        self._currency = ""
 
     def _meaning(self, line: int, text: str, item: str) -> float:
-        amount, sign = super()._meaning(line, text, item), split_currency(text)[1]
-        self._sign = self._sign or sign
-        if sign not in ("", self._sign):
-            raise CutlineError(
-                f"{self.table.where(line)}: {self.table.header[self.place]} is {brief(text)}, but an earlier "
-                f"cost is in {self._sign}. Give them all in the unit of the budget."
-            )
-        return amount
+        if currency := _CURRENCY.search(text):
+            self._currency = self._currency or currency[0]
+            if currency[0] != self._currency:
+                raise CutlineError(
+                    f"{self._cell(line, text)}, but an earlier one is in {self._currency}. Use one currency."
+                )
+        return math.nan if is_missing(text) else super()._meaning(line, text, item)
 
     def _possible(self, text: str) -> dict[str, float]:
-        return super()._possible(split_currency(text)[0])
-
-
-def cost_reader(table: Table, heading: str) -> CostReader:
-    return CostReader(table, table.need(heading, "Check --cost-column."))
-
-
-def feature_column(table: Table, place: int, lines: list[int], texts: list[str]) -> Column:
-    """Numbers if every cell is one or is empty, and otherwise text. What is missing is NaN or None."""
-    words = {text: None if heading_key(text) in _EMPTY else text for text in dict.fromkeys(texts)}
-    filled = list(filter(None, words.values()))
-    others = [
-        word
-        for word in filled
-        if not (_PLAIN.fullmatch(word) or _readings(word) or _INFINITE.fullmatch(word))
-    ]
-    if not others:
-        reader = BoundedReader(table, place, -LARGEST_VALUE, LARGEST_VALUE, "a finite number", optional=True)
-        return reader.read_cells(lines, texts)
-    if 2 * len(others) < len(filled):
-        warn(
-            f"{table.where(lines[texts.index(others[0])])}: {table.header[place]} is {brief(others[0])}, so "
-            "this feature's numbers are taken as names of groups, in no order. If they are quantities, "
-            "correct or empty the cells that are not numbers."
-        )
-    return np.array(list(map(words.__getitem__, texts)), object)
+        return super()._possible(_without_currency(text))

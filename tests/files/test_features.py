@@ -58,10 +58,11 @@ def test_a_star_names_several_features(saved):
     assert list(read_items(saved("a;1;x;2;\n"), Columns(features=("s*",))).features) == ["size", "seconds"]
 
 
-@pytest.mark.parametrize("cell", ["#DIV/0!", "about 3", "-", "(1.5)"])
+@pytest.mark.parametrize("cell", ["#DIV/0!", "about 3", "-"])
 def test_a_stray_word_among_a_features_numbers_is_named(saved, cell):
-    with pytest.warns(CutlineWarning, match="line 3: size is .*names of groups") as caught:
-        read_items(saved(f"a;1;x;1;\nb;{cell};x;1;\nc;2,5;y;1;\n"), NAMED)
+    with pytest.warns(CutlineWarning, match="line 3: size is .*count as unknown") as caught:
+        found = read_items(saved(f"a;1;x;1;\nb;{cell};x;1;\nc;2,5;y;1;\n"), NAMED)
+    np.testing.assert_equal(found.features["size"], [1, np.nan, 2.5])
     assert len(caught) == 1 and cell in str(caught[0].message)
 
 

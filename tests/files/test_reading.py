@@ -111,6 +111,7 @@ def test_a_label_outranks_a_number(saved):
     [
         (["80%", "7 %", "0,5"], "0..1", [0.8, 0.07, 0.5]),
         (["1.234,5", "1 234,5", "−2", "1E-3", ",5"], "real", [1234.5, 1234.5, -2, 0.001, 0.5]),
+        (["(2,5)", "3-", "４．５"], "real", [-2.5, -3, 4.5]),
         (["1,234"], "real", [1.234]),
         (["1.234"], "1..5", [1.234]),
         (["1.234", "0.5"], "real", [1.234, 0.5]),
@@ -281,5 +282,5 @@ def test_a_log_with_repeats_by_one_rater(saved):
 
 
 def test_a_row_of_totals_is_pointed_out(saved):
-    with pytest.warns(CutlineWarning, match="last item .* is 'Total'"):
+    with pytest.raises(CutlineError, match="last row .* is 'Total'"):
         read_items(saved("item,cost\na,1\nb,2\nTotal,3\n"))

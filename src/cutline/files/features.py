@@ -33,7 +33,7 @@ _DAYS = (
     *("%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %Y", "%B %Y"),
 )
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-_LIKE_A_DATE = re.compile(r"\d{1,4}[-/]\d\d?[-/]\d")
+_LIKE_A_DATE = re.compile(r"\d{1,4}[-/]\d\d?[-/]\d+(?:$|[ T])")
 
 
 def feature_readers(table: Table, headings: Sequence[str], known: Sequence[str] = ()) -> list[FeatureReader]:
@@ -71,19 +71,19 @@ class FeatureReader:
         table = self._table
         lines, cells = zip(*(self._firsts.get(item, (0, "")) for item in ids), strict=True)
         texts = {cell: text for cell in dict.fromkeys(cells) if not is_missing(text := table.clean(cell))}
-        if not (words := [cell for cell, text in texts.items() if not is_amount(text)]):
-            return AmountReader(table, self._place, -LARGEST_VALUE, "a finite number").read_cells(
-                lines, cells
-            )
-        if len(words) == len(texts) and (dates := self._dates(list(texts.values()))):
-            return np.array(list(map(dict(zip(texts, dates, strict=True)).get, cells)), float)
-        strays = [cell for cell in words if not _LIKE_A_DATE.match(texts[cell])] or words[:1]
-        if 2 * len(strays) < len(texts):
+        amounts = {cell: text for cell, text in texts.items() if is_amount(text)}
+        dates = {cell: text for cell, text in texts.items() if _LIKE_A_DATE.match(text)}
+        if len(texts) / 2 < len(most := max(amounts, dates, key=len)) < len(texts):
+            strays, texts = [cell for cell in texts if cell not in most], most
             warn(
-                f"{table.where(lines[cells.index(strays[0])])}: {self.name} is {brief(strays[0])}, so this "
-                "feature's cells are taken as names of groups, in no order. If they are quantities, correct "
-                "or empty the cells that are not like the others."
+                f"{table.where(lines[cells.index(strays[0])])}: {self.name} is {brief(strays[0])}, which is "
+                f"no quantity as most of its cells are. Such cells count as unknown: {len(strays):,}."
             )
+        if amounts == texts:
+            reader = AmountReader(table, self._place, -LARGEST_VALUE, "a finite number")
+            return reader.read_cells(lines, [cell if cell in texts else "" for cell in cells])
+        if times := self._dates(list(texts.values())):
+            return np.array(list(map(dict(zip(texts, times, strict=True)).get, cells)), float)
         return np.array(list(map(texts.get, cells)), object)
 
     def _dates(self, texts: list[str]) -> tuple[float, ...] | None:

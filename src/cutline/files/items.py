@@ -116,7 +116,10 @@ def read_items(
         and len(table.header) > 1
         and heading_key(items.ids[-1]) in ("total", "grand total")
     ):
-        warn(f"The last item of {table.name} is {brief(items.ids[-1])}. If that row is a sum, remove it.")
+        raise CutlineError(
+            f"The last row of {table.name} is {brief(items.ids[-1])}. If it is a sum, remove it. If it is an "
+            "item, move it up."
+        )
     headings = distinct_headings(table.header[k] for k in cells)
     return replace(items, columns=dict(zip(headings, cells.values(), strict=True)))
 

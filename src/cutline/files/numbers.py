@@ -37,6 +37,8 @@ def _pattern(point: str, group: str) -> re.Pattern[str]:
 _PLAIN = re.compile(r"-?\d+(?:\.(?:\d{1,2}|\d{4,}))?")
 _INFINITE = re.compile(r"[+-]?inf(?:inity)?", re.IGNORECASE)
 _NUMBERS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_PLAIN_SIGNS = str.maketrans("−－．，％", "--.,%")
+_ACCOUNTING = re.compile(r"\((.+)\)|(.*\d)-")
 _CURRENCY = re.compile(r"(?:\b[A-Z]{1,2})?[$¢-¥\u20a0-\u20bf]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD")
 # Label Studio's CSV export wraps a rating or a number.
 _WRAPPED = re.compile(r"""\[?\{["'](?:rating|number)["']: ?([^,}]+)\}\]?""")
@@ -58,7 +60,9 @@ def _without_currency(text: str) -> str:
 def _readings(text: str) -> dict[str, float]:
     """The number that the text is with each decimal mark. "1,234" is two numbers, and "maybe" none."""
     found = {}
-    text = heading_key(text).replace("−", "-")
+    text = heading_key(text).translate(_PLAIN_SIGNS)
+    if negative := _ACCOUNTING.fullmatch(text):
+        text = f"-{(negative[1] or negative[2]).strip()}"
     for mark, pattern in _NUMBERS.items():
         if len(text) < 400 and (match := pattern.fullmatch(text)):
             sign, whole, fraction, exponent, percent = match.groups("")

@@ -282,5 +282,5 @@ def test_a_log_with_repeats_by_one_rater(saved):
 
 
 def test_a_row_of_totals_is_pointed_out(saved):
-    with pytest.raises(CutlineError, match="last row .* is 'Total'"):
+    with pytest.raises(CutlineError, match=r"last row .* is 'Total'"):
         read_items(saved("item,cost\na,1\nb,2\nTotal,3\n"))

@@ -209,7 +209,7 @@ class _Report:
                 self._case = case._replace(outcome="failed")
 
     def _project(self, suite: dict[str, str]) -> str:
-        """Playwright puts the project where others put the host. Vitest is known by naming itself."""
+        """Playwright puts the project where others put the host. Vitest names its root."""
         root = self._root_attributes
         is_playwright = _SCRIPT.fullmatch(suite.get("name", "")) and ("id" in root or not root.get("name"))
         return suite.get("hostname", "") if is_playwright else ""

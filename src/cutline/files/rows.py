@@ -72,7 +72,7 @@ class RowReader:
         self.answer_places = {k for k, heading in enumerate(table.header) if heading_key(heading) in keys}
 
     def __iter__(self) -> Iterator[Rows]:
-        return self.table.read(self._read)
+        return map(self._read, self.table.chunks())
 
     def _read(self, chunk: Chunk) -> Rows:
         table, size = self.table, len(chunk.lines)

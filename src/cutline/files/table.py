@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, compress, islice
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
 
 from cutline.errors import CutlineError, brief, warn
 from cutline.files.cells import cell_text, heading_key, unescaped
@@ -14,7 +17,6 @@ from cutline.wording import listed
 
 # Rows as a file has them: their numbers as its owner sees them, and the cells of each.
 RawRows: TypeAlias = tuple[Sequence[int], list[list[str]]]
-_T = TypeVar("_T")
 
 ROWS_ABOVE_HEADER = 50
 # With more lists than this alive at once, Python's garbage collector takes longer than the reading.
@@ -142,78 +144,57 @@ class Table:
             for cells in chunk.rows():
                 yield dict(zip(self.header, map(self.clean, cells), strict=True))
 
-    def read(self, convert: Callable[[Chunk], _T]) -> Iterator[_T]:
-        """Convert each chunk. Of several faults in a file, the one in the earliest row is raised."""
-        for chunk in self.chunks():
-            try:
-                yield convert(chunk)
-            except CutlineError:
-                for line, cells in zip(chunk.lines, chunk.rows(), strict=True):
-                    convert(Chunk([line], list(cells)))
-                raise
-
     def chunks(self) -> Iterator[Chunk]:
-        """The rows under the header that are not blank, each as wide as the header, not yet cleaned."""
-        tests = [(self.need(test.heading, "Check --where."), test) for test in self.conditions]
-        seen: dict[int, dict[str, None]] = {place: {} for place, _ in tests}
+        """The rows under the header that are not blank and meet the conditions, not yet cleaned."""
+        if not self.conditions:
+            yield from self._all_chunks()
+            return
+        # For a column and for "=" or "!=", the values that are named; and some of the cells that were seen.
+        tests, seen = defaultdict[tuple[int, bool], set[str]](set), defaultdict[int, dict[str, None]](dict)
+        for test in self.conditions:
+            tests[self.need(test.heading, "Check --where."), test.equal].add(heading_key(test.value))
         any_kept = False
         for chunk in self._all_chunks():
-            kept = self._meeting(tests, chunk, seen) if tests else chunk
-            if kept.lines:
+            kept = np.ones(len(chunk.lines), bool)
+            for (place, equal), values in tests.items():
+                cells = self.texts(chunk, place)
+                named = {cell: heading_key(cell) in values for cell in dict.fromkeys(cells)}
+                seen[place] |= {cell: None for k, cell in enumerate(named) if named[cell] or k < 20}
+                kept &= np.fromiter(map(named.__getitem__, cells), bool, len(cells)) == equal
+            if kept.any():
                 any_kept = True
-                yield kept
-        for place, test in tests:
-            if test.typed and seen[place] and heading_key(test.value) not in map(heading_key, seen[place]):
+                yield Chunk(list(compress(chunk.lines, kept)), list(chain(*compress(chunk.rows(), kept))))
+        for test in (test for test in self.conditions if test.typed and seen):
+            if heading_key(test.value) not in map(heading_key, own := seen[self.need(test.heading, "")]):
                 message = (
                     f"No row of {self.name} has {brief(test.value)} under {brief(test.heading)}, only "
-                    f"{listed(seen[place])}. Check --where."
+                    f"{listed(own)}. Check --where."
                 )
                 if not any_kept:
                     raise CutlineError(message)
                 # Naming a second model says that an earlier file's model is the same one.
                 if not (self.layout and heading_key(test.heading) in self.layout.settings):
                     warn(message)
-        if not any_kept and any(test.typed and seen[place] for place, test in tests):
+        if seen and not any_kept and any(test.typed for test in self.conditions):
             raise CutlineError(f"No row of {self.name} meets every --where. Leave one out.")
-
-    def _meeting(
-        self, tests: list[tuple[int, Condition]], chunk: Chunk, seen: dict[int, dict[str, None]]
-    ) -> Chunk:
-        """`seen` gathers a few of each tested column's cells, and all of those that a condition names."""
-        verdicts = []
-        for place, equal in {(place, test.equal) for place, test in tests}:
-            values = {heading_key(test.value) for at, test in tests if (at, test.equal) == (place, equal)}
-            cells = self.texts(chunk, place)
-            named = {cell: heading_key(cell) in values for cell in dict.fromkeys(cells)}
-            seen[place] |= {cell: None for k, cell in enumerate(named) if named[cell] or k < 20}
-            passing = {cell for cell in named if named[cell] == equal}
-            verdicts.append(map(passing.__contains__, cells))
-        kept = list(map(all, zip(*verdicts, strict=True)))
-        return Chunk(list(compress(chunk.lines, kept)), list(chain(*compress(chunk.rows(), kept))))
 
     def _all_chunks(self) -> Iterator[Chunk]:
         chunk, width = Chunk([], []), len(self.header)
-        try:
-            for lines, rows in self.scan():
-                cells = list(chain.from_iterable(rows))
-                if (
-                    set(map(len, rows)) == {width}
-                    and lines[0] > self.header_line
-                    and all(map(str.strip, cells[::width]))
-                    and self.header[-1] not in cells[width - 1 :: width]
-                ):
-                    chunk.lines.extend(lines)
-                    chunk.cells.extend(cells)
-                else:
-                    self._add_untidy(chunk, lines, rows)
-                if len(chunk.cells) >= _CELLS_IN_CHUNK:
-                    yield chunk
-                    chunk = Chunk([], [])
-        except CutlineError:
-            # The rows above may have a fault of their own, which should be named first.
-            if chunk.lines:
+        for lines, rows in self.scan():
+            cells = list(chain.from_iterable(rows))
+            if (
+                set(map(len, rows)) == {width}
+                and lines[0] > self.header_line
+                and all(map(str.strip, cells[::width]))
+                and self.header[-1] not in cells[width - 1 :: width]
+            ):
+                chunk.lines.extend(lines)
+                chunk.cells.extend(cells)
+            else:
+                self._add_untidy(chunk, lines, rows)
+            if len(chunk.cells) >= _CELLS_IN_CHUNK:
                 yield chunk
-            raise
+                chunk = Chunk([], [])
         if chunk.lines:
             yield chunk
 

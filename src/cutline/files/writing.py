@@ -44,7 +44,6 @@ def write_table(
 
     The columns are by default the first record's keys. None, NaN and infinity become empty cells.
     """
-    check_writable(path)
     records = iter(records)
     first = list(islice(records, 1))
     if columns is None:
@@ -52,20 +51,14 @@ def write_table(
     _write(path, columns, _record_chunks(chain(first, records), columns))
 
 
-def write_columns(path: FilePath, columns: ByHeading, *, answers: Scale | None = None) -> None:
-    """Like `write_table`, by column. A workbook's last column offers the values of `answers`."""
+def write_sheets(path: FilePath, sheets: Mapping[str, ByHeading], answers: Scale) -> None:
+    """Write tables by column. Only a workbook takes several, and its last column offers the `answers`."""
+    tabs = {name: (list(columns), _column_chunks(columns)) for name, columns in sheets.items()}
     if Path(path).suffix.lower() == ".xlsx":
-        write_workbook(path, {"Sheet1": columns}, answers=answers)
+        with whole_file(path) as draft:
+            xlsx.write_sheets(draft, tabs, answers)
     else:
-        check_writable(path)
-        _write(path, list(columns), _column_chunks(columns))
-
-
-def write_workbook(path: FilePath, sheets: Mapping[str, ByHeading], *, answers: Scale | None = None) -> None:
-    check_writable(path, max(len(column) for columns in sheets.values() for column in columns.values()))
-    with whole_file(path) as draft:
-        tabs = {name: (list(columns), _column_chunks(columns)) for name, columns in sheets.items()}
-        xlsx.write_sheets(draft, tabs, answers)
+        _write(path, *tabs.popitem()[1])
 
 
 def print_columns(stream: IO[str], columns: ByHeading) -> None:
@@ -74,6 +67,7 @@ def print_columns(stream: IO[str], columns: ByHeading) -> None:
 
 
 def _write(path: FilePath, headings: Sequence[str], chunks: Chunks) -> None:
+    check_writable(path)
     with whole_file(path) as draft:
         _WRITERS[Path(path).suffix.lower()](draft, headings, chunks)
 

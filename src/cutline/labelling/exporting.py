@@ -16,7 +16,6 @@ from cutline.results.verdicts import FIELDS
 from cutline.study import Study
 
 _HISTORY = ("ticket", "item", "repeat", "state", "value", "note", "late", "free", "time")
-# Every version has written these.
 _OF_VERDICTS = ("item", "side", "p_correct", "settled")
 
 

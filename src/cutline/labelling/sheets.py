@@ -17,7 +17,7 @@ from cutline.files import Columns, check_writable, xlsx
 from cutline.files.cells import heading_key
 from cutline.files.items import distinct_headings
 from cutline.files.reading import read_tables
-from cutline.files.writing import print_columns, write_columns, write_workbook
+from cutline.files.writing import print_columns, write_sheets
 from cutline.labelling.answers import gather_answers
 from cutline.labelling.items import feature_names
 from cutline.randomness import STRIDE, scramble
@@ -77,19 +77,19 @@ def write_batch(study: Study, records: list[Record], to: Destination, hide: Coll
         if to.output is None:
             print_columns(sys.stdout, _for_terminal(columns) if sys.stdout.isatty() else columns)
         else:
-            write_columns(to.output, columns, answers=scale)
+            write_sheets(to.output, {"Sheet1": columns}, scale)
         return
     own: dict[str | None, list[Record]] = {rater: [] for rater in to.raters}
     for record in records:
         own[record.rater].append(record)
     sheets = {rater: _sheet(study, own[rater], hide) for rater in to.raters}
     if not to.is_split:
-        write_workbook(to.paths[0], sheets, answers=scale)
+        write_sheets(to.paths[0], sheets, scale)
         return
     created = [path for path in to.paths if not path.exists()]
     try:
         for path, columns in zip(to.paths, sheets.values(), strict=True):
-            write_columns(path, columns, answers=scale)
+            write_sheets(path, {"Sheet1": columns}, scale)
     except BaseException:
         for path in created:
             path.unlink(missing_ok=True)

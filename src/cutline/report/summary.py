@@ -72,9 +72,9 @@ def _wrong_among(wrong: float) -> str:
 
 def _lean(facts: Facts) -> str:
     verdicts, side = facts.verdicts, facts.verdicts.sought
-    doubt, called = 1 - verdicts.columns["p_correct"], verdicts.on(side)
-    extra = float(doubt[called].sum())
-    missed = float(np.nansum(np.minimum(doubt, analysis_of(facts.result).chance_of(1))[~called]))
+    wrong, called = 1 - verdicts.columns["p_correct"], verdicts.on(side)
+    extra = float(wrong[called].sum())
+    missed = float(np.nansum(np.minimum(wrong, analysis_of(facts.result).chance_of(1))[~called]))
     # Against one line these are all the wrong verdicts, so once rounded they must add up to those.
     too_few = about(missed)
     too_many = about(extra) if facts.question.is_band else about(verdicts.expected_errors) - too_few

@@ -112,13 +112,13 @@ def errors_with_more(
     price = 1.0 if costs is None else typical_cost(costs)
     relative = None if costs is None else costs / price
     demand, errors = outlook(analysis.belief, evidence, samples, relative, among=askable)
-    # The lattice is coarse, so it supplies the fall in errors, and the result supplies the level.
-    doubt = 1 - verdicts.columns["p_correct"]
-    level = errors[0] if np.isnan(doubt[askable]).any() else doubt[askable].sum()
+    # The lattice is coarse, so it gives only the relative fall in errors, from the level that the result has.
+    wrong = 1 - verdicts.columns["p_correct"]
+    level = errors[0] if np.isnan(wrong[askable]).any() else wrong[askable].sum()
     behind, values = max(int(evidence.n.sum()), 1), np.array(extras) * samples / price
     fall = np.interp(np.log(behind + values), np.log(behind + demand), np.log(errors + 1e-12))
     first = np.log(errors[0] + 1e-12)
-    return [float(value) for value in np.nansum(doubt[~askable]) + level * np.exp(fall - first)]
+    return [float(value) for value in np.nansum(wrong[~askable]) + level * np.exp(fall - first)]
 
 
 def equal_budget(result: Result, costs: Floats | None = None) -> float | None:

@@ -229,7 +229,7 @@ class _Report:
             self._case = None
 
     def _mark_reruns(self, suite: dict[str, str]) -> None:
-        """pytest-rerunfailures writes a failed try as a case with no failure, and leaves it out of `tests`."""
+        """pytest-rerunfailures writes a failed try as a passing case, and leaves it out of `tests`."""
         cases, start, tests = self.cases, self._suite_start, suite.get("tests", "")
         last = {case.id: k for k, case in enumerate(cases[start:], start)}
         counted = int(tests) - self._counted_twice if tests.isdecimal() else math.inf

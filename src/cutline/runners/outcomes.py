@@ -126,7 +126,7 @@ def told(results: list[Ended]) -> list[Told]:
     """The outcomes of one call, as a study takes them."""
     # When several tickets fail together no one item is to blame, so none comes nearer being set aside.
     blameless = len(results) > 1 and all(outcome.value is None for _, outcome in results)
-    rows = []
+    rows: list[Told] = []
     for ticket, outcome in results:
         note = None if outcome.value is not None and outcome.note is None else note_of(outcome)
         rows.append((ticket, outcome.value, note, outcome.cost, None, blameless, outcome.uncounted))

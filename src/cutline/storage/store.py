@@ -31,9 +31,11 @@ class Store(Protocol):
 
     def commit(self, positions: Collection[int]) -> None:
         """Make the state and the records put since `begin` durable. Only these items' tallies changed."""
+        return
 
     def rollback(self, *, reload: bool) -> None:
         """Undo all since `begin`. `reload` says that the items' tallies may have changed."""
+        return
 
     def get(self, serials: Collection[int]) -> dict[int, Record]:
         """These records, and maybe others."""
@@ -67,6 +69,7 @@ class Store(Protocol):
 
     def close(self) -> None:
         """Let go of the connection, until it is next needed."""
+        return
 
 
 class MemoryStore(Store):

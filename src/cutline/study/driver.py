@@ -23,8 +23,8 @@ from cutline.storage.tickets import Answer, Record, Ticket, TicketState
 from cutline.study.answers import Told
 from cutline.study.billing import expected_costs, forget_bills
 from cutline.study.core import Limit
-from cutline.study.driving import put_remarks
 from cutline.study.raters import ratings_of
+from cutline.study.remarks import put_remarks
 from cutline.study.snapshots import history_row
 from cutline.study.transactions import HasCore, reads, writes, writes_idempotently
 

@@ -3,23 +3,11 @@
 from __future__ import annotations
 
 from cutline.storage.tickets import Ticket
-from cutline.study.core import Core, Distinct
+from cutline.study.core import Distinct
+from cutline.study.remarks import current_remarks
 from cutline.study.transactions import HasCore, writes
 
-_REMARKS = "remarks"
-
-
-def put_remarks(core: Core, remarks: list[str]) -> None:
-    core.store.put_extra(_REMARKS, {"as_of": _moment(core), "remarks": remarks})
-
-
-def current_remarks(core: Core) -> list[str]:
-    kept = core.store.extra(_REMARKS)
-    return list(kept["remarks"]) if kept and kept["as_of"] == _moment(core) else []
-
-
-def _moment(core: Core) -> list[int]:
-    return [core.state.totals.values, core.state.totals.next_serial]
+__all__ = ["ask_distinct", "current_remarks"]
 
 
 @writes

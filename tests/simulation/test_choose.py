@@ -13,7 +13,8 @@ import cutline
 from cutline import CutlineError, CutlineWarning, Study
 from cutline.randomness import item_keys
 from cutline.simulation.values import bernoulli, first_values
-from cutline.study import ask_distinct
+from cutline.study import Driver
+from cutline.study.core import Distinct
 
 pytestmark = pytest.mark.filterwarnings("ignore:Numba can't compile")
 MEANS = [0.3, 0.45, 0.55, 0.6]
@@ -150,7 +151,7 @@ def test_the_studys_rules_bind_the_policy():
     assert np.bincount(answer(study, 3, *[2] * 10)).tolist() == [5, 0, 5, 5] and study.done
     study = study_of(closest)
     answer(study, 4)
-    assert sorted(ticket.item for ticket in ask_distinct(study, 9)) == [0, 1, 2, 3]
+    assert sorted(record.position for record in Driver(study).ask(9, only=Distinct())) == [0, 1, 2, 3]
 
 
 def test_costs_and_samples_reach_the_state():

@@ -18,6 +18,7 @@ from cutline.model.belief import Belief
 from cutline.model.inputs import sample_of
 from cutline.model.mixture import mixture_weights
 from cutline.model.population import Population
+from cutline.model.posteriors import Posteriors
 from cutline.scales.evidence import Evidence, distinct
 
 # As natural parameters, in standard deviations of one value.
@@ -85,6 +86,23 @@ def moves(
     chances /= np.maximum(chances[0] + chances[1] + chances[4], 1e-300)
     lower, higher, lower_side, higher_side = np.minimum(chances[:4, state_of], 1.0)
     return Moves(lower, higher, lower_side, higher_side, fit_if_moved, fit_if_kept)
+
+
+def independent_moves(before: Posteriors, was: Ints, after: Posteriors, now: Ints) -> Moves:
+    """For the items at these positions, where a kind of value has no population to learn the moves on."""
+
+    def by_cell(posteriors: Posteriors, positions: Ints) -> Floats:
+        states, _, chances = map(np.concatenate, zip(*posteriors.by_cell(), strict=True))
+        return np.asarray(chances[states.argsort()[posteriors.state_of[positions]]])
+
+    old, new, side_of = by_cell(before, was), by_cell(after, now), after.question.side_of
+    rise = after.centres - before.centres[:, None]
+    crossing = side_of(after.centres) - side_of(before.centres)[:, None]
+    lower, higher, lower_side, higher_side = (
+        np.einsum("kc,kc->k", old @ outcome, new).clip(0, 1)
+        for outcome in (rise < 0, rise > 0, crossing < 0, crossing > 0)
+    )
+    return Moves(lower, higher, lower_side, higher_side, math.nan, math.nan)
 
 
 def _widened(belief: Belief, afresh: Population) -> tuple[Population, Floats]:

@@ -53,6 +53,11 @@ class Posteriors(ABC):
     def walls(self) -> Floats:
         """The ends of the cells, ascending."""
 
+    @property
+    def centres(self) -> Floats:
+        """The value that stands for each cell."""
+        return (self.walls[1:] + self.walls[:-1]) / 2
+
     @abstractmethod
     def by_cell(self) -> Iterator[tuple[Ints, Ints, Floats]]:
         """Some states at a time: their numbers, their counts of items, and their chances of each cell."""

@@ -17,6 +17,7 @@ import numpy as np
 from cutline.goals.base import Goal, Inference
 from cutline.guarantees.intervals import Guarantee
 from cutline.items import ItemId
+from cutline.model.belief import Belief
 from cutline.model.inputs import by_given_name
 from cutline.policies.planning import uses_belief
 from cutline.question import Question
@@ -51,6 +52,11 @@ class Analysis:
         by_posterior = uses_belief(policy) or kind.judges_by_posterior(observed)
         self.judgement = goal.judge(self.inference, predicted | (self.evidence.n > 0), by_posterior)
         self.side, self.chance_of = self.judgement.side, self.judgement.chance_of
+
+    @property
+    def has_population(self) -> bool:
+        """Whether the belief is a `Belief`, on which forecasts and the model of change are built."""
+        return isinstance(self.belief, Belief)
 
     def verdicts(self, spending: Spending) -> Verdicts:
         evidence, judgement, judged = self.evidence, self.judgement, self.judgement.judged

@@ -12,7 +12,7 @@ import numpy as np
 from cutline.arrays import Floats
 from cutline.errors import CutlineError, brief, finite_number
 from cutline.items import ItemId
-from cutline.model.moves import moves
+from cutline.model.moves import independent_moves, moves
 from cutline.question import NO_SIDE, Side
 from cutline.results.display.text import line_text, printable, text_table
 from cutline.results.earlier import belief_for, matching_positions, same_range
@@ -159,9 +159,12 @@ def compare(old: Result, new: Result, *, certainty: float = 0.9, lower_is_better
             f"{brief(before.items.ids[0])}, and the new one's like {brief(after.items.ids[0])}."
         )
     now, was = np.flatnonzero(in_both), positions[in_both]
-    belief = belief_for(before, after.question)
-    strata, afresh = belief.strata_of(len(before.items))[was], after.belief.pooled(len(after.items))
-    found = moves(belief, strata, before.evidence.take(was), afresh, after.evidence.take(now))
+    if before.has_population and after.has_population:
+        belief = belief_for(before, after.question)
+        strata, afresh = belief.strata_of(len(before.items))[was], after.belief.pooled(len(after.items))
+        found = moves(belief, strata, before.evidence.take(was), afresh, after.evidence.take(now))
+    else:
+        found = independent_moves(before.inference.posteriors, was, after.inference.posteriors, now)
 
     first = {name: column[was] for name, column in verdicts_of(old).columns.items()}
     second = {name: column[now] for name, column in verdicts_of(new).columns.items()}

@@ -111,6 +111,7 @@ class Result:
         """What a user should know before trusting the verdicts."""
         analysis, spending = self._analysis, self._verdicts.spending
         now, can_go_on = analysis.inference, bool(spending.remaining or spending.out.any())
+        imported = spending.imported if analysis.has_population else None
         return [
             *now.kind.warnings(now.belief, now.observed),
             *(
@@ -119,7 +120,7 @@ class Result:
                 else ()
             ),
             *set_aside_warning(spending),
-            *(disagreement(analysis.belief, len(self), spending.imported) if spending.imported else ()),
+            *(disagreement(analysis.belief, len(self), imported) if imported else ()),
             *overspent_warning(spending.overspent, spending.has_costs),
             *repeats_warning(self.raters),
             *samples_warning(self.raters, spending.samples),

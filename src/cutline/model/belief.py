@@ -61,7 +61,7 @@ class Belief:
     def strata_of(self, items: int) -> Ints:
         """Items that were added since the fit stand in the first stratum."""
         known = np.zeros(0, np.int64) if self.strata is None else self.strata
-        return np.pad(known, (0, items - len(known)))
+        return np.concatenate([known, np.zeros(items - len(known), np.int64)])
 
     def members(self, strata: Ints) -> Iterator[tuple[Population, Ints]]:
         """Each population, and the positions in `strata` that belong to it."""

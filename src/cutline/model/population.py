@@ -197,6 +197,11 @@ def fit_population(
     return Population(question, noise, default.walls, (1 - share) * weights[0] + share * default.weights)
 
 
+def can_learn(question: Question, items: int) -> bool:
+    """Whether values can change a fit. A few yes/no items keep the default population and a known noise."""
+    return items > _FADE_FROM or not question.scale.is_yes_no
+
+
 def bent(
     cells: Population, default: Floats, sample: States, places: Floats, detail: float = DETAIL
 ) -> Floats:

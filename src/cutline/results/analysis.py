@@ -41,9 +41,10 @@ class Analysis:
         guarantee: Guarantee = Guarantee(),  # noqa: B008
         memory: Any = None,
         failing: Sequence[ItemId] = (),
+        belief: Any = None,
     ) -> None:
         self.goal, self.items, self.evidence, self.guarantee = goal, observed.items, observed.sums, guarantee
-        self.belief = goal.fit(kind, question, observed, for_result=True)
+        self.belief = belief or goal.fit(kind, question, observed, for_result=True)
         self.inference = Inference(kind, self.belief, observed, guarantee, memory)
         self.question, self.policy = self.inference.question, policy
 

@@ -15,6 +15,9 @@ from cutline.stopping.plans import Batching, Plan, Terms
 from cutline.stopping.prices import Aim
 from cutline.values.observed import Live, Observed
 
+# `next_due` for a belief that no value can change. Simulated runs then share it.
+NEVER_DUE = 2**62
+
 
 class Learned(Protocol):
     """What a kind has learned from all the items together. For repeats it is a `Belief`."""

@@ -22,13 +22,13 @@ from cutline.items.features import has_features
 from cutline.model.belief import STRATA_FOR_PLANS, STRATA_FOR_RESULTS, Belief, fit_belief
 from cutline.model.checks import cautions
 from cutline.model.noise import Noise
-from cutline.model.population import Population
+from cutline.model.population import Population, can_learn
 from cutline.model.posteriors import PopulationPosteriors, Posteriors
 from cutline.question import Question
 from cutline.scales.evidence import Evidence
 from cutline.stopping.plans import Batching, Plan, Terms, batching_for, plan_by_prices, unmeasured_first
 from cutline.stopping.prices import Aim
-from cutline.values.base import Kind
+from cutline.values.base import NEVER_DUE, Kind
 from cutline.values.observed import Live, Observed
 
 # A fit lasts until the values grow by this factor; while they are this few, until they double.
@@ -95,6 +95,10 @@ class Repeats(Kind[Belief]):
         if has_features(observed.items):
             first = max(min(terms.items, terms.budget) // 10, _FIRST_WITH_FEATURES) * terms.samples
             return max(math.ceil(values * _GROWTH_WITH_FEATURES), first)
+        # With no ticket ever out, no aim and a given line, only a change in the belief changes the plan.
+        is_plain = terms.one_at_a_time and aim is None and not belief.question.is_learned
+        if is_plain and not can_learn(belief.question, terms.items):
+            return NEVER_DUE
         # While items are getting their first value a fit changes no choice, so few are made.
         waiting = np.count_nonzero(observed.sums.n == 0) * unmeasured_first(terms, belief, aim)
         first_turn = min(int(waiting) * terms.samples, max(7 * values, _FEW))

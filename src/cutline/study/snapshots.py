@@ -18,9 +18,9 @@ from cutline.scales.evidence import Evidence
 from cutline.storage.tickets import ANSWERED, UNSPENT, Record
 from cutline.study.billing import billing_warnings
 from cutline.study.core import Core
-from cutline.study.driving import current_remarks
 from cutline.study.observing import observe
-from cutline.study.transactions import HasCore, core_of, reads
+from cutline.study.remarks import current_remarks
+from cutline.study.transactions import HasCore, reads
 from cutline.values.observed import Observed
 
 # To check imported values, a sample of the items is enough, and keeps a result quick.
@@ -29,7 +29,7 @@ _MOST_ITEMS, _MOST_TICKETS = 500, 20_000
 
 def result_of(study: HasCore) -> Result:
     """The result is worked out after the transaction has ended, so that it keeps no other thread waiting."""
-    settings, (observed, spending, fit) = core_of(study).state.settings, _snapshot(study)
+    settings, (observed, spending, fit) = study._core.state.settings, _snapshot(study)
     analysis = Analysis(
         settings.question,
         observed,
@@ -45,7 +45,7 @@ def result_of(study: HasCore) -> Result:
 
 @reads
 def _snapshot(study: HasCore) -> tuple[Observed, Spending, Fit | None]:
-    core = core_of(study)
+    core = study._core
     state, tallies, totals = core.state, core.state.tallies, core.state.totals
     failing = np.flatnonzero(tallies.streak).tolist()
     spending = Spending(
@@ -70,7 +70,7 @@ def _snapshot(study: HasCore) -> tuple[Observed, Spending, Fit | None]:
 def _imported(core: Core) -> Imported | None:
     """For some items that have both: the imported values, which a result checks against the study's own."""
     totals, tallies = core.state.totals, core.state.tallies
-    if not (totals.spent and core.state.has_imports):
+    if not (totals.spent and totals.has_imports):
         return None
     issued, origin = np.array(tallies.issued), totals.origin or 0.0
     chosen = np.random.default_rng(0).permutation(np.flatnonzero(issued > 1))[:_MOST_ITEMS]
@@ -92,7 +92,7 @@ def _imported(core: Core) -> Imported | None:
 
 @reads
 def history_rows(study: HasCore, serials: range) -> list[dict[str, Any]]:
-    core = core_of(study)
+    core = study._core
     return [history_row(core, record) for record in core.store.get(serials).values()]
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import cutline
-from cutline.study import core_of, writes
+from cutline.study import writes
 from cutline.study.raters import Shares
 
 VOTES, ROUNDS = 3, 6
@@ -22,7 +22,7 @@ VOTES, ROUNDS = 3, 6
 @writes
 def ask_those_who_can(study, n, unseen):
     """`ask --raters`, where no rater can take the items that they didn't see."""
-    core = core_of(study)
+    core = study._core
     shares = Shares(core.store, list(unseen), n)
     for rater, positions in unseen.items():
         for position in positions:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from sheets import ask_shared
 
-from cutline import CutlineError, Study
+from cutline import CutlineError, Study, compare
 
 RATERS = ["r1", "r2", "r3", "r4", "r5"]
 
@@ -89,7 +89,7 @@ def rounds(weigh_raters, storage=None):
     return study, sum((each.side == "above") != truth[each.item] for each in study.result())
 
 
-def test_weighing_finds_the_truth_and_leaves_the_guarantees_alone(tmp_path):
+def test_weighing_finds_the_truth(tmp_path):
     (study, wrong), (_, unweighed) = rounds(True, tmp_path / "s.db"), rounds(False)
     assert wrong < unweighed - 2 * np.sqrt(unweighed)
     history = list(study.history())
@@ -99,9 +99,28 @@ def test_weighing_finds_the_truth_and_leaves_the_guarantees_alone(tmp_path):
     plain = imported([(row["item"], None, row["value"]) for row in history], range(300)).result()
     with Study.open(tmp_path / "s.db") as reopened:
         result = reopened.result()
-    assert [(v.settled, v.low, v.high) for v in result] == [(v.settled, v.low, v.high) for v in plain]
     assert result.above != plain.above
-    assert all((v.p_above >= 0.5) == (v.side == "above") for v in result)
+    assert result.above == study.result().above
+
+
+def test_every_number_of_a_weighed_result_is_about_the_truth():
+    """Two raters are careful, and three mostly say yes."""
+    random = np.random.default_rng(0)
+    truth = random.random(300) < 0.2
+    rows = [
+        (item, rater, random.random() < (0.97 if truth[item] else 0.03 if rater < "r3" else 0.8))
+        for item in range(300)
+        for rater in RATERS
+    ]
+    result = imported(rows, range(300), weigh_raters=True).result()
+    assert all((v.estimate >= 0.5) == (v.side == "above") and v.estimate == v.p_above for v in result)
+    assert result.how_many().low <= min(truth.sum(), len(result.above))
+    assert max(truth.sum(), len(result.above)) <= result.how_many().high < 130
+    assert result.overall.estimate == pytest.approx(result.how_many().estimate / 300)
+    assert not result.settled and "a mistake that they share" in result.warnings[0]
+    flipped = imported([(i, r, v and i >= 100) for i, r, v in rows], range(300), weigh_raters=True).result()
+    worse = [change.item for change in compare(result, flipped) if change.p_worse > 0.5]
+    assert len(worse) > 0.7 * truth[:100].sum() and max(worse) < 100
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ import pytest
 from sheets import ask_shared
 
 from cutline import CutlineError, Study
-from cutline.study import core_of
 
 SETTINGS = {"threshold": 0.5, "budget": 100, "policy": "uniform"}
 
@@ -87,7 +86,7 @@ def test_asking_for_a_rater_reads_only_the_histories_of_the_items_that_come_up(s
             [(item, 1, None, None, "r1") for item in range(300) if item != 7 for _ in range(item // 5 + 1)]
             + [(7, 1, None, None, "r2")] * 2
         )
-        store, read = type(core_of(study).store), []
+        store, read = type(study._core.store), []
         records = store._records
         monkeypatch.setattr(store, "_records", lambda *given: read.extend(found := records(*given)) or found)
         assert items(study.ask(rater="r1")) == [7]

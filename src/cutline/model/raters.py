@@ -24,7 +24,7 @@ class Ratings:
     """Rater `names[raters[k]]` gave item `positions[k]` the value `values[k]`.
 
     `out` is how many tickets each has open. If any rater has answered an item twice, `independent` is the
-    study's evidence with only the first of such answers. `weighed`: the study weighs its raters.
+    study's evidence with only the first of such answers.
     """
 
     names: list[str]
@@ -33,7 +33,6 @@ class Ratings:
     values: Floats
     out: Ints
     independent: Evidence | None = None
-    weighed: bool = False
 
     @functools.cached_property
     def answers(self) -> Ints:

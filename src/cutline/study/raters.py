@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter, defaultdict
 
 import numpy as np
 
 from cutline.model.raters import Ratings
-from cutline.model.weighing import Weighing, weigh
 from cutline.scales.evidence import Evidence
 from cutline.storage.store import Store
 from cutline.storage.tickets import Record
+from cutline.values.raters import Weighed
 
 
 def ratings_of(store: Store) -> Ratings:
@@ -27,7 +28,6 @@ def ratings_of(store: Store) -> Ratings:
         np.array([record.value for record in told], float),
         np.array([out[name] for name in names], np.int64),
         _without_repeats(store, told),
-        store.state.settings.weigh_raters,
     )
 
 
@@ -40,10 +40,6 @@ def _without_repeats(store: Store, told: list[Record]) -> Evidence | None:
     values = np.array([value for record in repeats for value in record.values]) - whole.origin
     n, total, squares = (np.bincount(positions, each, len(whole.n)) for each in (None, values, values**2))
     return Evidence(whole.n - n, whole.total - total, whole.squares - squares, whole.origin)
-
-
-def weighing_of(store: Store) -> Weighing:
-    return weigh(ratings_of(store), store.state.evidence())
 
 
 class _Seen:
@@ -83,17 +79,24 @@ class Shares:
 
     def __init__(self, store: Store, raters: list[str], n: int) -> None:
         self.seen = _Seen(store, raters)
-        self._dealt = dict.fromkeys(raters, 0)
+        self._state, self._n, self._dealt = store.state, n, dict.fromkeys(raters, 0)
         self._each, self._extra = divmod(n, len(raters))
-        self._worth = dict.fromkeys(raters, 0.0)
-        if store.state.settings.weigh_raters:
-            weighing = weighing_of(store)
-            self._worth = {name: round(weighing.worth.get(name, weighing.usual_worth), 6) for name in raters}
-            if len(set(self._worth.values())) > 1:
-                self._each, self._extra = -(-2 * n // len(raters)), 0
+
+    @functools.cached_property
+    def _worth(self) -> dict[str, float]:
+        """By the fit that the tickets are chosen by, which is made after this object is."""
+        belief = self._state.fit and self._state.fit.belief
+        if not isinstance(belief, Weighed):
+            return dict.fromkeys(self._dealt, 0.0)
+        return {name: round(belief.weighing.of(name).worth, 6) for name in self._dealt}
+
+    @functools.cached_property
+    def _are_alike(self) -> bool:
+        return len(set(self._worth.values())) == 1
 
     def _takers(self, position: int) -> list[str]:
-        most, seen = self._each + (self._extra > 0), self.seen[position]
+        most = self._each + (self._extra > 0) if self._are_alike else 2 * self._n / len(self._dealt)
+        seen = self.seen[position]
         return [name for name, dealt in self._dealt.items() if dealt < most and name not in seen]
 
     def __contains__(self, position: object) -> bool:

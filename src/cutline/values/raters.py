@@ -1,8 +1,17 @@
-"""Weighed raters: each item is truly yes or truly no, and an answer counts by its rater's reliability."""
+"""Weighed raters: each item is truly yes or truly no, and an answer counts by its rater's reliability.
+
+`model/weighing.py` learns the raters' weights at each fit. Between fits, an item's log odds are the sum of
+its answers' weights, and the item whose odds are nearest to even goes next.
+
+Raters can all be wrong together, so no count of their answers proves anything, and no verdict is settled.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import functools
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -10,54 +19,41 @@ import numpy as np
 
 from cutline.arrays import Floats, Ints
 from cutline.errors import CutlineError
+from cutline.guarantees.intervals import Guarantee
 from cutline.items import Items
-from cutline.model.belief import Belief
-from cutline.model.posteriors import PopulationPosteriors
-from cutline.model.weighing import Weighing, weigh
+from cutline.items.costs import COST
+from cutline.items.features import has_features
+from cutline.model.truths import Truths
+from cutline.model.weighing import Weighing, Weights, weigh
 from cutline.question import Question
 from cutline.stopping.plans import Batching, Plan, Terms
 from cutline.stopping.prices import Aim
 from cutline.stopping.ranker import UNMEASURED
-from cutline.values.observed import Observed
-from cutline.values.repeats import Repeats
+from cutline.values.base import Kind
+from cutline.values.observed import Live, Observed
+from cutline.values.repeats import GROWTH
+
+# The model takes raters to err independently, but real ones are misled by the same items. So its log odds
+# are multiplied by this, which was chosen on the two public logs in docs/benchmarks.md.
+_TEMPER = 0.5
+# The standard deviations of that factor, and of a shift in all the log odds, for the whole set's intervals.
+_TEMPER_DEVIATION, _SHIFT_DEVIATION = 0.25, 0.5
+# Fewer new answers than this don't move the weights enough for a new fit.
+_FEWEST_NEW = 32
 
 
 @dataclass(frozen=True, eq=False)
-class Weighed(Belief):
-    weighing: Weighing = field(kw_only=True)
+class Weighed:
+    """`log_odds` has each item's at the time of the fit. A plan doesn't need them, so they aren't stored."""
 
-
-class _Posteriors(PopulationPosteriors):
-    def __init__(self, belief: Weighed, observed: Observed) -> None:
-        super().__init__(belief, observed.sums)
-        self._yes, self.state_of = belief.weighing.p_yes, np.arange(len(observed.items))
-        self._shares = PopulationPosteriors(belief, observed.sums).mean
-
-    @property
-    def right(self) -> Floats:
-        return np.column_stack([1 - self._yes, self._yes])
-
-    @property
-    def mean(self) -> Floats:
-        return self._shares
-
-    @property
-    def likeliest(self) -> Ints:
-        return (self._yes >= 0.5).astype(np.int64)
-
-    def by_cell(self) -> Iterator[tuple[Ints, Ints, Floats]]:
-        raise NotImplementedError
-
-
-class _Ranker(NamedTuple):
+    question: Question
     weighing: Weighing
-
-    def rank(self, n: int, total: float, squares: float, out: int, stratum: int) -> float:
-        return self.weighing.sureness(stratum, out) if n or out else UNMEASURED
+    log_odds: Floats = field(default_factory=lambda: np.zeros(0))
+    shares: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Raters(Repeats):
+class Raters(Kind[Weighed]):
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Self | None:
         if not settings["weigh_raters"]:
@@ -77,41 +73,88 @@ class Raters(Repeats):
         return cls()
 
     def check(self, items: Items) -> None:
-        if self.predicts(Observed(items, None, None)) or "cost" in items.columns:  # type: ignore[arg-type]
+        if has_features(items) or COST in items.columns:
             raise _clash("costs, features or earlier studies")
 
-    def fit(self, question: Question, observed: Observed, *, for_result: bool, learns_early: bool) -> Belief:
-        plain = super().fit(question, observed, for_result=for_result, learns_early=learns_early)
+    def fit(self, question: Question, observed: Observed, *, for_result: bool, learns_early: bool) -> Weighed:
         ratings = observed.ratings()
         assert ratings is not None
-        return Weighed(plain.populations, weighing=weigh(ratings, observed.sums))
+        return Weighed(question, *weigh(ratings, observed.sums))
 
-    def as_data(self, belief: Any) -> dict[str, Any]:
-        log_odds, _, usual_worth = belief.weighing
-        return super().as_data(belief) | {"log_odds": log_odds.tolist(), "usual_worth": usual_worth}
+    def as_data(self, belief: Weighed) -> dict[str, Any]:
+        return belief.weighing._asdict()
 
-    def from_data(self, question: Question, data: dict[str, Any]) -> Belief:
-        weighing = Weighing(np.array(data.get("log_odds", [])), {}, data.get("usual_worth", 0.0))
-        return Weighed(super().from_data(question, data).populations, weighing=weighing)
+    def from_data(self, question: Question, data: dict[str, Any]) -> Weighed:
+        by_rater = {name: Weights(*weights) for name, weights in data["by_rater"].items()}
+        return Weighed(question, Weighing(data["prior"], by_rater, Weights(*data["usual"])))
 
-    def posteriors(self, belief: Any, observed: Observed) -> _Posteriors:
-        return _Posteriors(belief, observed)
+    def posteriors(self, belief: Weighed, observed: Observed) -> Truths:
+        from scipy.special import expit
 
-    def judges_by_posterior(self, observed: Observed) -> bool:
-        return True
+        p_yes = expit(_TEMPER * belief.log_odds)
+        slopes = p_yes * (1 - p_yes)
+        shared = math.hypot(_SHIFT_DEVIATION * slopes.sum(), _TEMPER_DEVIATION * slopes @ belief.log_odds)
+        return Truths(belief.question, p_yes, shared**2)
 
-    def next_due(self, terms: Terms, belief: Belief, observed: Observed, aim: Aim | None) -> int:
-        return int(observed.sums.n.sum()) + 1
+    def predicts(self, observed: Observed) -> bool:
+        return False
 
-    def is_outgrown(self, belief: Any, items: int) -> bool:
-        return len(belief.weighing.log_odds) != items
+    def tests(self, question: Question, observed: Observed) -> _NoTests:
+        return _NoTests(question.side_by_mean(observed.sums))
 
-    def batching(self, *_: Any) -> Batching:
-        return Batching()
+    def live_log_e(
+        self, question: Question, guarantee: Guarantee, live: Live, origin: float, least: float
+    ) -> Callable[[int], float]:
+        return lambda position: -math.inf
 
-    def plan(self, terms: Terms, belief: Any, batching: Batching, aim: Aim | None, origin: float) -> Plan:
-        return Plan(_Ranker(belief.weighing), np.arange(terms.items))
+    def next_due(self, terms: Terms, belief: Weighed, observed: Observed, aim: Aim | None) -> int:
+        values = int(observed.sums.n.sum())
+        return max(math.ceil(values * GROWTH), values + _FEWEST_NEW)
+
+    def plan(self, terms: Terms, belief: Weighed, batching: Batching, aim: Aim | None, origin: float) -> Plan:
+        ranker, state_of = _Ranker(belief.weighing.usual.worth), functools.partial(_state, belief.weighing)
+        return Plan(ranker, np.zeros(terms.items, np.int64), state_of=state_of)
+
+    def warnings(self, belief: Weighed, observed: Observed) -> list[str]:
+        if not observed.sums.n.any():
+            return []
+        return [
+            "Raters are weighed by how well they agree, so a mistake that they share passes for the truth. "
+            "The chances and the expected errors leave such mistakes out, and may be far too sure."
+        ]
 
 
 def _clash(what: str) -> CutlineError:
     return CutlineError(f"weigh_raters can't be used with {what}. Leave one of them out.")
+
+
+def _state(weighing: Weighing, live: Live, position: int) -> tuple[int, float, float]:
+    """The item's count of answers, and its log odds. A rater's answers on it count as one, their mean."""
+    n, log_odds = live.sums_of(position)[0], weighing.prior
+    answers: defaultdict[str | None, list[float]] = defaultdict(list)
+    for entry in live.entries_of(position) if n else ():
+        answers[entry.rater] += entry.values
+    for rater, values in answers.items():
+        no, yes, _ = weighing.of(rater)
+        total = no * len(values) + (yes - no) * sum(values)
+        log_odds += total / len(values) if rater and values else total
+    return n, log_odds, 0.0
+
+
+class _Ranker(NamedTuple):
+    """The distance from even odds, if each open ticket moves the item further by a usual rater's `worth`."""
+
+    worth: float
+
+    def rank(self, n: int, total: float, squares: float, out: int, stratum: int) -> float:
+        return abs(total) + out * max(self.worth, 0.1) if n or out else UNMEASURED
+
+
+class _NoTests(NamedTuple):
+    apparent_side: Ints
+
+    def log_e(self, line: float, mirrored: bool) -> Floats:
+        return np.full(len(self.apparent_side), -np.inf)
+
+    def bound(self, log_level: float, mirrored: bool) -> Floats:
+        return np.full(len(self.apparent_side), float(mirrored))

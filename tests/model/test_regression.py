@@ -7,6 +7,7 @@ from cutline.model import regression
 from cutline.model.belief import fit_belief
 from cutline.model.inputs import inputs_from
 from cutline.model.noise import Noise
+from cutline.model.propagation import Observations
 from cutline.question import Question
 from cutline.scales import Units
 from cutline.scales.evidence import Evidence
@@ -16,7 +17,7 @@ from cutline.scales.evidence import Evidence
     ("t", "m", "mean", "variance"),
     [(1, 1, 0, 1), (3, 0, 1, 4), (200, 0.8, -2, 0.5), (40, 0, -3, 2), (2, 0.5, 1, 0.01)],
 )
-def test_a_pseudo_observation_moves_the_prediction_as_the_trials_do(t, m, mean, variance):
+def test_a_site_moves_the_prediction_as_the_trials_do(t, m, mean, variance):
     def moment(power):
         def density(x):
             return (
@@ -29,7 +30,8 @@ def test_a_pseudo_observation_moves_the_prediction_as_the_trials_do(t, m, mean, 
         return integrate.quad(density, mean - reach, mean + reach, limit=200, epsabs=0)[0]
 
     total, first, second = map(moment, range(3))
-    (precision,), (pull,) = regression.pseudo_observations(*np.array([[t], [m], [mean], [variance]], float))
+    seen = Observations(np.zeros(1, int), *np.array([[t], [m]], float), Noise(True, Units(), 1.0, np.inf))
+    (precision,), (pull,) = seen.sites(*np.array([[mean], [variance]], float))
     narrowed, exact = 1 / (1 / variance + precision), second / total - (first / total) ** 2
     assert narrowed * (mean / variance + pull) == pytest.approx(first / total, abs=0.01 * exact**0.5)
     assert narrowed == pytest.approx(exact, rel=0.03)
@@ -46,10 +48,10 @@ def test_a_prediction_leaves_the_items_own_values_out():
     m = columns["x"] + np.repeat(random.normal(size=60), 4) + random.normal(size=count)
     noise, inputs = Noise(False, Units(), 1.0, np.inf), inputs_from(columns)
     assert inputs.grouped_by == "class"
-    model = regression._Regression(inputs, np.zeros((0, count)), noise, np.arange(count), m)
+    model = regression._Regression(inputs, seen := Observations(np.arange(count), np.ones(count), m, noise))
 
     def predictions(values):
-        model.observe(slice(None), np.ones(count), values)
+        model.observe(slice(None), seen._replace(m=values))
         model.solve(learn=False)
         return model.mean
 

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from cutline.arrays import Ints
 from cutline.errors import CutlineError, brief
 from cutline.items.table import ItemId
-from cutline.question import Ints
 
 _NAME_OF_IDS = re.compile(r"(^|[\W_])(?i:id|item|index)s?$|[a-z]I[dD]$")
 
 
 def rows_of(labels: Sequence[Any], ids: list[ItemId]) -> Ints:
     """Each id's position among the labels, or −1. A file gives the id 7 as "7", so those match."""
-    rows = {str(label): row for row, label in enumerate(labels)}
+    rows: dict[Any, int] = {str(label): row for row, label in enumerate(labels)}
     rows |= {label: row for row, label in enumerate(labels)}
     return np.array([rows.get(item, rows.get(str(item), -1)) for item in ids], np.int64)
 

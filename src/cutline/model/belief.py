@@ -5,7 +5,7 @@ values then give its posterior, from which every choice and every best guess fol
 
     P(μ | values) ∝ g(μ) · P(values | μ).
 
-`population` learns g, and `noise` the second factor. Features and earlier studies only refine g: `regression`
+`population` learns g, and `noise` the second factor. Features and earlier studies only refine g: `prediction`
 predicts each item's mean from them, and `strata` groups the items by that, with a g for each group.
 """
 
@@ -19,16 +19,17 @@ import numpy as np
 from cutline.arrays import Floats, Ints
 from cutline.items import Items
 from cutline.items.features import has_features
-from cutline.model.inputs import earlier_doubts, earlier_quantiles, inputs_of
+from cutline.model.inputs import earlier_quantiles
 from cutline.model.noise import Noise
 from cutline.model.population import DETAIL, Population, Posterior, fit_population
-from cutline.model.regression import predict
+from cutline.model.prediction import predict
 from cutline.model.strata import fit_strata
 from cutline.question import Question
 from cutline.scales.evidence import Evidence, distinct
 
-# Planning costs time for each stratum. A result can afford finer ones.
+# A plan solves a stopping problem for each stratum, so it has fewer. A result can afford finer ones.
 STRATA_FOR_PLANS, STRATA_FOR_RESULTS = 16, 64
+# With fewer measured items than this, no regression could beat one population.
 _FEWEST_ITEMS = 8
 
 
@@ -111,12 +112,10 @@ def fit_belief(
     *,
     learns_early: bool = False,
 ) -> Belief:
-    """The model: from what is known about the items, and their values so far, to at most so many `strata`."""
+    """Learn the populations of at most so many `strata`, from the features and the values so far."""
     pooled = fit_population(question, evidence, detail, learns_early=learns_early)
     if not has_features(items) or np.count_nonzero(evidence.n) < _FEWEST_ITEMS:
         return Belief((pooled,))
-    earlier = earlier_quantiles(items, pooled.noise)
-    inputs, doubts = inputs_of(items, question.scale), earlier_doubts(earlier, len(items))
-    prediction = predict(inputs, doubts, pooled.noise, evidence)
+    prediction, earlier = predict(items, pooled.noise, evidence), earlier_quantiles(items, pooled.noise)
     fitted = fit_strata(pooled, prediction, earlier, evidence, strata) if prediction.shares else None
     return Belief((pooled,)) if fitted is None else Belief(*fitted, prediction.shares)

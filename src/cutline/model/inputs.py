@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import weakref
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,58 +15,65 @@ from cutline.arrays import Floats, Ints
 from cutline.items import Column, Items
 from cutline.items.features import earlier_of, features_of, given_name
 from cutline.model.noise import Noise
-from cutline.scales import Scale
 
 Rows: TypeAlias = Ints | slice
 Matrix: TypeAlias = NDArray[np.floating[Any]]
 
-SAMPLE = 3000
+# A sample of this many items fixes a variance to a few percent, and a chunk fits the processor's cache.
+SAMPLE, _CHUNK = 3000, 8192
+# A feature's ranks are interpolated between this many quantiles, in steps that fit 16 bits in all.
 _RANK_KNOTS, _STEPS_A_KNOT = 33, 256
-# With more numeric columns than this they are an embedding, and none gets a curve of its own.
+# With more numeric columns than this they are taken for an embedding, and none gets a curve of its own.
 _MOST_CURVES = 24
-# A curve is a sum of cosines of the rank: their half-waves, and their usual heights.
-_WAVES = np.array([[1, 0.8], [2, 0.9], [3, 0.6], [4, 0.4]])
-# One text column may have any number of groups. The others share this many inputs, for their largest.
+# A curve is a sum of cosines of the rank, with these numbers of half-waves.
+_WAVES = np.arange(1, 5)[:, None]
+# One text column may have any number of groups. The others share this many inputs, for their largest, since
+# a fit's time grows as the square of the inputs. Only a column with few groups takes part in interactions.
 _MOST_GROUP_INPUTS, _FEW_GROUPS = 256, 8
 
 
 class Term(NamedTuple):
-    """`values(rows)` has shape (inputs, rows). Each of `bands` starts a block of inputs with one variance.
+    """`values(rows)` has shape (inputs, rows). Each of `blocks` starts a block of inputs with one variance.
 
     A block's squares add up to about 1. Blocks of one `family` are expected to matter about equally.
     """
 
-    family: Literal["level", "slope", "curve", "groups", "surface"]
+    family: Literal["level", "slope", "curve", "groups", "interactions"]
     feature: str
     values: Callable[[Rows], Matrix]
-    bands: tuple[int, ...] = (0,)
+    blocks: tuple[int, ...] = (0,)
 
 
 @dataclass
 class Inputs:
     """`groups` numbers each item's group in the text column that has the most, named `grouped_by`.
 
-    `coordinates` place the items in a space over which their means may vary smoothly.
+    `coordinates` place the items in a space over which their means may vary smoothly. `earlier_variances`,
+    of shape (studies, K), has each earlier study's posterior variance for each item.
     """
 
     items: int
     terms: list[Term]
+    earlier_variances: Floats
     coordinates: dict[str, Callable[[Rows], Matrix]] = field(default_factory=dict)
     groups: Ints | None = None
     grouped_by: str = ""
 
 
-_INPUTS: weakref.WeakKeyDictionary[Items, Inputs] = weakref.WeakKeyDictionary()
+_INPUTS: weakref.WeakKeyDictionary[Items, dict[bool, Inputs]] = weakref.WeakKeyDictionary()
 
 
-def inputs_of(items: Items, scale: Scale) -> Inputs:
-    """They are made once for a table. An earlier study is one more feature: where it placed the item."""
-    if items not in _INPUTS:
-        columns, noise = features_of(items), Noise(scale.bounded, scale.units(), 1.0, np.inf)
+def inputs_of(items: Items, noise: Noise) -> Inputs:
+    """The terms are made once for a table. An earlier study's median for an item is one more feature."""
+    made = _INPUTS.setdefault(items, {})
+    if noise.bounded not in made:
+        columns = features_of(items)
         for name, (estimate, quantiles) in zip(_earlier_names(items), earlier_of(items), strict=True):
-            columns[name] = estimate if quantiles is None else _natural(noise, quantiles[len(quantiles) // 2])
-        _INPUTS[items] = inputs_from(columns)
-    return _INPUTS[items]
+            median = estimate if quantiles is None else quantiles[len(quantiles) // 2]
+            columns[name] = _natural(noise, median) if noise.bounded and quantiles is not None else median
+        made[noise.bounded] = inputs_from(columns)
+    variances = [_variance(quantiles) for quantiles in earlier_quantiles(items, noise)]
+    return replace(made[noise.bounded], earlier_variances=np.reshape(variances, (-1, len(items))))
 
 
 def earlier_quantiles(items: Items, noise: Noise) -> list[Floats]:
@@ -74,15 +81,13 @@ def earlier_quantiles(items: Items, noise: Noise) -> list[Floats]:
     return [_natural(noise, each.quantiles) for each in earlier_of(items) if each.quantiles is not None]
 
 
-def earlier_doubts(earlier: list[Floats], items: int) -> Floats:
-    """An item that an earlier study was unsure of, or lacked, is predicted less well."""
-    doubts = np.empty((len(earlier), items))
-    for row, quantiles in zip(doubts, earlier, strict=True):
-        middle = len(quantiles) // 2
-        row[:] = ((quantiles[middle + 1] - quantiles[middle - 1]) / 2) ** 2
-        known = ~np.isnan(row)
-        row[~known] = row[known].mean() + quantiles[middle, known].var() if known.any() else 0.0
-    return doubts
+def _variance(quantiles: Floats) -> Floats:
+    """An item that the earlier study lacked gets the variance of one drawn from it at random."""
+    middle = len(quantiles) // 2
+    variance: Floats = ((quantiles[middle + 1] - quantiles[middle - 1]) / 2) ** 2
+    known = ~np.isnan(variance)
+    variance[~known] = variance[known].mean() + quantiles[middle, known].var() if known.any() else 0.0
+    return variance
 
 
 def by_given_name(shares: dict[str, float], items: Items) -> dict[str, float]:
@@ -106,7 +111,8 @@ def _natural(noise: Noise, values: Floats) -> Floats:
 def inputs_from(columns: dict[str, Column]) -> Inputs:
     """A column that is constant, or different text for every item, gives none."""
     items = len(next(iter(columns.values())))
-    inputs = Inputs(items, [Term("level", "", lambda rows: np.broadcast_to(1.0, (1, items))[:, rows])])
+    level = Term("level", "", lambda rows: np.broadcast_to(1.0, (1, items))[:, rows])
+    inputs = Inputs(items, [level], np.zeros((0, items)))
     texts = {name: _group_numbers(column) for name, column in columns.items() if column.dtype == object}
     for name, column in columns.items():
         if name not in texts:
@@ -128,8 +134,12 @@ def inputs_from(columns: dict[str, Column]) -> Inputs:
 
 
 def sample_of(rows: Ints, size: int = SAMPLE) -> Ints:
-    """The same for the same rows, so that a fit repeats."""
+    """A random sample with a fixed seed, so that the same values always give the same fit."""
     return rows if len(rows) <= size else np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
+
+
+def chunks(count: int) -> list[slice]:
+    return [slice(start, start + _CHUNK) for start in range(0, count, _CHUNK)]
 
 
 def _group_numbers(column: Column) -> Ints:
@@ -144,7 +154,7 @@ def _indicators(groups: Ints, count: int, rows: Rows) -> Matrix:
 
 
 def _add_numbers(inputs: Inputs, name: str, column: Floats, curved: bool) -> None:
-    """Ranks make the unit and wild values harmless. A missing value stands at the middle, with a mark."""
+    """Ranks make the unit and wild values harmless. A missing value gets the mean, and an indicator."""
     from scipy.special import ndtri
 
     missing = np.isnan(column)
@@ -154,7 +164,9 @@ def _add_numbers(inputs: Inputs, name: str, column: Floats, curved: bool) -> Non
     if not len(known) or known.min() == known.max():
         return
     seen = np.sort(np.r_[known[:: len(known) // SAMPLE + 1], known.min(), known.max()])
-    knots = np.unique(seen[np.round(_levels() * (len(seen) - 1)).astype(int)])
+    # The knots crowd at the ends, where normal scores change fast.
+    levels = (1 - np.cos(np.linspace(0, np.pi, _RANK_KNOTS))) / 2
+    knots = np.unique(seen[np.round(levels * (len(seen) - 1)).astype(int)])
     ranks = (np.searchsorted(seen, knots) + np.searchsorted(seen, knots, "right")) / (2 * len(seen))
 
     # Each item's place among the knots is found once. After that, any function of it is a look-up.
@@ -179,10 +191,4 @@ def _add_numbers(inputs: Inputs, name: str, column: Floats, curved: bool) -> Non
             if score[some] @ other[some] < 0.98 * len(some):
                 inputs.terms.append(Term("slope", name, values(other)))
         angle = np.pi * (rank / np.sqrt(12) + 0.5)
-        inputs.terms.append(Term("curve", name, values(np.cos(angle * _WAVES[:, :1]) * _WAVES[:, 1:])))
-
-
-@functools.cache
-def _levels() -> Floats:
-    """The shares of the items that lie under each knot. They crowd at the ends, where scores change fast."""
-    return np.asarray((1 - np.cos(np.linspace(0, np.pi, _RANK_KNOTS))) / 2)
+        inputs.terms.append(Term("curve", name, values(np.cos(angle * _WAVES) / np.sqrt(len(_WAVES) / 2))))

@@ -1,116 +1,93 @@
-"""Where each item's mean is likely to lie, going by its features and the values of the other items.
+"""Predicting the items' means by a generalised additive mixed model, fitted by empirical Bayes.
 
-On the scale of the natural parameter, item i lies at
+As a natural parameter, item i lies at
 
     θ_i = Σ_terms β·x_i + u_group(i) + ε_i,
 
-and each term's β, the groups' u and the residual ε are normal, with variances that are learned. It is fitted
-by expectation propagation: an item's likelihood is replaced by the normal one, a pseudo-observation, that has
-the same effect on what the other items say about it. Raw means would not do, since adaptive stopping biases
-them. Every prediction leaves the item's own values out, or they would count twice.
+where each term's β, the groups' effects u and the residual ε are normal with mean 0. Given the sites of
+`propagation.py` this is ridge regression. Its variances are learned from the marginal likelihood, so a
+useless feature shrinks to nothing (automatic relevance determination).
 """
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
-from typing import NamedTuple
 
 import numpy as np
 
-from cutline.arrays import Floats, Ints
-from cutline.model.inputs import Inputs, Matrix, Rows, Term, sample_of
-from cutline.model.noise import Noise
-from cutline.model.surface import KERNELS, Surface
-from cutline.scales.evidence import Evidence
+from cutline.arrays import Floats
+from cutline.model.inputs import Inputs, Matrix, Rows, Term, chunks, sample_of
+from cutline.model.interactions import Interactions
+from cutline.model.propagation import DAMPING, Observations, Prediction
 
-_ADDITIVE_PASSES, _SURFACE_PASSES, _GROUP_PASSES = 4, 6, 3
-_DAMPING = 0.8
-# The doubt about the logarithm of a variance before any value is seen: the residual's, and any other.
-_RESIDUAL_DOUBT, _DOUBT = 2.2, 3.0
-# Far under its typical size, the prior on a standard deviation is about flat.
-_MOST_PULL = 0.4
+# Passes before the interactions join, after it, and over all the items where there are many groups. With
+# three and four, the log loss on the benchmarks' logs is up to 1% higher.
+_ADDITIVE_PASSES, _JOINT_PASSES, _GROUP_PASSES = 4, 6, 3
+# The prior standard deviation of a variance's logarithm. It is vague: a factor of 20 either way.
+_LOG_VARIANCE_SPREAD = 3.0
+# Items that only ever give 0 or 1 would push the residual's deviation up without end.
 _WIDEST_LOGIT = 5.0
-_CHUNK = 8192
-_NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 
 
-class Prediction(NamedTuple):
-    """Normal, as a natural parameter, for every item.
-
-    `shares` says how much of the variance between the items each feature accounts for.
-    """
-
-    mean: Floats
-    deviation: Floats
-    shares: dict[str, float]
-
-
-def predict(inputs: Inputs, doubts: Floats, noise: Noise, evidence: Evidence) -> Prediction:
-    """`doubts`, of shape (kinds, K), has what an item's residual variance may grow with."""
-    measured = np.flatnonzero(evidence.n)
-    t, m = noise.information(evidence.take(measured))
-    t = t / noise.relative(m)
-    if not noise.bounded:
-        # One wild item must not bend the fit for the rest.
-        low, high = np.quantile(m, [0.02, 0.98])
-        m = np.clip(m, 1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low)
-
-    # The variances are learned on a sample, so that most passes cost the same at any K.
-    some = sample_of(np.arange(len(measured)))
-    model = _Regression(inputs, doubts, noise, measured[some], m[some])
-    for number in range(_ADDITIVE_PASSES + _SURFACE_PASSES):
+def fit_regression(inputs: Inputs, seen: Observations) -> Prediction:
+    """The variances are learned on a sample of the items, so that most passes cost the same at any K."""
+    some = seen.take(sample_of(np.arange(len(seen.rows))))
+    model = _Regression(inputs, some)
+    for number in range(_ADDITIVE_PASSES + _JOINT_PASSES):
         if number == _ADDITIVE_PASSES and len(inputs.coordinates) > 1:
-            model.add_surface()
-        model.observe(slice(None), t[some], m[some])
+            model.add_interactions()
+        model.observe(slice(None), some)
         model.solve(learn=True)
-    if len(some) < len(evidence):
+    if len(some.rows) < inputs.items:
         model.extend_to_all()
-        for _ in range(_GROUP_PASSES if inputs.groups is not None and len(some) < len(measured) else 0):
-            model.observe(measured, t, m)
-            model.solve(learn=True)
-        model.observe(measured, t, m)
-        model.solve(learn=False)
+        passes = _GROUP_PASSES if inputs.groups is not None and len(some.rows) < len(seen.rows) else 0
+        for learn in [True] * passes + [False]:
+            model.observe(seen.rows, seen)
+            model.solve(learn)
     return Prediction(model.mean, np.sqrt(model.variance), model.shares())
 
 
 class _Regression:
-    """For the rows in use, `mean` and `variance` are the predictions that leave each item out.
+    """For the rows in use, `mean` and `variance` are the leave-one-out predictions.
 
-    An item's pseudo-observation has a `_precision`, and a `_pull`: that times its distance from `_centre`.
+    `_precision` and `_shift` are the sites' τ and ν, with θ measured from `_centre`.
     """
 
-    def __init__(self, inputs: Inputs, doubts: Floats, noise: Noise, rows: Ints, m: Floats) -> None:
-        self._inputs, self._all_doubts, self._bounded = inputs, doubts, noise.bounded
+    def __init__(self, inputs: Inputs, seen: Observations) -> None:
+        noise, m = seen.noise, seen.m
+        self._inputs, self._bounded = inputs, noise.bounded
+        # `_total` is a first guess at the variance of θ between the items.
         if noise.bounded:
             self._centre = float(noise.natural((m.sum() + 0.5) / (len(m) + 1)))
             self._total = 4 * noise.dispersion
         else:
             self._centre, self._total = float(m.mean()), max(float(m.var()), 1e-3)
-        self._surfaces: dict[Term, Surface] = {}
+        self._interactions: Interactions | None = None
         # A block's variance is its family's times a factor of its own, which is kept for each of its inputs.
         self._families: dict[str, float] = {"level": 25 * self._total}
         self._factors = np.zeros(0)
         self._group_variance = 0.0 if inputs.groups is None else 0.2 * self._total
-        self._residual = np.r_[0.4 * self._total, np.full(len(doubts), 0.3)]
-        self._use(rows, len(rows))
+        # An item's residual variance is a constant, plus a multiple of each earlier study's variance for it.
+        self._residual = np.r_[0.4 * self._total, np.full(len(inputs.earlier_variances), 0.3)]
+        self._use(seen.rows, len(m))
         self._terms: list[Term] = []
-        self._x: Matrix = np.zeros((0, len(rows)))
+        self._x: Matrix = np.zeros((0, len(m)))
         self._term_of, self._block_of = np.zeros(0, np.int64), np.zeros(0, np.int64)
         self._add(inputs.terms)
 
     def _use(self, rows: Rows, count: int) -> None:
         self._rows, groups = rows, self._inputs.groups
         self._groups = np.zeros(count, np.int64) if groups is None else groups[rows]
-        self._doubts = np.vstack([np.ones(count), self._all_doubts[:, rows]])
+        self._sources = np.vstack([np.ones(count), self._inputs.earlier_variances[:, rows]])
         self.mean, self.variance = np.full(count, self._centre), np.full(count, self._total)
-        self._precision, self._pull = np.zeros(count), np.zeros(count)
+        self._precision, self._shift = np.zeros(count), np.zeros(count)
 
     def _add(self, terms: list[Term]) -> None:
         values = [term.values(self._rows) for term in terms]
         for term, inputs in zip(terms, values, strict=True):
-            bands = np.searchsorted(term.bands, np.arange(len(inputs)), "right")
-            self._block_of = np.append(self._block_of, self._block_of.max(initial=-1) + bands)
+            blocks = np.searchsorted(term.blocks, np.arange(len(inputs)), "right")
+            self._block_of = np.append(self._block_of, self._block_of.max(initial=-1) + blocks)
             self._term_of = np.append(self._term_of, [len(self._terms)] * len(inputs))
             self._terms.append(term)
         self._x = np.concatenate([self._x, *values], dtype=np.float64)
@@ -119,19 +96,18 @@ class _Regression:
             self._families[family] = self._typical(family)
 
     def _typical(self, family: str) -> float:
-        return 0.1 * self._total / sum(len(term.bands) for term in self._terms if term.family == family)
+        return 0.1 * self._total / sum(len(term.blocks) for term in self._terms if term.family == family)
 
-    def add_surface(self) -> None:
+    def add_interactions(self) -> None:
         effects: dict[str, Floats | float] = defaultdict(float)
         for term, part in zip(self._terms, self._parts(), strict=True):
             effects[term.feature] = effects[term.feature] + part
         importance = {name: float(np.var(part)) for name, part in effects.items()}
-        surfaces = [Surface(self._inputs, importance, kernel) for kernel in KERNELS]
-        self._surfaces = {surface.term: surface for surface in surfaces}
-        self._add(list(self._surfaces))
+        self._interactions = Interactions(self._inputs, importance)
+        self._add([self._interactions.term])
 
     def extend_to_all(self) -> None:
-        """Terms that have shrunk to nothing are left out."""
+        """Go from the sample to every item, without the terms that have shrunk to nothing."""
         sample, items = self._rows, self._inputs.items
         kept = self._parts().var(axis=1) > 2e-3 * np.median(self.variance)
         kept[0] = True
@@ -140,60 +116,59 @@ class _Regression:
         self._term_of = (np.cumsum(kept) - 1)[self._term_of[inputs]]
         self._factors, self._block_of = self._factors[inputs], self._block_of[inputs]
         self._x = np.empty((len(self._term_of), items), np.float32)
-        for rows in _chunks(items):
+        for rows in chunks(items):
             np.concatenate([term.values(rows) for term in self._terms], out=self._x[:, rows])
-        known = self.mean, self.variance, self._precision, self._pull
-        doubt = float(np.mean(self.variance - self._residual @ self._doubts))
+        known = self.mean, self.variance, self._precision, self._shift
+        of_fit = float(np.mean(self.variance - self._residual @ self._sources))
         self._use(slice(None), items)
         self.mean += self._beta[inputs].astype(np.float32) @ self._x + self._effects[self._groups]
-        self.variance = doubt + self._residual @ self._doubts
-        self.mean[sample], self.variance[sample], self._precision[sample], self._pull[sample] = known
+        self.variance = of_fit + self._residual @ self._sources
+        self.mean[sample], self.variance[sample], self._precision[sample], self._shift[sample] = known
 
-    def observe(self, rows: Rows, t: Floats, m: Floats) -> None:
-        if not self._bounded:
-            self._precision[rows], self._pull[rows] = t, t * (m - self._centre)
-            return
+    def observe(self, rows: Rows, seen: Observations) -> None:
+        """Update the sites of these rows."""
         mean, variance = self.mean[rows], self.variance[rows]
-        found = [pseudo_observations(t[at], m[at], mean[at], variance[at]) for at in _chunks(len(t))]
-        precision, pull = np.concatenate(found, axis=1)
-        step = np.where(self._precision[rows] > 0, _DAMPING, 1.0)
+        sites = [seen.take(at).sites(mean[at], variance[at]) for at in chunks(len(mean))]
+        precision, shift = np.concatenate(sites, axis=1)
+        step = np.where(self._precision[rows] > 0, DAMPING, 1.0)
         self._precision[rows] += step * (precision - self._precision[rows])
-        self._pull[rows] += step * (pull - precision * self._centre - self._pull[rows])
+        self._shift[rows] += step * (shift - precision * self._centre - self._shift[rows])
 
     def solve(self, learn: bool) -> None:
-        """Ridge regression on the pseudo-observations. The groups' effects are eliminated in closed form."""
+        """Ridge regression on the sites. The groups' effects are eliminated in closed form."""
         from scipy.linalg import cholesky, solve_triangular
         from scipy.sparse import csr_array
 
-        x, groups, residual = self._x, self._groups, self._residual @ self._doubts
-        weight, target = (each / (1 + self._precision * residual) for each in (self._precision, self._pull))
+        x, groups, residual = self._x, self._groups, self._residual @ self._sources
+        weight, target = (each / (1 + self._precision * residual) for each in (self._precision, self._shift))
         prior = self._factors * np.array([self._families[term.family] for term in self._terms])[self._term_of]
         gram, right = np.diag(1 / prior), np.zeros(len(x))
-        for part in _chunks(len(weight)):
+        for part in chunks(len(weight)):
             scaled = x[:, part] * np.sqrt(weight[part])
             gram += scaled @ scaled.T
             right += x[:, part] @ target[part]
         grouped = self._inputs.groups is not None
         count = 1 if self._inputs.groups is None else int(self._inputs.groups.max()) + 1
         mass, total = np.bincount(groups, weight, count), np.bincount(groups, target, count)
-        doubt = self._group_variance / (1 + self._group_variance * mass)
+        of_group = self._group_variance / (1 + self._group_variance * mass)
         sums = np.zeros((count, len(x)))
         if grouped:
             sums = csr_array((weight, (groups, np.arange(len(groups)))), (count, len(groups))) @ x.T
-            gram -= sums.T @ (doubt[:, None] * sums)
-            right -= sums.T @ (doubt * total)
+            gram -= sums.T @ (of_group[:, None] * sums)
+            right -= sums.T @ (of_group * total)
         root = solve_triangular(cholesky(gram, lower=True), np.eye(len(x)), lower=True)
         self._beta = root.T @ (root @ right)
-        self._effects = doubt * (total - sums @ self._beta)
+        self._effects = of_group * (total - sums @ self._beta)
 
-        fitted, leverage = self._effects[groups], doubt[groups]
-        for part in _chunks(len(weight)):
+        fitted, leverage = self._effects[groups], of_group[groups]
+        for part in chunks(len(weight)):
             inputs = x[:, part]
             fitted[part] += self._beta @ inputs
             if grouped:
-                inputs = inputs - (doubt[groups[part], None] * sums[groups[part]]).T
+                inputs = inputs - (of_group[groups[part], None] * sums[groups[part]]).T
             whitened = root.astype(inputs.dtype) @ inputs
             leverage[part] += np.einsum("ij,ij->j", whitened, whitened)
+        # Leaving an item out divides its residual by 1 − h, where h is its leverage.
         from_others, surprise = np.maximum(1 - weight * leverage, 1e-6), target - weight * fitted
         self.mean = self._centre + fitted - leverage / from_others * surprise
         self.variance = leverage / from_others + residual
@@ -202,27 +177,25 @@ class _Regression:
             self._learn_residual(surprise, weight * from_others)
         if learn and grouped:
             size = float(self._effects @ self._effects) / self._group_variance
-            self._group_variance = _updated(
-                self._group_variance, size, doubt * mass, 0.1 * self._total, _DOUBT
-            )
+            self._group_variance = _updated(self._group_variance, size, of_group * mass, 0.1 * self._total)
 
     def _learn_terms(self, sizes: Floats, freedom: Floats) -> None:
-        """MacKay's update for each block's factor, held toward 1: one of many may stand out by chance."""
+        """MacKay's update for each block's factor, shrunk toward 1: one of many may stand out by chance."""
         family_of, block_of = np.array([term.family for term in self._terms])[self._term_of], self._block_of
         block_size, block_freedom = (np.bincount(block_of, each)[block_of] for each in (sizes, freedom))
         for family in set(family_of.tolist()) - {"level"}:
             own, before = family_of == family, self._families[family]
-            after = _updated(before, sizes[own].sum(), freedom[own], self._typical(family), _DOUBT)
+            after = _updated(before, sizes[own].sum(), freedom[own], self._typical(family))
             hold = min(1 + len(np.unique(block_of[own])) / 8, 10.0)
             size = block_size[own] * self._factors[own] * min(before / after, 1.0)
             self._families[family], self._factors[own] = after, (size + hold) / (block_freedom[own] + hold)
 
     def _learn_residual(self, surprise: Floats, information: Floats) -> None:
         spread = float(np.var(self.mean) + np.mean(self.variance))
-        for kind, part in enumerate(self._residual[:, None] * self._doubts):
+        for kind, part in enumerate(self._residual[:, None] * self._sources):
             typical = 0.3 if kind else 0.2 * spread
             self._residual[kind] = _updated(
-                self._residual[kind], part @ surprise**2, part * information, typical, _RESIDUAL_DOUBT
+                self._residual[kind], part @ surprise**2, part * information, typical
             )
         widest = _WIDEST_LOGIT**2 if self._bounded else math.inf
         self._residual[0] = min(max(self._residual[0], 1e-6 * spread), widest)
@@ -236,13 +209,13 @@ class _Regression:
         return np.add.reduceat(self._beta[:, None] * self._x[:, self._some()], starts)
 
     def shares(self) -> dict[str, float]:
-        """What the predictions explain is divided by how much each term goes along with them."""
+        """Splits R² among the features, by each term's covariance with the prediction."""
         centred = self.mean[self._some()] - self.mean[self._some()].mean()
         credit: dict[str, float] = defaultdict(float)
         for number, covariance in enumerate((self._parts() @ centred).tolist()):
             term = self._terms[number]
-            if term in self._surfaces and covariance > 1e-3 * (centred @ centred):
-                for name, share in self._surfaces[term].credit(self._beta[self._term_of == number]).items():
+            if self._interactions and term is self._interactions.term:
+                for name, share in self._interactions.shares(self._beta[self._term_of == number]).items():
                     credit[name] += share * covariance
             elif term.feature:
                 credit[term.feature] += covariance
@@ -254,40 +227,12 @@ class _Regression:
         return {name: explained * part / sum(credit.values()) for name, part in credit.items()}
 
 
-def _chunks(count: int) -> list[slice]:
-    return [slice(start, start + _CHUNK) for start in range(0, count, _CHUNK)]
+def _updated(variance: float, size: float, freedom: Floats, typical: float) -> float:
+    """One step of Fisher scoring on the logarithm of a variance, whose prior is centred on `typical`.
 
-
-def _updated(variance: float, size: float, freedom: Floats, typical: float, doubt: float) -> float:
-    """One step of Fisher scoring on the logarithm of a variance, which has a normal prior.
-
-    `size` is the sum of its effects' squares over the variance, and `freedom` how well each is determined.
+    `size` is the sum of its effects' squares over the variance, and `freedom` their effective degrees of
+    freedom. A step changes the variance by a factor of 0.3 to 5.
     """
-    pull = math.log(typical / variance) / doubt**2
-    slope = (size - freedom.sum()) / 2 + min(pull, _MOST_PULL)
-    step = slope / (freedom @ freedom / 2 + 1 / doubt**2)
+    slope = (size - freedom.sum()) / 2 + math.log(typical / variance) / _LOG_VARIANCE_SPREAD**2
+    step = slope / (freedom @ freedom / 2 + 1 / _LOG_VARIANCE_SPREAD**2)
     return variance * (1 + min(step, 4.0) if step > 0 else math.exp(max(step, -1.2)))
-
-
-def pseudo_observations(t: Floats, m: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
-    """The normal likelihood of a logit that moves N(mean, variance) as `t` trials with a share `m` do.
-
-    Returns its precision, and that times its centre. The integrals are by Gauss–Hermite about the mode.
-    """
-    share = (t * m + 0.5) / (t + 1)
-    own = (t + 1) * share * (1 - share)
-    mode = (mean / variance + own * np.log(share / (1 - share))) / (1 / variance + own)
-    for _ in range(4):
-        chance = 1 / (1 + np.exp(-mode))
-        curvature = 1 / variance + t * chance * (1 - chance)
-        mode += np.clip((t * (m - chance) - (mode - mean) / variance) / curvature, -3.0, 3.0)
-    width = 1 / np.sqrt(curvature)
-    points = mode + width * _NODES[:, None]
-    logs = t * (m * points - np.log1p(np.exp(np.minimum(points, 700.0)))) - (points - mean) ** 2 / (
-        2 * variance
-    )
-    weights = np.exp(logs - logs.max(axis=0)) * (_NODE_WEIGHTS * np.exp(_NODES**2 / 2))[:, None]
-    mass, first, second = _NODES ** np.arange(3)[:, None] @ weights
-    moved, narrowed = mode + width * first / mass, width**2 * (second / mass - (first / mass) ** 2)
-    precision = np.maximum(1 / narrowed - 1 / variance, 1e-9 / variance)
-    return precision, moved * (precision + 1 / variance) - mean / variance

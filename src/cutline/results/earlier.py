@@ -12,6 +12,7 @@ from cutline.arrays import Ints
 from cutline.errors import CutlineError, brief, warn
 from cutline.items import Column, ItemId, Items
 from cutline.items.features import SCORES, Earlier
+from cutline.items.matching import rows_of
 from cutline.model.belief import STRATA_FOR_RESULTS, Belief, fit_belief
 from cutline.question import Question
 from cutline.results.analysis import Analysis
@@ -65,9 +66,8 @@ def _kept(result: Result, ids: list[ItemId], question: Question, name: str) -> E
 
 
 def matching_positions(items: Items, ids: list[ItemId]) -> Ints:
-    """Each id's position among the items, or −1. A file gives the id 7 as "7", so those match."""
-    exact, as_text = items.positions, {str(item): position for item, position in items.positions.items()}
-    return np.array([exact.get(item, as_text.get(str(item), -1)) for item in ids], np.int64)
+    """Each id's position among the items, or −1."""
+    return rows_of(items.ids, ids)
 
 
 def same_range(one: Question, other: Question) -> bool:

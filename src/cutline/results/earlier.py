@@ -55,7 +55,7 @@ def _kept(result: Result, ids: list[ItemId], question: Question, name: str) -> E
             f"{name} has a verdict on none of these items, so it can't help. Its ids are like "
             f"{brief(old.items.ids[0])}, and these like {brief(ids[0] if ids else '')}."
         )
-    if not same_range(old.question, question):
+    if not (old.has_population and same_range(old.question, question)):
         return Earlier(estimate, None)
     # A study with no threshold has no line yet.
     belief = old.belief if question.is_learned else belief_for(old, question)

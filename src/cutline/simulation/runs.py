@@ -13,13 +13,12 @@ from cutline.items import Column, Items
 from cutline.items.costs import COST
 from cutline.items.features import FEATURE
 from cutline.model.belief import Belief
-from cutline.model.posteriors import PopulationPosteriors
 from cutline.policies.base import Problem, Rule
 from cutline.policies.catalogue import Policy, policy_name
 from cutline.policies.choosing import choice_keys, is_anytime
 from cutline.policies.fits import Fit, Request
 from cutline.policies.planning import is_fitted, plan, refit
-from cutline.question import NO_SIDE, Question
+from cutline.question import Question
 from cutline.results.analysis import Analysis
 from cutline.scales.evidence import Evidence
 from cutline.simulation.choosing import spend_by_choice
@@ -29,6 +28,7 @@ from cutline.simulation.plain import Order, RunState, Tickets, spend
 from cutline.simulation.pricing import PLAIN, Pricing
 from cutline.simulation.values import Source
 from cutline.stopping.plans import Plan
+from cutline.values.base import NEVER_DUE
 from cutline.values.observed import Observed
 
 WITH_FEATURES = ", with features"
@@ -89,6 +89,25 @@ class Experiment:
         """Whether the choices or the verdicts depend on a fit."""
         return is_fitted(self.policy, self.problem(self.budgets[-1])) or bool(self.features)
 
+    @functools.cached_property
+    def opening(self) -> tuple[Fit | None, Plan]:
+        """The fit and the plan before any value, one ticket at a time. They are the same for every run."""
+        problem = self.problem(self.budgets[-1])
+        observe = _Studies(self, range(1)).observed
+        fit = refit(self.policy, problem, None, Request(0, 1, problem.budget), observe)
+        return fit, plan(self.policy, problem, fit, self.origin)
+
+    @functools.cached_property
+    def fixed_belief(self) -> Belief | None:
+        """The belief, if no value can change it."""
+        fit = self.opening[0] if self.is_anytime and not self.features else None
+        return fit.belief if fit and fit.due == NEVER_DUE else None
+
+    @functools.cached_property
+    def is_anytime(self) -> bool:
+        """Whether a run passes through the smaller budgets on its way to the largest."""
+        return not self.rounds and is_anytime(self.policy, map(self.problem, self.budgets))
+
     def problem(self, budget: int) -> Problem:
         means, pricing = self.source.means, self.pricing
         tickets, singly = pricing.tickets(budget), self.rounds is None
@@ -107,14 +126,12 @@ def run_block(experiment: Experiment, runs: range) -> Block:
     block = Block(
         np.zeros((len(runs), len(budgets)), np.int64), np.zeros((len(budgets), len(means)), np.int64)
     )
-    # A policy that doesn't depend on its budget passes through the smaller ones on its way to the largest.
-    anytime = not experiment.rounds and is_anytime(experiment.policy, map(experiment.problem, budgets))
     # Runs that have fits of their own, or different amounts left to spend, go one by one.
-    one_by_one = experiment.needs_belief or not experiment.pricing.is_plain
+    one_by_one = (experiment.needs_belief and not experiment.fixed_belief) or not experiment.pricing.is_plain
     at_once = 1 if one_by_one else max(_ITEMS_AT_ONCE // len(means), 1)
     for first in range(0, len(runs), at_once):
         for column, budget in enumerate(budgets):
-            if column == 0 or not anytime:
+            if column == 0 or not experiment.is_anytime:
                 studies = _Studies(experiment, runs[first : first + at_once])
             studies.spend_up_to(budget)
             wrong = experiment.question.is_wrong(studies.sides(), means)
@@ -168,32 +185,34 @@ class _Studies:
     def _planned(self, budget: int, problem: Problem, request: Request) -> Plan:
         experiment = self._experiment
         plans, key = experiment.shared.plans if experiment.shared else {}, (budget, self._values)
-        if key not in plans:
-            fit = refit(experiment.policy, problem, self._fit, request, self._observed)
+        if not self._values and experiment.is_anytime:
+            plans[key] = experiment.opening
+        elif key not in plans:
+            fit = refit(experiment.policy, problem, self._fit, request, self.observed)
             if self._plan is None or fit is not self._fit:
                 self._plan = plan(experiment.policy, problem, fit, experiment.origin)
             plans[key] = fit, self._plan
         self._fit, self._plan = plans[key]
         return self._plan
 
-    def _observed(self) -> Observed:
-        """Of the first run, which is the only one where there are fits."""
-        run, pricing = self.run, self._experiment.pricing
+    def observed(self) -> Observed:
+        """Runs that go side by side are shown as a single study, of all their items."""
+        run, experiment, pricing = self.run, self._experiment, self._experiment.pricing
         costs = None if pricing.costs is None else pricing.costs / pricing.typical
-        sums = Evidence(run.n[0], run.total[0], run.squares[0], run.origin)
-        return Observed(self._experiment.items, sums, run.out, costs, seed=self._experiment.seed)
+        sums = Evidence(run.n.ravel(), run.total.ravel(), run.squares.ravel(), run.origin)
+        items = experiment.items if len(run.n) == 1 else Items(list(range(len(sums))))
+        return Observed(items, sums, np.zeros(len(sums), np.int64), costs, seed=experiment.seed)
 
     def sides(self) -> Ints:
+        """The verdicts that a study's result would give, with shape (runs, K)."""
         experiment, question, run = self._experiment, self._experiment.question, self.run
         if not experiment.needs_belief:
             return question.side_by_mean(Evidence(run.n, run.total, run.squares, run.origin))
-        observed, beliefs = self._observed(), experiment.shared.beliefs if experiment.shared else {}
-        if self._values in beliefs:
-            sides = PopulationPosteriors(beliefs[self._values], observed.sums).likeliest
-            return np.where(observed.sums.n > 0, sides, NO_SIDE)
-        analysis = Analysis(question, observed, policy_name(experiment.policy))
+        beliefs = experiment.shared.beliefs if experiment.shared else {}
+        known = experiment.fixed_belief or beliefs.get(self._values)
+        analysis = Analysis(question, self.observed(), policy_name(experiment.policy), belief=known)
         beliefs[self._values] = analysis.belief
-        return analysis.side
+        return analysis.side.reshape(run.n.shape)
 
 
 def batch_sizes(budget: int, rounds: int) -> list[int]:

@@ -42,6 +42,11 @@ class Question:
     def parse(
         cls, threshold: ThresholdSpec, scale: Scale | ScaleSpec = "binary", tolerance: float = 0.0
     ) -> Question:
+        if isinstance(scale, str) and scale == "positive":
+            raise CutlineError(
+                "Only a study takes scale 'positive'. To simulate, replay or plan one, take the logarithms "
+                "of the values and of the threshold, and use scale 'real'."
+            )
         given = list(threshold) if isinstance(threshold, (tuple, list, np.ndarray)) else [threshold]
         edges = tuple(finite_number("threshold", edge) for edge in given)
         if len(edges) not in (1, 2) or (len(edges) == 2 and edges[0] >= edges[1]):

@@ -56,6 +56,17 @@ def _settings(
     weigh_raters: Annotated[
         bool, typer.Option("--weigh-raters", help="Judge what is true, trusting reliable raters more.")
     ] = False,
+    systems: Annotated[
+        str | None, typer.Option(metavar="OLD,NEW", help="Compare two systems: the second with the first.")
+    ] = None,
+    lower_is_better: Annotated[
+        bool | None,
+        typer.Option(
+            "--lower-is-better/--higher-is-better",
+            help="Which way is better, between two systems.",
+            show_default="lower on scale positive, else higher",
+        ),
+    ] = None,
 ) -> dict[str, Any]:
     """From the options as they were typed to the keywords of `Study`."""
     return locals() | {
@@ -64,6 +75,7 @@ def _settings(
         "precision": None if precision is None else options.number("precision", precision),
         "budget": options.amount("budget", budget),
         "costs": None if costs is None else options.number("costs", costs),
+        "systems": None if systems is None else [each.strip() for each in systems.split(",")],
         "earlier": earlier_results(earlier),
         "tolerance": options.number("tolerance", tolerance),
         "confidence": options.number("confidence", confidence),

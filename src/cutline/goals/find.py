@@ -16,7 +16,7 @@ import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -28,13 +28,11 @@ from cutline.items import ItemId
 from cutline.items.features import has_features
 from cutline.model.belief import Belief
 from cutline.model.guesses import checked_precision, surest
-from cutline.model.population import Population
 from cutline.question import Question, ThresholdSpec
 from cutline.scales import Scale
 from cutline.scales.evidence import Evidence, distinct
-from cutline.stopping.lattice import Lattice
 from cutline.stopping.plans import Terms
-from cutline.stopping.prices import Stakes, places, solutions, stakes_of_choosing
+from cutline.stopping.prices import Finding, places, solutions
 from cutline.values.base import Kind
 from cutline.values.observed import Observed
 from cutline.wording import counted, share_text
@@ -96,6 +94,12 @@ class Find(Goal):
         if self._has_enough(now):
             return Progress(is_met=True)
         sums, costs = now.observed.sums, now.observed.costs
+        if not isinstance(now.belief, Belief):
+            # With no lattice to forecast by, the middle cutoff serves, and fits come at a steady rate.
+            odds = self.share / (1 - self.share) * math.exp(-np.median(_DISTANCES))
+            return Target(odds / (1 + odds), 0.0, None).progress(
+                int(sums.n.sum()), _LEAST_GROWTH_WITH_FEATURES
+            )
         costs, last = np.ones(len(sums)) if costs is None else costs, now.memory and Target(*now.memory).value
         target = _best_cutoff(self, now.belief, sums, terms.samples, costs, remaining * terms.samples, last)
         growth = _LEAST_GROWTH_WITH_FEATURES if has_features(now.observed.items) else _LEAST_GROWTH
@@ -151,16 +155,6 @@ class Find(Goal):
     def as_dict(self, judgement: Judgement, ids: Sequence[ItemId]) -> dict[str, Any]:
         found = [ids[position] for position in self.found(judgement).tolist()]
         return {"find": self.size, "precision": self.share, "found": found}
-
-
-class Finding(NamedTuple):
-    """An item is not taken until it has been measured, however well it is predicted."""
-
-    cutoff: float
-
-    def stakes(self, population: Population, lattice: Lattice) -> Stakes:
-        payoffs = np.column_stack([np.full(len(population.means), self.cutoff), population.is_right[:, 1]])
-        return stakes_of_choosing(population, lattice, payoffs, may_guess_unmeasured=False)
 
 
 def _best_cutoff(

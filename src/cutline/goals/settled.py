@@ -16,6 +16,7 @@ from cutline.goals.base import Goal, Inference, Judgement, Progress
 from cutline.goals.targets import Target
 from cutline.guarantees.intervals import Bounds
 from cutline.guarantees.settling import SettledTracker, least_useful, quick_log_e
+from cutline.model.belief import Belief
 from cutline.stopping.plans import Batching, Plan, Terms
 from cutline.stopping.proving import ProofRanker, Proving, best_level
 from cutline.values.base import Kind
@@ -38,6 +39,11 @@ class Settled(Goal):
 
     def progress(self, terms: Terms, now: Inference, remaining: int, *, is_last_round: bool) -> Progress:
         sums, costs, values = now.observed.sums, now.observed.costs, remaining * terms.samples
+        if not isinstance(now.belief, Belief):
+            # With no lattice to forecast by, count on half of the items being settled together.
+            together = 1 if terms.guarantee.strict else max(terms.items / 2, 1)
+            level = terms.guarantee.log_e_alone(terms.question, terms.items) - math.log(together)
+            return Progress(list(Target(max(level, terms.guarantee.log_level), values, None)))
         level, price = best_level(
             now.belief,
             sums,
@@ -55,7 +61,7 @@ class Settled(Goal):
         self, terms: Terms, kind: Kind[Any], belief: Any, batching: Batching, memory: Any, origin: float
     ) -> Plan:
         plan = super().plan(terms, kind, belief, batching, memory, origin)
-        if memory is None:
+        if memory is None or not isinstance(belief, Belief):
             return plan
         # If the others turn out to be worth under a quarter of the forecast, items at the level go on.
         level, _, price = memory

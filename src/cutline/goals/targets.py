@@ -16,7 +16,7 @@ class Target(NamedTuple):
 
     value: float
     values: float
-    price: float
+    price: float | None
 
     def progress(self, values_so_far: int, least_growth: float) -> Progress:
         """Fits come more often as the target nears, but the values must grow by `least_growth` in between."""

@@ -102,7 +102,7 @@ def gather_answers(
     roles += ["cost"] if columns.cost or study.totals.has_costs else []
     converter, pieces, sizes = _Converter(study), [], list[int]()
     for number, table in enumerate(tables):
-        reader = RowReader(table, columns, study.settings.question.scale, roles)
+        reader = RowReader(table, columns, study.settings.value_scale, roles)
         if not reader.has_counts and reader.table.longer_than(MOST_RESULTS):
             raise past_limit(table.name, MOST_RESULTS, "answers")
         for rows in reader:

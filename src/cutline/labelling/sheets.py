@@ -71,7 +71,7 @@ class Destination:
 
 def write_batch(study: Study, records: list[Record], to: Destination, hide: Collection[str]) -> None:
     """On an error, no rater's file is left with tickets."""
-    scale = Driver(study).settings.question.scale
+    scale = Driver(study).settings.value_scale
     if not (to.raters and (to.is_split or to.is_workbook)):
         columns = _sheet(study, records, hide, with_raters=any(record.rater for record in records))
         if to.output is None:

@@ -59,6 +59,7 @@ def refit(
         now = Inference(kind, belief, observed, problem.guarantee, fit and fit.memory)
         progress = goal.progress(problem, now, request.remaining, is_last_round=is_last)
     due = kind.next_due(problem, belief, observed, goal.aim(problem, progress.memory))
+    due = results + (min(due, progress.due or due) - int(observed.sums.n.sum())) * kind.values_per_count
     if progress.is_met:
         return Fit(belief, results, due, memory=progress.memory, met_by=checksum(observed.sums))
 
@@ -66,7 +67,7 @@ def refit(
     if is_bayesian and not (is_last or problem.one_at_a_time):
         is_large = request.batch >= max(_LARGE_ROUND * problem.budget, 2)
         batching = kind.batching(problem, belief, observed, request.remaining, progress.price, is_large)
-    return Fit(belief, results, min(due, progress.due or due), batching, progress.memory)
+    return Fit(belief, results, due, batching, progress.memory)
 
 
 def plan(policy: Policy, problem: Problem, fit: Fit | None, origin: float) -> Plan:

@@ -21,6 +21,7 @@ from cutline.model.belief import Belief
 from cutline.model.inputs import by_given_name
 from cutline.policies.planning import uses_belief
 from cutline.question import Question
+from cutline.results.systems import Comparison
 from cutline.results.verdicts import Spending, Verdicts
 from cutline.values.base import Kind
 from cutline.values.observed import Observed
@@ -59,7 +60,7 @@ class Analysis:
         """Whether the belief is a `Belief`, on which forecasts and the model of change are built."""
         return isinstance(self.belief, Belief)
 
-    def verdicts(self, spending: Spending) -> Verdicts:
+    def verdicts(self, spending: Spending, comparison: Comparison | None = None) -> Verdicts:
         evidence, judgement, judged = self.evidence, self.judgement, self.judgement.judged
         low, high = self.inference.bounds.interval
         columns = {
@@ -76,6 +77,11 @@ class Analysis:
             "p_above": np.where(judged, judgement.above, np.nan),
             "predicted": judged & (evidence.n == 0),
         }
+        if comparison is not None:
+            n, estimates = self.inference.kind.by_system(self.inference.posteriors, self.inference.observed)
+            columns |= {"n": n.sum(axis=1), "n_by_system": n, "estimate_by_system": estimates}
         whole = functools.cache(functools.partial(self.goal.whole, self.inference))
         confidence, helped = self.guarantee.confidence, by_given_name(self.belief.shares, self.items)
-        return Verdicts(self.goal, judgement, confidence, self.items.ids, columns, spending, whole, helped)
+        return Verdicts(
+            self.goal, judgement, confidence, self.items.ids, columns, spending, whole, helped, comparison
+        )

@@ -15,8 +15,8 @@ from cutline.items import ItemId
 from cutline.model.moves import independent_moves, moves
 from cutline.question import NO_SIDE, Side
 from cutline.results.display.text import line_text, printable, text_table
-from cutline.results.earlier import belief_for, matching_positions, same_range
-from cutline.results.result import Result, UnknownItem, analysis_of, verdicts_of
+from cutline.results.earlier import belief_for, matching_positions, of_one_mean, same_range
+from cutline.results.result import Result, UnknownItem, verdicts_of
 from cutline.wording import expected_text, percent, share_text
 
 _ROWS_SHOWN = 15
@@ -142,7 +142,7 @@ def compare(old: Result, new: Result, *, certainty: float = 0.9, lower_is_better
         raise CutlineError(f"compare takes two results, as `study.result()` gives, not {brief(given)}.")
     if not 0.5 <= finite_number("certainty", certainty) < 1:
         raise CutlineError(f"certainty must be from 0.5 to under 1, such as 0.9, not {certainty:g}.")
-    before, after = analysis_of(old), analysis_of(new)
+    before, after = of_one_mean(old, "in compare"), of_one_mean(new, "in compare")
     if not same_range(before.question, after.question):
         raise CutlineError(
             f"The studies have the scales {before.question.scale} and {after.question.scale}, so their "

@@ -17,6 +17,7 @@ from cutline.model.belief import STRATA_FOR_RESULTS, Belief, fit_belief
 from cutline.question import Question
 from cutline.results.analysis import Analysis
 from cutline.results.result import Result, analysis_of, verdicts_of
+from cutline.scales.positive import Positive
 
 EarlierSpec: TypeAlias = Result | Sequence[Result]
 
@@ -44,7 +45,7 @@ def earlier_columns(earlier: EarlierSpec, ids: list[ItemId], question: Question)
 def _kept(result: Result, ids: list[ItemId], question: Question, name: str) -> Earlier:
     from scipy.special import ndtr
 
-    old = analysis_of(result)
+    old = of_one_mean(result, "as earlier")
     rows = matching_positions(old.items, ids)
     estimate = np.where(rows >= 0, verdicts_of(result).columns["estimate"][rows], np.nan)
     known = np.flatnonzero(~np.isnan(estimate))
@@ -63,6 +64,16 @@ def _kept(result: Result, ids: list[ItemId], question: Question, name: str) -> E
     strata = belief.strata_of(len(old.items))[rows[known]]
     quantiles[:, known] = belief.quantiles(old.evidence.take(rows[known]), strata, ndtr(SCORES))
     return Earlier(estimate, quantiles)
+
+
+def of_one_mean(result: Result, use: str) -> Analysis:
+    """The analysis of a result whose items have plain means, which can be set beside another study's."""
+    if result.systems or isinstance(analysis_of(result).question.scale, Positive):
+        raise CutlineError(
+            f"A study with systems, or on scale 'positive', can't be used {use}. To compare two versions, "
+            "give both to one study as systems."
+        )
+    return analysis_of(result)
 
 
 def matching_positions(items: Items, ids: list[ItemId]) -> Ints:

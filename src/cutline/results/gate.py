@@ -10,7 +10,6 @@ import numpy as np
 
 from cutline.arrays import Bools, Floats, Ints
 from cutline.errors import CutlineError, brief, whole_number
-from cutline.model.belief import Belief
 from cutline.question import NO_SIDE, Side
 from cutline.results.analysis import Analysis
 from cutline.results.changes import compare
@@ -131,8 +130,11 @@ def _chance_of_any(analysis: Analysis, sides: list[Side]) -> Floats:
         return np.asarray(np.sum([analysis.chance_of(question.number_of(side)) for side in sides], 0))
     # Neighbouring sides overlap by the tolerance, so their chances don't add up. Together they have one edge.
     is_upper = "above" in sides
-    belief: Belief = analysis.belief.asked(question.at(question.edges[0 if is_upper else 1]))
-    return belief.posterior(analysis.evidence, belief.strata_of(len(analysis.items))).right[:, int(is_upper)]
+    kind, observed = analysis.inference.kind, analysis.inference.observed
+    belief = analysis.goal.fit(
+        kind, question.at(question.edges[0 if is_upper else 1]), observed, for_result=True
+    )
+    return kind.posteriors(belief, observed).right[:, int(is_upper)]
 
 
 def outcome_of(findings: list[Objection]) -> str:

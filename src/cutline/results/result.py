@@ -26,7 +26,8 @@ from cutline.results.display.text import (
     result_text,
     set_aside_warning,
 )
-from cutline.results.verdicts import FIELDS, Spending, Verdict, Verdicts
+from cutline.results.systems import Comparison
+from cutline.results.verdicts import Spending, Verdict, Verdicts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,12 +46,14 @@ class Result:
         budget, spent: counts of tickets, or amounts in the unit of the costs.
         pending, failed: counts of tickets.
         set_aside: the items that failed so often that they are no longer asked for.
+        systems: the names of the two systems that were compared, or None.
         raters: a dict for each named rater, with their load and how they compare with the others.
         helped: for each feature and earlier study, the share of the variance between items that it explains.
     """
 
-    def __init__(self, analysis: Analysis, spending: Spending) -> None:
-        self._analysis, self._verdicts = analysis, analysis.verdicts(spending)
+    def __init__(self, analysis: Analysis, spending: Spending, comparison: Comparison | None = None) -> None:
+        self._analysis, self._verdicts = analysis, analysis.verdicts(spending, comparison)
+        self.systems = comparison and comparison.names
         question, ratings = analysis.question, analysis.inference.observed.ratings()
         self.raters = rater_rows(question, ratings) if ratings and ratings.names else []
         self.policy, self.threshold = analysis.policy, question.given_threshold
@@ -70,6 +73,15 @@ class Result:
     def within(self) -> list[ItemId]:
         """Empty unless the threshold is a band."""
         return self._verdicts.ids_of(self._verdicts.on("within"))
+
+    @property
+    def worse(self) -> list[ItemId]:
+        """With two systems: the items on which the second is worse than the first, by the threshold."""
+        return self._verdicts.ids_of(self._verdicts.changed("worse"))
+
+    @property
+    def better(self) -> list[ItemId]:
+        return self._verdicts.ids_of(self._verdicts.changed("better"))
 
     @property
     def unmeasured(self) -> list[ItemId]:
@@ -130,7 +142,7 @@ class Result:
 
     def records(self) -> list[dict[str, Any]]:
         """A plain dict for each verdict, which `pandas.DataFrame` and `polars.DataFrame` accept."""
-        return [dict(zip(FIELDS, row, strict=True)) for row in self._verdicts.rows(np.arange(len(self)))]
+        return self._verdicts.records()
 
     def as_dict(self) -> dict[str, Any]:
         """The whole result as JSON data. An unbounded end of an interval is None."""
@@ -139,13 +151,15 @@ class Result:
         if not question.scale.bounded:
             for record in (*records, overall):
                 record.update((end, None) for end in ("low", "high") if math.isinf(record[end]))
-        spending = self._verdicts.spending
-        names = ("above", "within", "below", "unmeasured", "settled")
+        spending, comparison = self._verdicts.spending, self._verdicts.comparison
+        names = ["above", "within", "below", "unmeasured", "settled", *["worse", "better"] * bool(comparison)]
         return {
             "threshold": list(self.threshold) if isinstance(self.threshold, tuple) else self.threshold,
             **dict.fromkeys(key for goal in GOALS for key in goal.keys),
             **self._verdicts.goal.as_dict(self._verdicts.judgement, self._verdicts.ids),
-            "scale": str(question.scale),
+            "scale": str(comparison.scale if comparison else question.scale),
+            "systems": comparison and list(comparison.names),
+            "lower_is_better": comparison and comparison.lower_is_better,
             "tolerance": question.tolerance,
             "confidence": self._verdicts.confidence,
             "policy": self.policy,
@@ -172,7 +186,8 @@ class Result:
         """Draw the result, on `ax` or on a new figure.
 
         `over` names one or two numeric features to draw a map over. By default they are the study's own, if
-        it has just one or two. With none, as with `over=[]`, the items are drawn in order of estimate.
+        it has just one or two. With none, as with `over=[]`, the items are drawn in order of estimate;
+        or with two systems, the second against the first.
         """
         from cutline.results.display.plot import plot_result
 

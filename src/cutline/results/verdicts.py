@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Bools, Ints
+from cutline.errors import CutlineError
 from cutline.goals.base import Goal, Judgement
 from cutline.items import ItemId
 from cutline.model.checks import Imported
 from cutline.model.estimates import Whole
 from cutline.question import NO_SIDE, Question, Side
+from cutline.results.systems import Comparison, SystemEstimate
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +34,8 @@ class Verdict:
         failed: how many measurements gave no value.
         p_above: the chance that the true mean is above the line, or above a band.
         predicted: whether the side is a prediction, for an item that has no value.
+        systems: with two systems, each one's count and estimate, by name. `n` then counts the values of both,
+            and the other numbers are about their difference or ratio.
     """
 
     item: ItemId
@@ -47,9 +51,10 @@ class Verdict:
     failed: int
     p_above: float | None = None
     predicted: bool = False
+    systems: dict[str, SystemEstimate] | None = dataclasses.field(default=None, hash=False)
 
 
-FIELDS = tuple(field.name for field in dataclasses.fields(Verdict))
+FIELDS = tuple(field.name for field in dataclasses.fields(Verdict) if field.name != "systems")
 
 
 @dataclass(frozen=True)
@@ -88,6 +93,7 @@ class Verdicts:
     spending: Spending
     whole: Callable[[], Whole]
     helped: dict[str, float]
+    comparison: Comparison | None = None
 
     @property
     def question(self) -> Question:
@@ -120,11 +126,51 @@ class Verdicts:
         return self.take(np.argsort(self.columns["p_correct"], kind="stable")[: min(count, self.judged)])
 
     def take(self, positions: Ints) -> list[Verdict]:
-        return [Verdict(*row) for row in self.rows(positions)]
+        verdicts = [Verdict(*row) for row in self.rows(positions)]
+        if self.comparison is None:
+            return verdicts
+        return [
+            dataclasses.replace(verdict, systems=self.systems_of(position))
+            for verdict, position in zip(verdicts, positions.tolist(), strict=True)
+        ]
+
+    def systems_of(self, position: int) -> dict[str, SystemEstimate]:
+        """Empty for a study of one system."""
+        if self.comparison is None:
+            return {}
+        counts, estimates = (
+            self.columns[f"{name}_by_system"][position].tolist() for name in ("n", "estimate")
+        )
+        return {
+            name: SystemEstimate(n, None if math.isnan(estimate) else estimate)
+            for name, n, estimate in zip(self.comparison.names, counts, estimates, strict=True)
+        }
+
+    def records(self) -> list[dict[str, Any]]:
+        """With systems "old" and "new", each has n_old, estimate_old, n_new and estimate_new too."""
+        records = [dict(zip(FIELDS, row, strict=True)) for row in self.rows(np.arange(len(self)))]
+        for position, record in enumerate(records if self.comparison else ()):
+            for name, system in self.systems_of(position).items():
+                record |= {f"n_{name}": system.n, f"estimate_{name}": system.estimate}
+        return records
+
+    def changed(self, way: str) -> Bools:
+        """Which items are "worse", or "better". With no given line, those sought whose estimates say so."""
+        if (comparison := self.comparison) is None:
+            raise CutlineError(f"Only a study of two systems has items that are {way}. Use below or above.")
+        if not self.question.is_learned:
+            sides = [side for side in self.question.sides if comparison.way_of(side) == way]
+            return np.isin(self.columns["side"], list(map(self.question.number_of, sides)))
+        sign = 1 if comparison.way(math.inf) == way else -1
+        return np.asarray(
+            self.on(self.sought) & (sign * (self.columns["estimate"] - comparison.no_change) > 0)
+        )
 
     def rows(self, positions: Ints) -> Iterator[tuple[Any, ...]]:
         """In the order of `FIELDS`."""
-        columns = {name: column[positions].tolist() for name, column in self.columns.items()}
+        columns = {
+            name: column[positions].tolist() for name, column in self.columns.items() if name in FIELDS
+        }
         columns["item"] = [self.ids[position] for position in positions.tolist()]
         names = (*self.question.sides, None)
         columns["side"] = [names[side] for side in columns["side"]]

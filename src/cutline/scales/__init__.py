@@ -8,6 +8,7 @@ from typing import TypeAlias
 from cutline.errors import CutlineError, brief
 from cutline.scales.base import LARGEST_VALUE, Scale, Units
 from cutline.scales.binary import Binary
+from cutline.scales.positive import Positive
 from cutline.scales.range import Range
 from cutline.scales.real import Real
 
@@ -15,7 +16,7 @@ __all__ = ["LARGEST_VALUE", "Scale", "ScaleSpec", "Units", "parse_scale"]
 
 ScaleSpec: TypeAlias = str | Sequence[float]
 
-NAMED_SCALES: dict[str, Scale] = {"binary": Binary(), "real": Real()}
+NAMED_SCALES: dict[str, Scale] = {"binary": Binary(), "real": Real(), "positive": Positive()}
 
 
 def parse_scale(spec: ScaleSpec) -> Scale:

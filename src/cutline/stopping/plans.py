@@ -63,6 +63,7 @@ class Plan(NamedTuple):
     Attributes:
         weighs_costs: the index is −ln of what a ticket is worth, so ln of its cost is to be added.
         state_of: gives an item's state from a `Live` study and its position. None: its count and two sums.
+        system_of: gives the system for an item's next ticket, likewise. None: the two take turns.
         chooser: a policy that sees every item, and takes over from the ranker once each has a value.
     """
 
@@ -71,6 +72,7 @@ class Plan(NamedTuple):
     weighs_costs: bool = False
     state_of: Callable[[Any, int], tuple[Any, ...]] | None = None
     chooser: Any = None
+    system_of: Callable[[Any, int], int] | None = None
 
 
 def batching_for(

@@ -93,6 +93,16 @@ def stakes_of_choosing(
     return Stakes(chance, np.maximum(chance - best, 0.0), saved_by_step)
 
 
+class Finding(NamedTuple):
+    """An item is not taken until it has been measured, however well it is predicted."""
+
+    cutoff: float
+
+    def stakes(self, population: Population, lattice: Lattice) -> Stakes:
+        payoffs = np.column_stack([np.full(len(population.means), self.cutoff), population.is_right[:, 1]])
+        return stakes_of_choosing(population, lattice, payoffs, may_guess_unmeasured=False)
+
+
 def solutions(belief: Belief, samples: int, aim: Aim | None) -> list[Solution]:
     """One for each stratum. They share a lattice."""
     return _solutions(belief.populations, samples, aim)

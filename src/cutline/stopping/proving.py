@@ -171,3 +171,12 @@ class ProofRanker(NamedTuple):
             slack += math.sqrt(further / growth)
         # Tickets that are out bring the item nearer, so a batch finishes one before it starts on another.
         return math.log(max(further - out, 0.0) + 2 * slack) + (max(out - further, 0.0) / slack) ** 2 / 2
+
+
+def proof_index(level: float, log_e: float, growth: float, out: int) -> float:
+    """The index where there is no lattice: ln of the values still needed, if each adds `growth` to `log_e`.
+
+    An item at the level waits for the others, and goes on only if they would take longer than it did.
+    """
+    short = level - max(log_e, 0.0) - growth * out
+    return math.log((1 + short if short > 0 else level * (2 - short)) / growth)

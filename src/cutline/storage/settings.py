@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -16,7 +16,7 @@ from cutline.items.costs import MOST_SAMPLES
 from cutline.policies.catalogue import DEFAULT_POLICY
 from cutline.question import Question, ThresholdSpec
 from cutline.randomness import checked_seed
-from cutline.scales import ScaleSpec, parse_scale
+from cutline.scales import Scale, ScaleSpec, parse_scale
 from cutline.values import kind_for
 
 
@@ -29,6 +29,22 @@ def _flag(name: str, value: object) -> bool:
     if value not in (True, False):
         raise CutlineError(f"{name} must be True or False, not {brief(value)}.")
     return bool(value)
+
+
+def _systems(name: str, value: Any) -> list[str]:
+    names = list(value) if isinstance(value, (tuple, list)) else [value]
+    if len(names) != 2:
+        raise CutlineError(
+            f"{name} must be two names, the baseline first, such as ('old', 'new'), not {brief(value)}."
+            + " To compare more, run a study of each against the baseline." * (len(names) > 2)
+        )
+    if not all(isinstance(each, str) and each.strip() and each.isprintable() for each in names):
+        raise CutlineError(f"{name} must be names, such as ('old', 'new'), not {brief(value)}.")
+    if names[0] == names[1]:
+        raise CutlineError(
+            f"{name} names {brief(names[0])} twice. To compare a system with itself, give it two names."
+        )
+    return names
 
 
 def _until(name: str, value: object) -> object:
@@ -61,6 +77,8 @@ class Settings:
     bottom: int | None = _setting(None, whole_number)
     find: int | None = _setting(None, whole_number)
     precision: float | None = None
+    systems: Sequence[str] | None = _setting(None, _systems)
+    lower_is_better: bool | None = _setting(None, _flag)
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> Settings:
@@ -68,11 +86,16 @@ class Settings:
         return cls(**{f.name: arguments[f.name] for f in dataclasses.fields(cls) if f.name in arguments})
 
     def __post_init__(self) -> None:
-        question, scale = self.question, self.question.scale
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
             if field.metadata and not (value is None and field.default is None):
                 setattr(self, field.name, field.metadata["check"](field.name, value))
+        self.kind = kind_for(vars(self))
+        question, scale = self.question, self.value_scale
+        if self.lower_is_better is not None and not self.systems:
+            raise CutlineError(
+                "lower_is_better says which of two systems is better. Give systems, or leave it out."
+            )
         if self.failure_value is not None and not scale.holds(self.failure_value):
             raise CutlineError(f"failure_value {self.failure_value:g} is not a value of scale {scale}.")
         if self.max_per_item is not None and self.max_per_item < self.samples:
@@ -80,13 +103,28 @@ class Settings:
                 f"max_per_item counts values, and {self.max_per_item:,} is less than the {self.samples:,} "
                 "that one ticket brings. Raise it, or lower samples."
             )
+        if self.systems and self.max_per_item is not None and self.max_per_item < 2 * self.samples:
+            raise CutlineError(
+                f"max_per_item counts both systems' values, so it must be at least {2 * self.samples:,}."
+            )
         # One spelling of each, so that equal settings compare equal.
         self.threshold = list(question.edges) if question.is_band else question.given_threshold
         self.precision = self.goal.precision if self.find else None
         self.scale = scale.spec
         self.tolerance = question.tolerance
         self.confidence, self.strict = self.guarantee.confidence, self.guarantee.strict
-        self.kind = kind_for(vars(self))
+        if self.systems and self.lower_is_better is None:
+            self.lower_is_better = self.scale == "positive"
+
+    @functools.cached_property
+    def value_scale(self) -> Scale:
+        """That of one measurement. With two systems the question is on another: that of their difference."""
+        return parse_scale(self.scale)
+
+    @property
+    def paired(self) -> bool:
+        """Whether tickets come in pairs, one of each system."""
+        return self.kind.tickets_per_step == 2
 
     @functools.cached_property
     def goal(self) -> Goal:
@@ -94,7 +132,7 @@ class Settings:
 
     @functools.cached_property
     def question(self) -> Question:
-        return self.goal.question(self.threshold, parse_scale(self.scale), self.tolerance)
+        return self.goal.question(self.threshold, self.kind.scale_of_means(self.value_scale), self.tolerance)
 
     @functools.cached_property
     def guarantee(self) -> Guarantee:

@@ -69,7 +69,7 @@ def read_value(settings: Settings, value: Any, item: object) -> Value:
 
     Missing ones among several are left out, unless the study has a `failure_value` to count them as.
     """
-    scale = settings.question.scale
+    scale = settings.value_scale
     if type(value) in NUMBERS or not _is_several(value):
         number = scale.read(value, item)
         return number if number is None or settings.samples == 1 else array("d", [number])

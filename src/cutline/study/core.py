@@ -107,7 +107,7 @@ class Core:
         records: list[Record] = []
         try:
             while len(records) < n and (position := scheduler.first(only)) is not None:
-                records.append(self._issue(position, now, deadline))
+                records.append(self._issue(position, now, deadline, scheduler.system_for(position)))
                 if only is not None:
                     only.take(records[-1])
         except BaseException:
@@ -143,10 +143,10 @@ class Core:
         self.put(records)
         return records
 
-    def _issue(self, position: int, now: float, deadline: float | None) -> Record:
+    def _issue(self, position: int, now: float, deadline: float | None, system: int | None = None) -> Record:
         totals, tallies = self.state.totals, self.state.tallies
         record = Record(totals.next_serial, position, tallies.issued[position], "open", now, deadline)
-        record.asked = now
+        record.asked, record.system = now, system
         if totals.has_costs:
             record.expected_cost = expected_cost(self.state, position)
             totals.held += ticks(record.expected_cost)
@@ -154,6 +154,7 @@ class Core:
         totals.pending += 1
         tallies.issued[position] += 1
         tallies.pending[position] += 1
+        self.entries.note((record,))
         self.entries.note((record,))
         self._changed(position)
         return record

@@ -45,6 +45,9 @@ class Entries:
         self._catch_up()
         return [record for record in self._by_item[position].values() if record.state in _COUNTING]
 
+    def cost_share_of(self, position: int) -> float:
+        return 0.5
+
     def all(self) -> list[Record]:
         """In order of issue."""
         self._catch_up()

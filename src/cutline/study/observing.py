@@ -20,6 +20,7 @@ def observe(store: Store, entries: Entries) -> Observed:
         costs = expected_costs(state) / (given_costs(state.items)[0] * state.totals.cost_ratio)
     out = np.array(state.tallies.pending, np.int64) * state.settings.samples
     ratings = functools.cache(functools.partial(ratings_of, store))
-    return Observed(
+    observed = Observed(
         state.items, state.evidence(), out, costs, ratings, functools.cache(entries.all), state.settings.seed
     )
+    return state.settings.kind.view(observed)

@@ -21,13 +21,14 @@ from cutline.policies.fits import Fit, Request
 from cutline.policies.planning import plan, refit
 from cutline.randomness import tie_order
 from cutline.stopping.plans import Plan
-from cutline.stopping.ranker import NEVER, UNMEASURED
+from cutline.stopping.ranker import NEVER, OWED, UNMEASURED
 from cutline.storage.state import ticks
 from cutline.storage.store import Store
 from cutline.study.billing import expected_cost, given_costs
 from cutline.study.choosing import Choices
 from cutline.study.entries import Entries
 from cutline.study.observing import observe
+from cutline.values.systems import Turn
 
 # From the highest bits down: the index, the tickets out, the place in ties, the position. One integer takes
 # a heap of a million items far fewer trips to memory than a tuple does.
@@ -46,7 +47,8 @@ def _with_views(field: Any) -> Any:
     """A ranker with memory views for its arrays, which Python reads much faster."""
     if isinstance(field, np.ndarray):
         return field.data
-    return field._make(map(_with_views, field)) if hasattr(field, "rank") else field
+    is_ranker = isinstance(field, tuple) and hasattr(field, "rank")
+    return field._make(map(_with_views, field)) if is_ranker else field
 
 
 class Scheduler:
@@ -61,6 +63,7 @@ class Scheduler:
         self._observe = functools.partial(observe, store, entries)
         self._changed: set[int] = set()
         self.rank_again = self._changed.add
+        self._tickets_per_step = store.state.settings.kind.tickets_per_step
         self._terms: object = None
         self._problem: Problem
         self._basis: object = None
@@ -88,8 +91,12 @@ class Scheduler:
         if (terms := (state.items, totals.budget, totals.cost_ratio)) != self._terms:
             self._problem, self._terms = self._posed(), terms
         remaining = self._tickets(totals.remaining) if totals.has_costs else totals.remaining
-        request = Request(totals.values, batch, remaining)
+        request = Request(totals.values, self._steps(batch), self._steps(remaining))
         return refit(self._policy, self._problem, state.fit, request, self._observe)
+
+    def _steps(self, tickets: int) -> int:
+        """Where tickets come in pairs, plans count the pairs."""
+        return -(-tickets // self._tickets_per_step)
 
     def prepare(self, fit: Fit | None, batch: int) -> None:
         """Get ready to hand out `batch` tickets, by what `fit_for` gave."""
@@ -119,7 +126,7 @@ class Scheduler:
         return Problem(
             question,
             len(state.items),
-            budget,
+            self._steps(budget),
             samples=settings.samples,
             costs_vary=vary,
             guarantee=settings.guarantee,
@@ -143,6 +150,21 @@ class Scheduler:
         if position is None or self._choices is None or not self._choices.is_ready():
             return position
         return self._choices.pick(functools.partial(self._is_allowed, barred))
+
+    def system_for(self, position: int) -> int | None:
+        """The system that this item's next ticket is for: 0 or 1. None in a study of one."""
+        if not self._state.settings.systems:
+            return None
+        choose = self._plan.system_of
+        return self._turn(position).system if choose is None else choose(self._entries, position)
+
+    def is_owed(self, position: int) -> bool:
+        """Whether the item has half of a pair. The other half is then the next ticket that it can be."""
+        return self._tickets_per_step == 2 and self._turn(position).is_owed
+
+    def _turn(self, position: int) -> Turn:
+        settings = self._state.settings
+        return settings.kind.turn(self._entries.entries_of(position), f"{settings.seed} {position}")
 
     def _is_allowed(self, barred: Container[int] | None, position: int) -> bool:
         totals = self._state.totals
@@ -200,7 +222,9 @@ class Scheduler:
 
     def _rebuild(self, problem: Problem, fit: Fit | None) -> None:
         state, settings = self._state, self._state.settings
-        self._plan = planned = plan(self._policy, problem, fit, state.totals.origin or 0.0)
+        # Differences between two systems are summed about 0.
+        origin = 0.0 if settings.systems else state.totals.origin or 0.0
+        self._plan = planned = plan(self._policy, problem, fit, origin)
         index, samples = _with_views(planned.ranker).rank, settings.samples
 
         def rank(item: tuple[Any, ...], out: int, stratum: int) -> int | None:
@@ -237,6 +261,10 @@ class Scheduler:
             return None
         if most is not None and n + (out + 1) * samples > most:
             return None
+        if self._tickets_per_step == 2:
+            if self.is_owed(position):
+                return _ordered(OWED) - (out << 2 * _BITS) + self._ties[position]
+            out = self._steps(out)
         if (state_of := self._plan.state_of) is None:
             item = n, tallies.total[position], tallies.squares[position]
         else:

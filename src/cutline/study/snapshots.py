@@ -13,6 +13,7 @@ from cutline.model.checks import Imported
 from cutline.policies.fits import Fit
 from cutline.results.analysis import Analysis
 from cutline.results.result import Result
+from cutline.results.systems import Comparison
 from cutline.results.verdicts import Spending
 from cutline.scales.evidence import Evidence
 from cutline.storage.tickets import ANSWERED, UNSPENT, Record
@@ -40,7 +41,13 @@ def result_of(study: HasCore) -> Result:
         memory=fit and fit.memory,
         failing=spending.set_aside,
     )
-    return Result(analysis, spending)
+    if not settings.systems:
+        return Result(analysis, spending)
+    old, new = settings.systems
+    comparison = Comparison(
+        (old, new), bool(settings.lower_is_better), settings.value_scale, analysis.question
+    )
+    return Result(analysis, spending, comparison)
 
 
 @reads
@@ -48,6 +55,7 @@ def _snapshot(study: HasCore) -> tuple[Observed, Spending, Fit | None]:
     core = study._core
     state, tallies, totals = core.state, core.state.tallies, core.state.totals
     failing = np.flatnonzero(tallies.streak).tolist()
+    observed = observe(core.store, core.entries)
     spending = Spending(
         budget=totals.amount(totals.budget),
         spent=totals.amount(totals.spent),
@@ -59,9 +67,8 @@ def _snapshot(study: HasCore) -> tuple[Observed, Spending, Fit | None]:
         remaining=totals.amount(totals.remaining),
         overspent=totals.amount(max(totals.committed - totals.budget, 0)),
         warnings=[*billing_warnings(state), *current_remarks(core)],
-        imported=_imported(core),
+        imported=_imported(core) if observed.kept is None else None,
     )
-    observed = observe(core.store, core.entries)
     ratings = observed.ratings()
     entries = list(map(copy.copy, observed.entries())) if state.settings.kind.reads_entries else []
     return replace(observed, ratings=lambda: ratings, entries=lambda: entries), spending, state.fit

@@ -37,9 +37,7 @@ def first_state(settings: Settings, items: Items, budget: float) -> StudyState:
     if not len(items):
         raise CutlineError("There are no items. Give at least one id.")
     settings.kind.check(items)
-    totals = Totals(
-        0, settings.question.scale.origin, given_items=len(items), has_costs=COST in items.columns
-    )
+    totals = Totals(0, settings.value_scale.origin, given_items=len(items), has_costs=COST in items.columns)
     totals.budget = totals.given_budget = totals.counted("budget", budget)
     settings.goal.check(len(items))
     state = StudyState(settings, "t" + secrets.token_hex(4), totals)

@@ -54,10 +54,13 @@ class Study(HasCore):
         find, precision: end once `select` has this many items, of which that share (0.95) is right.
 
     The values:
-        scale: `"binary"`, a range `(low, high)`, or `"real"`.
+        scale: `"binary"`, a range `(low, high)`, `"real"`, or `"positive"` for the median of times or sizes.
         samples: how many values one ticket brings.
         failure_value: count a failed measurement as this value.
         weigh_raters: judge what is true, weighing each answer by how reliable its rater proves to be.
+        systems: two names, such as `("old", "new")`. Each ticket is for one of them, and an item's mean is
+            the second's less the first's; on scale `"positive"`, their ratio.
+        lower_is_better: which way is better between systems. By default lower on `"positive"`, else higher.
 
     What is known beforehand:
         features: a mapping of columns, or a frame, with rows in the order of the items.
@@ -96,6 +99,8 @@ class Study(HasCore):
         samples: int = Settings.samples,
         failure_value: float | None = None,
         weigh_raters: bool = False,
+        systems: Sequence[str] | None = None,
+        lower_is_better: bool | None = None,
         # What is known beforehand
         features: Any = None,
         earlier: EarlierSpec | None = None,

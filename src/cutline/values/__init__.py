@@ -6,11 +6,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from cutline.values.base import Kind
+from cutline.values.medians import Medians
+from cutline.values.pair_differences import PairDifferences
+from cutline.values.pair_rates import PairRates
 from cutline.values.raters import Raters
 from cutline.values.repeats import Repeats
 
 # A study has the first kind that its settings ask for.
-KINDS: tuple[type[Kind[Any]], ...] = (Raters, Repeats)
+KINDS: tuple[type[Kind[Any]], ...] = (Medians, PairRates, PairDifferences, Raters, Repeats)
 
 
 def kind_for(settings: Mapping[str, Any]) -> Kind[Any]:

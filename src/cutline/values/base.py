@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 from cutline.guarantees.intervals import Guarantee
@@ -11,9 +11,11 @@ from cutline.guarantees.tests import Tests
 from cutline.items import Items
 from cutline.model.posteriors import Posteriors
 from cutline.question import Question
+from cutline.scales import Scale
 from cutline.stopping.plans import Batching, Plan, Terms
 from cutline.stopping.prices import Aim
-from cutline.values.observed import Live, Observed
+from cutline.values.observed import Entry, Live, Observed
+from cutline.values.systems import BySystem, Turn
 
 # `next_due` for a belief that no value can change. Simulated runs then share it.
 NEVER_DUE = 2**62
@@ -42,6 +44,16 @@ class Kind(ABC, Generic[B]):
     # Whether a result needs the tickets themselves, and not only each item's sums.
     reads_entries: ClassVar[bool] = False
 
+    @property
+    def tickets_per_step(self) -> int:
+        """2 if tickets come in pairs. Plans then count the budget, and what is out, in pairs."""
+        return 1
+
+    @property
+    def values_per_count(self) -> int:
+        """How many of the study's values one count of the `view`'s sums stands for."""
+        return 1
+
     @classmethod
     @abstractmethod
     def of(cls, settings: Mapping[str, Any]) -> Self | None:
@@ -49,6 +61,22 @@ class Kind(ABC, Generic[B]):
 
     def check(self, items: Items) -> None:
         """Refuse columns of the items that this kind can't use."""
+
+    def scale_of_means(self, scale: Scale) -> Scale:
+        """The scale that the question is on, if the values are on this one."""
+        return scale
+
+    def view(self, observed: Observed) -> Observed:
+        """What every goal and every other method is shown. Its sums are of what the question is about."""
+        return observed
+
+    def turn(self, entries: Sequence[Entry], key: str) -> Turn:
+        """Which of two systems an item's next ticket is for. `key` is the item's own seed."""
+        raise NotImplementedError
+
+    def by_system(self, posteriors: Posteriors, observed: Observed) -> BySystem:
+        """Only for a study of two systems."""
+        raise NotImplementedError
 
     @abstractmethod
     def fit(self, question: Question, observed: Observed, *, for_result: bool, learns_early: bool) -> B:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from cutline.arrays import Floats, Ints
 from cutline.items import Items
@@ -24,6 +24,10 @@ class Entry(Protocol):
     @property
     def rater(self) -> str | None: ...
     @property
+    def system(self) -> int | None: ...
+    @property
+    def free(self) -> bool: ...
+    @property
     def values(self) -> list[float]: ...
 
 
@@ -38,6 +42,7 @@ class Observed:
         ratings, entries: the named raters' answers, and every ticket in order of issue. They are functions
             because they may have to read the study's history.
         seed: the study's, which fixes its order among ties.
+        kept: what the kind of value keeps besides the sums, in its `view`.
     """
 
     items: Items
@@ -47,6 +52,7 @@ class Observed:
     ratings: Callable[[], Ratings | None] = lambda: None
     entries: Callable[[], Sequence[Entry]] = tuple
     seed: int = 0
+    kept: Any = None
 
     def without_features(self) -> Observed:
         return replace(self, items=Items(self.items.ids))
@@ -59,3 +65,6 @@ class Live(Protocol):
 
     def entries_of(self, position: int) -> Sequence[Entry]:
         """In order of issue."""
+
+    def cost_share_of(self, position: int) -> float:
+        """The second system's share in the cost of a ticket of each."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from cutline.arrays import Floats
 from cutline.results.display.feature_map import FeatureMap, draw_map
 from cutline.results.display.ranking import SIDE_COLOURS, Ranking
+from cutline.results.display.systems import draw_systems
 from cutline.results.display.text import line_text, printable
 from cutline.results.verdicts import Verdicts
 from cutline.wording import share_text
@@ -25,6 +26,8 @@ def plot_result(result: Verdicts, axes: Axes | None, coordinates: dict[str, Floa
         axes = pyplot.subplots(figsize=(8, 4.5), layout="constrained")[1]
     if coordinates and (found := FeatureMap.of(result, coordinates)):
         draw_map(axes, result, found)
+    elif result.comparison:
+        draw_systems(axes, result, result.comparison)
     else:
         _draw_ranking(axes, result)
     return axes

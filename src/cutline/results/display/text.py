@@ -6,14 +6,17 @@ import html
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from rich.cells import cell_len
 
 from cutline.model.estimates import Estimate
-from cutline.question import Question
+from cutline.question import Question, Side
+from cutline.results.systems import Comparison
 from cutline.results.verdicts import Spending, Verdict, Verdicts
 from cutline.scales.evidence import lacks_repeats
+from cutline.scales.positive import Positive
 from cutline.wording import amount_text, expected_text, listed, number_text, percent
 
 CLOSEST_CALLS = 10
@@ -54,6 +57,11 @@ def line_text(result: Verdicts) -> str:
     return result.goal.text(result.question)
 
 
+def side_text(result: Verdicts, side: Side) -> str:
+    """With two systems and a given line, a word such as "worse"."""
+    return result.comparison.word(side) if result.comparison and not result.question.is_learned else side
+
+
 def spent_text(result: Verdicts) -> str:
     spending = result.spending
     spent = f"Spent {amount_text(spending.spent)} of {amount_text(spending.budget)}"
@@ -66,17 +74,22 @@ def spent_text(result: Verdicts) -> str:
 
 
 def summary_lines(result: Verdicts) -> list[str]:
-    spending, sides = result.spending, reversed(result.question.sides)
-    counts = [f"{result.on(side).sum():,} {side}" for side in sides]
+    spending, sides = result.spending, list(reversed(result.question.sides))
+    # Between two systems, the bad news comes first.
+    if (comparison := result.comparison) and not comparison.lower_is_better:
+        sides.reverse()
+    counts = [f"{result.on(side).sum():,} {side_text(result, side)}" for side in sides]
     if unmeasured := len(result) - result.judged:
         counts.append(f"{unmeasured:,} unmeasured")
     predicted = result.columns["predicted"].sum()
     unanswered = ((spending.failed.sum(), "failed"), (spending.out.sum(), "out"))
     extras = [f"{count:,} {what}" for count, what in unanswered if count]
     rough = " (rough: one value an item can't tell)" if lacks_repeats(result.columns["n"]) else ""
+    direction = f"; {'lower' if comparison.lower_is_better else 'higher'} is better" if comparison else ""
     return [
+        *([comparison.headline(result.whole().mean)] if comparison else []),
         *result.goal.remarks(result.judgement),
-        f"{', '.join(counts)} ({line_text(result)})."
+        f"{', '.join(counts)} ({line_text(result)}{direction})."
         + (f" Predicted, not measured: {predicted:,}." if predicted else ""),
         f"Expected wrong verdicts: {expected_text(result.expected_errors)}{rough}. "
         f"Settled: {result.columns['settled'].sum():,} of {len(result):,}.",
@@ -126,13 +139,18 @@ def whole_lines(result: Verdicts) -> list[str]:
     if mean.estimate is None:
         return []
     estimate, low, high = _numbers(mean)
-    interval = "unbounded" if math.isinf(mean.low) else f"{low} to {high}"
+    interval = "unbounded" if math.isinf(mean.high) else f"{low} to {high}"
+    name = "Geometric mean of the medians" if isinstance(result.question.scale, Positive) else "Overall mean"
+    # Between two systems, the overall change has already led the summary.
+    overall = "" if result.comparison else f"{name}: {estimate} ({interval}). "
     if result.question.is_learned:
         line = _numbers(replace(mean, estimate=result.question.edges[0]))[0]
-        return [f"Overall mean: {estimate} ({interval}). The line falls near {line}."]
-    count = counts[1]
+        return [f"{overall}The line falls near {line}."]
+    sides, comparison = result.question.sides, result.comparison
+    side = next((each for each in sides if comparison and comparison.word(each) == "worse"), sides[1])
+    count = counts[sides.index(side)]
     span = f"{count.low:,}" if count.low == count.high else f"{count.low:,} to {count.high:,}"
-    return [f"Overall mean: {estimate} ({interval}). Truly {result.question.sides[1]}: likely {span}."]
+    return [f"{overall}Truly {side_text(result, side)}: likely {span}."]
 
 
 def _numbers(verdict: Verdict | Estimate) -> list[str]:
@@ -157,7 +175,7 @@ def verdict_cells(verdict: Verdict, widest: int = _WIDEST_ID) -> tuple[str, ...]
         percent(verdict.p_correct or 0.0),
         "predicted" if verdict.predicted else f"{verdict.n:,}",
         estimate,
-        "unbounded" if math.isinf(verdict.low) else f"{low} to {high}",
+        "unbounded" if math.isinf(verdict.high) else f"{low} to {high}",
         "yes" if verdict.settled else "no",
     )
 
@@ -173,14 +191,61 @@ def _rows(question: Question, verdicts: list[Verdict]) -> tuple[list[tuple[str, 
     return rows, [_ACROSS] * marked
 
 
+def _rows_by_system(
+    result: Verdicts, comparison: Comparison, verdicts: list[Verdict]
+) -> list[tuple[str, ...]]:
+    return [
+        (
+            printable(verdict.item, _WIDEST_ID_IN_TABLE),
+            side_text(result, verdict.side or result.sought),
+            percent(verdict.p_correct or 0.0),
+            *(
+                "-" if system.estimate is None else f"{comparison.value_text(system.estimate)} ({system.n:,})"
+                for system in (verdict.systems or {}).values()
+            ),
+            comparison.change_text(verdict.estimate or 0.0, comparison.resolution),
+            comparison.interval_text(verdict.low, verdict.high),
+            "yes" if verdict.settled else "no",
+        )
+        for verdict in verdicts
+    ]
+
+
+class _Table(NamedTuple):
+    """The first few of `total` items. `rest` describes the others."""
+
+    title: str
+    headings: Sequence[str]
+    rows: list[tuple[str, ...]]
+    notes: list[str]
+    total: int
+    rest: str = "surer"
+
+
+def _table(result: Verdicts) -> _Table:
+    """The closest calls; or between two systems, the items that got worse, if any did."""
+    closest, comparison = result.closest(CLOSEST_CALLS), result.comparison
+    if comparison is None:
+        return _Table("Closest calls", _HEADINGS, *_rows(result.question, closest), result.judged)
+    names = [f"{printable(name, 20)} (n)" for name in comparison.names]
+    headings = ("item", "side", "p_correct", *names, "change", "interval", "settled")
+    if not len(worse := np.flatnonzero(result.changed("worse"))):
+        return _Table(
+            "Closest calls", headings, _rows_by_system(result, comparison, closest), [], result.judged
+        )
+    order = np.argsort(
+        result.columns["estimate"][worse] * (-1 if comparison.lower_is_better else 1), kind="stable"
+    )
+    rows = _rows_by_system(result, comparison, result.take(worse[order[:CLOSEST_CALLS]]))
+    return _Table("Worse, the most first", headings, rows, [], len(worse), "more")
+
+
 def result_text(result: Verdicts) -> str:
-    lines = summary_lines(result)
-    if closest := result.closest(CLOSEST_CALLS):
-        others = result.judged - len(closest)
-        rows, notes = _rows(result.question, closest)
-        lines += ["", "Closest calls:", text_table(_HEADINGS, rows, left=2), *notes]
-        if others:
-            lines.append(f"… and {others:,} surer.")
+    lines, table = summary_lines(result), _table(result)
+    if table.rows:
+        lines += ["", f"{table.title}:", text_table(table.headings, table.rows, left=2), *table.notes]
+        if others := table.total - len(table.rows):
+            lines.append(f"… and {others:,} {table.rest}.")
     return "\n".join(lines)
 
 
@@ -194,12 +259,12 @@ def result_html(result: Verdicts) -> str:
 
     first, *others = map(html.escape, summary_lines(result))
     parts = [f"<p><strong>{first}</strong><br>{' '.join(others)}</p>"]
-    if closest := result.closest(CLOSEST_CALLS):
-        share = f" ({len(closest)} of {result.judged:,})" if len(closest) < result.judged else ""
-        rows, notes = _rows(result.question, closest)
+    title, headings, rows, notes, total, _ = _table(result)
+    if rows:
+        share = f" ({len(rows)} of {total:,})" if len(rows) < total else ""
         parts += [
-            f'<table><caption style="text-align: left">Closest calls{share}</caption>',
-            f"<thead>{row('th', _HEADINGS)}</thead>",
+            f'<table><caption style="text-align: left">{title}{share}</caption>',
+            f"<thead>{row('th', headings)}</thead>",
             f"<tbody>{''.join(row('td', cells) for cells in rows)}</tbody></table>",
             *(f"<p>{note}</p>" for note in notes),
         ]

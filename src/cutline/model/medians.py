@@ -1,0 +1,210 @@
+"""Best guesses about medians, from the logarithms of values that have heavy tails.
+
+An item's logarithms are replaced by Huber's pseudo-values (Bickel 1976),
+
+    y = m + clip(x − m, ±k·s) / (the share of the x that are not clipped),
+
+where m is Huber's estimate and s a robust deviation. Their mean is m, and their variance is that of m times
+n, so the model of normal values applies to them. k falls as n^(−1/4), which takes m to the median whatever
+the shape.
+
+No estimate can tell that an item's only value was a stall. Let η be the share of all the values that miss
+their item's median by as much as this item lies from the line, one way. If it has ℓ more values on its side
+of the line than on the other, the odds that they mislead are the population's odds against that side, times
+(η/(1 − η))^ℓ. That much of its posterior is moved across the line.
+"""
+
+from __future__ import annotations
+
+import bisect
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cutline.arrays import Floats, Ints
+from cutline.model.belief import Belief
+from cutline.model.estimates import Estimate, Whole
+from cutline.model.posteriors import PopulationPosteriors, Posteriors
+from cutline.question import Question
+from cutline.scales.evidence import Evidence
+from cutline.scales.real import Real
+
+# k for one value. Huber's usual 1.345 is reached at five, and at 80 the estimate is 84% efficient for normal
+# values.
+_CLIP = 2.0
+# The median of |x| for a standard normal x.
+_QUARTILE = 0.6745
+# An item's own deviation is shrunk toward the usual one by this many values.
+_SHRINKAGE = 2.0
+# Within this many usual deviations of a line, the normal model is trusted alone.
+_BODY = 3.0
+# Before any value is repeated, 2% noise is assumed, and a stall one way in one value of twenty.
+_USUAL_DEVIATION, _PRIOR_STALLS, _PRIOR_VALUES = 0.02, 0.5, 10.0
+# An item counts toward the tail as at most this many values, or those near the line would decide it alone.
+_MOST_VALUES = 10
+_DISTANCES = np.geomspace(_BODY, 1e4, 40)
+
+
+class Tails(NamedTuple):
+    """The usual deviation of a logarithm, and for each of `_DISTANCES` times that, the share η beyond it."""
+
+    deviation: float
+    shares: list[float]
+
+    @classmethod
+    def of(cls, logs: Sequence[Floats]) -> Tails:
+        steps = np.abs(
+            np.concatenate([np.zeros(0), *(np.diff(each[:_MOST_VALUES]) for each in logs if len(each) > 1)])
+        )
+        # Sizes, and times that are rounded, often tie.
+        moves = steps[steps > 0]
+        deviation = float(np.median(moves)) / _QUARTILE / math.sqrt(2) if len(moves) else _USUAL_DEVIATION
+        if len(steps) and not len(moves):
+            deviation /= len(steps)
+        repeated = [each for each in logs if len(each) > 2]
+        misses = np.concatenate([np.zeros(0), *(np.abs(each - np.median(each)) for each in repeated)])
+        counts = np.array(list(map(len, repeated)), np.int64)
+        weights = np.repeat(np.minimum(_MOST_VALUES / counts, 1.0), counts)
+        beyond = weights @ (misses[:, None] > _DISTANCES * deviation)
+        return cls(deviation, ((beyond / 2 + _PRIOR_STALLS) / (weights.sum() + _PRIOR_VALUES)).tolist())
+
+
+class Summary(NamedTuple):
+    """The sums of an item's pseudo-values, and the log-likelihood ratio of their being on the wrong side."""
+
+    n: int
+    total: float
+    squares: float
+    log_ratio: float
+
+
+def in_logs(question: Question) -> Question:
+    edges = tuple(map(math.log, question.edges))
+    tolerance = math.log1p(question.tolerance / question.edges[-1])
+    return replace(question, scale=Real(), edges=edges, tolerance=tolerance)
+
+
+def summary(logs: list[float], edges: tuple[float, ...], tails: Tails) -> Summary:
+    """The sums are taken about the first edge."""
+    if not (n := len(logs)):
+        return Summary(0, 0.0, 0.0, -math.inf)
+    logs = sorted(logs)
+    # Of two middle values that disagree, the one nearer a line claims less.
+    centre = min(logs[(n - 1) // 2], logs[n // 2], key=lambda x: min(abs(x - edge) for edge in edges))
+    own = sorted(abs(x - centre) for x in logs)[(n - 1) // 2] / _QUARTILE
+    reach = _CLIP * n**-0.25 * math.sqrt((n * own**2 + _SHRINKAGE * tails.deviation**2) / (n + _SHRINKAGE))
+    for _ in range(2):
+        low, high = bisect.bisect_left(logs, centre - reach), bisect.bisect_right(logs, centre + reach)
+        if inside := logs[low:high]:
+            centre = min(max((sum(inside) + reach * (n - high - low)) / len(inside), logs[0]), logs[-1])
+    clipped = sum(min((x - centre) ** 2, reach**2) for x in logs)
+    # One more value is counted as inside, or a few values would give a share that is too erratic to divide
+    # by.
+    scatter = clipped * ((n + 1) / (len(inside) + 1)) ** 2
+
+    line = min(edges, key=lambda edge: abs(centre - edge))
+    distance, log_ratio = abs(centre - line) / tails.deviation, -math.inf
+    if distance > _BODY:
+        share = tails.shares[bisect.bisect_right(_DISTANCES, distance) - 1]
+        lead = (n - 2 * bisect.bisect_left(logs, line)) * (1 if centre >= line else -1)
+        log_ratio = max(lead, 0) * math.log(share / (1 - share))
+    mean = centre - edges[0]
+    return Summary(n, n * mean, scatter + n * mean * mean, log_ratio)
+
+
+def summaries(logs: Sequence[Floats], edges: tuple[float, ...], tails: Tails) -> tuple[Evidence, Floats]:
+    """Every item's sums, and its log-likelihood ratio."""
+    n, total, squares, log_ratios = np.array([summary(each.tolist(), edges, tails) for each in logs]).T
+    return Evidence(n.astype(np.int64), total, squares, edges[0]), log_ratios
+
+
+@dataclass(frozen=True, eq=False)
+class MedianBelief:
+    """`logs` is the belief about the logarithms of the medians."""
+
+    question: Question
+    logs: Belief
+    tails: Tails
+
+    @property
+    def shares(self) -> dict[str, float]:
+        return self.logs.shares
+
+    @functools.cached_property
+    def across(self) -> Floats:
+        """Shape (sides, cells): the population of all the items, outside each side."""
+        population = self.logs.without_tolerance().pooled(
+            1 if self.logs.strata is None else len(self.logs.strata)
+        )
+        return np.asarray(population.weights * (1 - population.is_right.T))
+
+    def chance_misled(self, sides: Ints | int, log_ratios: Floats | float) -> Floats:
+        """That an item's values are on this side of a line only through stalls."""
+        against = self.across.sum(axis=1).clip(1e-9, 1 - 1e-9)[sides]
+        odds = np.minimum(against / (1 - against) * np.exp(log_ratios), 1.0)
+        return np.asarray(odds / (1 + odds))
+
+
+class MedianPosteriors(Posteriors):
+    """The normal model's posteriors, mixed with the chance of having been misled."""
+
+    def __init__(self, belief: MedianBelief, logs: Sequence[Floats]) -> None:
+        self.question, self._belief = belief.question, belief
+        sums, log_ratios = summaries(logs, belief.logs.question.edges, belief.tails)
+        self._normal = PopulationPosteriors(belief.logs, sums)
+        self.state_of, self._sides = self._normal.state_of, belief.logs.question.side_by_mean(sums)
+        self._misled = belief.chance_misled(self._sides, log_ratios)
+        self._across = belief.across / belief.across.sum(axis=1, keepdims=True).clip(1e-300)
+
+    def _mixed(self, normal: Floats, across: Floats, items: Ints | slice = slice(None)) -> Floats:
+        return np.asarray(normal + self._misled[items, None] * (across[self._sides[items]] - normal))
+
+    @functools.cached_property
+    def right(self) -> Floats:
+        return self._mixed(self._normal.right, self._across @ self._belief.logs.populations[0].is_right)
+
+    @property
+    def above(self) -> Floats:
+        is_above = self._belief.logs.without_tolerance().populations[0].is_right[:, -1:]
+        return self._mixed(self._normal.above[:, None], self._across @ is_above)[:, 0]
+
+    @property
+    def mean(self) -> Floats:
+        """The geometric mean of the posterior."""
+        return np.exp(self._normal.mean)
+
+    @property
+    def walls(self) -> Floats:
+        return np.asarray(np.exp(self._normal.walls.clip(-230, 230)))
+
+    def by_cell(self) -> Iterator[tuple[Ints, Ints, Floats]]:
+        an_item_of = np.unique(self.state_of, return_index=True)[1]
+        for rows, counts, chances in self._normal.by_cell():
+            yield rows, counts, self._mixed(chances, self._across, an_item_of[rows])
+
+    def whole(self, confidence: float) -> Whole:
+        """Its mean is the geometric mean of the medians."""
+        mean, counts = self._normal.whole(confidence)
+        # The counts allow for the items that may have misled.
+        moves = self.right.sum(axis=0) - self._normal.right.sum(axis=0)
+        widened = [
+            count
+            if count.estimate is None
+            else Estimate(
+                min(max(count.estimate + move, 0.0), len(self.state_of)),
+                max(count.low + min(round(2 * move), 0), 0),
+                min(count.high + max(round(2 * move), 0), len(self.state_of)),
+            )
+            for count, move in zip(counts, moves.tolist(), strict=True)
+        ]
+        return Whole(_from_logs(mean), widened)
+
+
+def _from_logs(logs: Estimate) -> Estimate:
+    with np.errstate(over="ignore"):
+        low, high = np.exp([logs.low, logs.high]).tolist()
+    return Estimate(None if logs.estimate is None else math.exp(logs.estimate), low, high)

@@ -1,0 +1,214 @@
+"""Scale "positive": an item's median, or with two systems the median ratio of the second to the first.
+
+A call is one observation. The values that one process gives share its luck, so a ticket with several counts
+as their median. `model/medians.py` makes the best guesses, and `guarantees/signs.py` the guarantees.
+"""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from cutline.arrays import Floats
+from cutline.guarantees.intervals import Bounds, Guarantee
+from cutline.guarantees.signs import SignTests
+from cutline.guarantees.tests import Tests
+from cutline.items import Items
+from cutline.model.medians import MedianBelief, MedianPosteriors, Tails, in_logs, summaries, summary
+from cutline.model.posteriors import Posteriors
+from cutline.question import Question
+from cutline.stopping.plans import Batching, Plan, Terms
+from cutline.stopping.prices import Aim
+from cutline.stopping.proving import Proving, proof_index
+from cutline.stopping.ranker import UNMEASURED, Ranker
+from cutline.values.base import Kind
+from cutline.values.observed import Entry, Live, Observed
+from cutline.values.repeats import Repeats
+from cutline.values.systems import (
+    BySystem,
+    Pairs,
+    Turn,
+    entries_by_item,
+    next_turn,
+    refuse_earlier,
+    refuse_what_needs_sums,
+    sums_of,
+)
+
+_OF_LOGS = Repeats()
+
+
+class _Kept(NamedTuple):
+    """For each item: its calls by system, and its observations, which with two systems are ratios."""
+
+    pairs: list[Pairs]
+    observations: list[Floats]
+
+    @property
+    def logs(self) -> list[Floats]:
+        return list(map(np.log, self.observations))
+
+
+def _call(entry: Entry) -> list[float]:
+    if entry.state == "open":
+        return [math.nan]
+    return [statistics.median(values)] if (values := entry.values) else []
+
+
+@dataclass(frozen=True)
+class Medians(Kind[MedianBelief]):
+    has_systems: bool
+    samples: int
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> Self | None:
+        if not (isinstance(settings["scale"], str) and settings["scale"] == "positive"):
+            return None
+        refuse_what_needs_sums(settings)
+        return cls(bool(settings["systems"]), settings["samples"])
+
+    @property
+    def tickets_per_step(self) -> int:
+        return 1 + self.has_systems
+
+    @property
+    def values_per_count(self) -> int:
+        return self.tickets_per_step * self.samples
+
+    def check(self, items: Items) -> None:
+        refuse_earlier(items)
+
+    def _observations(self, pairs: Pairs) -> list[float]:
+        if self.has_systems:
+            return [second / first for first, second in pairs.complete()]
+        return [value for value in pairs.first if not math.isnan(value)]
+
+    def _observations_of(self, live: Live, position: int) -> list[float]:
+        return self._observations(Pairs.of(live.entries_of(position), _call))
+
+    def view(self, observed: Observed) -> Observed:
+        pairs = [Pairs.of(entries, _call) for entries in entries_by_item(observed)]
+        observations = list(map(self._observations, pairs))
+        out, kept = (
+            np.array([each.out for each in pairs], np.int64),
+            _Kept(pairs, list(map(np.array, observations))),
+        )
+        return replace(observed, sums=sums_of(observations), out=out, ratings=lambda: None, kept=kept)
+
+    def turn(self, entries: Sequence[Entry], key: str) -> Turn:
+        return next_turn(entries, _call, 1, key)
+
+    def by_system(self, posteriors: Posteriors, observed: Observed) -> BySystem:
+        return BySystem.of(observed.kept.pairs, statistics.median)
+
+    def fit(
+        self, question: Question, observed: Observed, *, for_result: bool, learns_early: bool
+    ) -> MedianBelief:
+        of_logs, tails = in_logs(question), Tails.of(observed.kept.logs)
+        observed = _in_logs(observed, of_logs, tails)
+        belief = _OF_LOGS.fit(of_logs, observed, for_result=for_result, learns_early=learns_early)
+        return MedianBelief(question, belief, tails)
+
+    def as_data(self, belief: MedianBelief) -> dict[str, Any]:
+        return _OF_LOGS.as_data(belief.logs) | {"tails": list(belief.tails)}
+
+    def from_data(self, question: Question, data: dict[str, Any]) -> MedianBelief:
+        return MedianBelief(question, _OF_LOGS.from_data(in_logs(question), data), Tails(*data["tails"]))
+
+    def posteriors(self, belief: MedianBelief, observed: Observed) -> Posteriors:
+        return MedianPosteriors(belief, observed.kept.logs)
+
+    def predicts(self, observed: Observed) -> bool:
+        return _OF_LOGS.predicts(observed)
+
+    def tests(self, question: Question, observed: Observed) -> Tests:
+        return SignTests(question, observed.kept.observations, observed.out)
+
+    def live_log_e(
+        self, question: Question, guarantee: Guarantee, live: Live, origin: float, least: float
+    ) -> Callable[[int], float]:
+        return lambda at: float(_bounds(question, guarantee, self._observations_of(live, at)).proof.log_e[0])
+
+    def next_due(self, terms: Terms, belief: MedianBelief, observed: Observed, aim: Aim | None) -> int:
+        return _OF_LOGS.next_due(_for_logs(terms), belief.logs, observed, aim)
+
+    def is_outgrown(self, belief: MedianBelief, items: int) -> bool:
+        return _OF_LOGS.is_outgrown(belief.logs, items)
+
+    def batching(
+        self,
+        terms: Terms,
+        belief: MedianBelief,
+        observed: Observed,
+        tickets: int,
+        price: float | None,
+        is_large: bool,
+    ) -> Batching:
+        observed = _in_logs(observed, belief.logs.question, belief.tails)
+        return _OF_LOGS.batching(_for_logs(terms), belief.logs, observed, tickets, price, is_large)
+
+    def plan(
+        self, terms: Terms, belief: MedianBelief, batching: Batching, aim: Aim | None, origin: float
+    ) -> Plan:
+        if isinstance(aim, Proving):
+            plan = Plan(
+                _ProofRanker(belief.question, aim, self.samples), np.zeros(terms.items, np.int64), True
+            )
+        else:
+            plan = _OF_LOGS.plan(_for_logs(terms), belief.logs, batching, aim, belief.logs.question.edges[0])
+            plan = plan._replace(ranker=_Ranker(plan.ranker, belief, self.samples))
+        return plan._replace(state_of=lambda live, position: (self._observations_of(live, position),))
+
+
+def _for_logs(terms: Terms) -> Terms:
+    return replace(terms, question=in_logs(terms.question), samples=1)
+
+
+def _in_logs(observed: Observed, of_logs: Question, tails: Tails) -> Observed:
+    return replace(observed, sums=summaries(observed.kept.logs, of_logs.edges, tails)[0])
+
+
+def _bounds(question: Question, guarantee: Guarantee, observations: list[float]) -> Bounds:
+    return Bounds(question, guarantee, SignTests(question, [np.array(observations)], np.zeros(1, np.int64)))
+
+
+class _Ranker(NamedTuple):
+    """A call is worth what the normal model says; or more, if stalls may have put the item on its side."""
+
+    normal: Ranker
+    belief: MedianBelief
+    samples: int
+
+    def rank(self, *state: Any) -> float:
+        observations, out, stratum = state
+        edges, out = self.belief.logs.question.edges, out // self.samples
+        n, total, squares, log_ratio = summary(list(map(math.log, observations)), edges, self.belief.tails)
+        index = self.normal.rank(n, total, squares, out, stratum)
+        if log_ratio == -math.inf:
+            return index
+        side = sum(edges[0] + total / n >= edge for edge in edges)
+        # One more call would most likely undo a stall, unless the item already has many.
+        price = float(self.belief.chance_misled(side, log_ratio)) / n / (1 + out) ** 2
+        return min(index, -math.log(price)) if price else index
+
+
+class _ProofRanker(NamedTuple):
+    question: Question
+    aim: Proving
+    samples: int
+
+    def rank(self, *state: Any) -> float:
+        observations, out, _ = state
+        if not (observations or out):
+            return UNMEASURED
+        n = len(observations)
+        shares = [(sum(each > line for each in observations) + 1) / (n + 2) for line in self.question.lines]
+        # Near ½, a share q adds 2·(q − ½)² to the log e-value with each call. This is its posterior mean.
+        growth = 2 * min((share - 0.5) ** 2 + share * (1 - share) / (n + 3) for share in shares)
+        log_e = float(_bounds(self.question, self.aim.guarantee, observations).log_e[0])
+        return proof_index(self.aim.level, log_e, growth, out // self.samples)

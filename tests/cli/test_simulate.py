@@ -54,6 +54,7 @@ def test_a_bad_mean_is_found_by_its_line(cli, tmp_path):
         ("--means 0.4 --budget 10", "Give --threshold"),
         ("--setup 1 --points 0", "points must be"),
         ("--setup 1 --policy lsa --policy optkg --tolerance 0.1", "can't honour"),
+        ("--setup 1 --policy lsa --policy apt --label mine", "one --label"),
         ("--setup 1 -o table.doc", "names no format"),
         ("--setup 1 --plot nowhere/curves.png", "folder doesn't exist"),
     ],

@@ -1,3 +1,4 @@
+import csv
 import json
 
 import numpy as np
@@ -74,6 +75,7 @@ def test_real_logs_give_the_figures_of_a_separate_simulation(cli, real_logs, nam
         ("--threshold 0.5 --budget 2.5", "positive whole number"),
         ("--threshold 0.5 --budget 10 --policy best", "Unknown policy"),
         ("--threshold 0.5 --budget 10 --runs 0", "runs must be"),
+        ("--threshold 0.5 --budget 10 --plot curves.doc", "End its name in"),
         ("--threshold 0.5 --budget 10 --value-column score", "no column 'score'"),
     ],
 )
@@ -95,3 +97,12 @@ def test_each_of_several_budgets_gives_what_it_does_alone(cli, log):
     both = json.loads(cli(*options, "--budget", 60, "--budget", 30).out)["replays"]
     for found, expected in zip(both, alone, strict=True):
         assert found.pop("policies")[0] == pytest.approx(expected.pop("policies")[0]) and found == expected
+
+
+def test_a_table_and_a_plot_hold_the_printed_figures(cli, log, tmp_path):
+    options = ["replay", log, "--threshold", 0.5, "--budget", 80, "--policy", "lsa", "--runs", 20]
+    (lsa,) = json.loads(cli(*options, "--json").out)["policies"]
+    assert cli(*options, "-o", tmp_path / "t.csv", "--plot", tmp_path / "p.svg").status == 0
+    (row,) = csv.DictReader((tmp_path / "t.csv").read_text().splitlines())
+    assert (row["budget"], float(row["errors"])) == ("80", lsa["errors"])
+    assert "the limit" in (tmp_path / "p.svg").read_text()

@@ -137,3 +137,15 @@ def test_a_study_makes_the_simulators_choices(policy, items, rounds):
         counts, errors = live_counts(experiment, items, policy, batch_sizes(budget, rounds or budget))
         assert counts == simulated.pulls[0].tolist()
         assert errors == simulated.errors[0, 0]
+
+
+@pytest.mark.parametrize("threshold", [0.5, (0.3, 0.6)])
+def test_runs_that_share_a_belief_give_what_each_does_alone(threshold):
+    experiment = experiment_for(YES_NO["means"], threshold=threshold, budgets=[5, 60, 900], policy="auto")
+    together, alone = (
+        run_block(experiment, range(9)),
+        [run_block(experiment, range(r, r + 1)) for r in range(9)],
+    )
+    assert experiment.fixed_belief is not None
+    np.testing.assert_array_equal(together.errors, np.vstack([each.errors for each in alone]))
+    np.testing.assert_array_equal(together.pulls, sum(each.pulls for each in alone))

@@ -8,6 +8,7 @@ import typer
 from cutline.cli import _means as given
 from cutline.cli import _options as options
 from cutline.cli._columns import Columns, reading_a_log
+from cutline.cli._outputs import Outputs
 from cutline.cli._policies import policies_from
 from cutline.errors import CutlineError
 
@@ -49,16 +50,13 @@ def command(
     """From a pilot, or means that you assume, see the errors that each budget would leave."""
     from cutline.files import read_log
     from cutline.files.items import read_costs, read_features
-    from cutline.planning.plan import plan, save_plan
+    from cutline.planning.plan import plan
     from cutline.planning.plan.populations import Assumed, ItemModel, Piloted
     from cutline.question import Question
     from cutline.simulation.items import source_for
 
     given.only_one(**{"a pilot's log": pilot, "--means": means, "--means-file": means_file})
-    if plot:
-        from cutline.simulation.plots import check_picture_path
-
-        check_picture_path(plot)
+    outputs = Outputs(None, plot, as_json)
     line, margin = options.threshold(threshold), options.number("tolerance", tolerance)
     population: ItemModel
     if pilot is None:
@@ -98,6 +96,4 @@ def command(
         seed=seed,
         workers=workers,
     )
-    options.print_json(made.as_dict()) if as_json else print(made)
-    if plot:
-        save_plan(plot, made)
+    outputs.give(made)

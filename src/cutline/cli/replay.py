@@ -8,6 +8,7 @@ import typer
 from cutline.cli import _options as options
 from cutline.cli._columns import Columns, reading_a_log
 from cutline.cli._means import pricing_for
+from cutline.cli._outputs import Outputs, Table
 from cutline.cli._policies import policies_from
 
 
@@ -31,6 +32,8 @@ def command(
     runs: options.RunsBySize = None,
     seed: options.Seed = 0,
     workers: options.Workers = 1,
+    output: Table = None,
+    plot: options.Plot = None,
     as_json: options.Json = False,
     *,
     columns: Columns,
@@ -42,6 +45,7 @@ def command(
 
     question = Question.parse(options.threshold(threshold), scale, options.number("tolerance", tolerance))
     budgets = [options.amount("budget", text) for text in budget]
+    outputs = Outputs(output, plot, as_json)
     past = read_log(log, question.scale, columns)
     found = replay_log(
         past,
@@ -53,5 +57,6 @@ def command(
         runs=runs,
         seed=seed,
         workers=workers,
+        as_curve=plot is not None,
     )
-    options.print_json(found.as_dict()) if as_json else print(found)
+    outputs.give(found)

@@ -6,11 +6,9 @@ from typing import TypeAlias
 
 import numpy as np
 from rich.console import Console
-from rich.progress import track
 
 from cutline.simulation import Simulation, simulate
-from cutline.simulation.experiments import even_steps
-from cutline.simulation.setups import SETUPS, THRESHOLD
+from cutline.simulation.setups import SETUPS
 
 # By setup, then by the paper's name for the policy.
 Simulations: TypeAlias = dict[int, dict[str, Simulation]]
@@ -39,19 +37,18 @@ def run_all(runs: int, seed: int, workers: int) -> Simulations:
     console = Console(stderr=True, highlight=False)
     for setup, (means, budget) in SETUPS.items():
         policies = POLICIES | OTHER_ALPHAS if setup == 1 else POLICIES
-        budgets = even_steps(budget, POINTS_ON_A_CURVE)
         console.print(f"Setup {setup} of {len(SETUPS)}: {len(means)} items, budget {budget:,}")
         simulations[setup] = {
             label: simulate(
-                means,
-                threshold=THRESHOLD,
-                budgets=budgets,
-                policy={label: policies[label]},
+                f"Setup {setup}",
+                points=POINTS_ON_A_CURVE,
+                policy={label: policy},
                 runs=runs,
                 seed=_own_seed(seed, setup, label),
                 workers=workers,
+                progress=True,
             )[label]
-            for label in track(policies, "", console=console, transient=True, disable=not console.is_terminal)
+            for label, policy in policies.items()
         }
     return simulations
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,13 +16,17 @@ from cutline.policies.uniform import Uniform
 from cutline.question import Question
 from cutline.randomness import checked_seed
 from cutline.results.display.text import text_table, threshold_text
-from cutline.simulation.experiments import MOST_BUDGET, MOST_ROUNDS, with_policies
+from cutline.simulation import Simulation
+from cutline.simulation.experiments import MOST_BUDGET, MOST_ROUNDS, run_experiment, with_policies
 from cutline.simulation.outcome import with_error
 from cutline.simulation.pricing import PLAIN, Pricing
-from cutline.simulation.progress import run_with_progress
 from cutline.simulation.runs import WITH_FEATURES, Experiment
+from cutline.simulation.tables import Destination, latex_text, written
 from cutline.simulation.values import logged
 from cutline.theory.limit import fewest_errors
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 LEAST_MULTIPLE, MOST_MULTIPLE = 1 / 16, 16
 _FEW_VALUES = 5
@@ -40,15 +44,22 @@ class Score:
     errors_se: float | None
     uniform_multiple: float | None
 
+    def cells(self) -> tuple[str, str, str]:
+        multiple = (
+            f"over {MOST_MULTIPLE}" if self.uniform_multiple is None else f"{self.uniform_multiple:.2g}"
+        )
+        return self.policy, with_error(self.errors, self.errors_se or 0), f"{multiple}× the budget"
+
 
 @dataclass(frozen=True)
 class Replay:
-    """`scores` and `limits` have an entry for each of the experiment's budgets."""
+    """`scores` and `limits` have an entry for each budget that was asked for. `simulations` may have more."""
 
     experiment: Experiment
     runs: int
     scores: dict[int, list[Score]]
     limits: dict[int, float | None]
+    simulations: list[Simulation]
 
     def as_dict(self) -> dict[str, Any]:
         pricing = self.experiment.pricing
@@ -67,6 +78,36 @@ class Replay:
         ]
         return each[0] if len(each) == 1 else {"replays": each}
 
+    def records(self) -> list[dict[str, Any]]:
+        """A row for each budget and policy."""
+        return [
+            {"budget": self.experiment.pricing.amount(budget), **asdict(score), "limit": self.limits[budget]}
+            for budget, scores in self.scores.items()
+            for score in scores
+        ]
+
+    def to_latex(self, path: Destination = None) -> str:
+        table, best = [("policy", "budget", "wrong verdicts", "equal repeats need")], set()
+        for budget, scores in self.scores.items():
+            for score in scores:
+                if score.errors == min(each.errors for each in scores):
+                    best.add((len(table), 2))
+                policy, errors, needs = score.cells()
+                table.append((policy, self.experiment.pricing.text(budget), errors, needs))
+        return written(latex_text(table, best), path)
+
+    def plot(self, figure: Figure) -> None:
+        from cutline.simulation.plots import plot_by_budget
+
+        step = self.experiment.pricing.amount(1)
+        budgets = np.array(self.experiment.budgets) * step
+        curves = {s.policy: (budgets, s.aggregate_regret, s.aggregate_regret_se) for s in self.simulations}
+        axes = plot_by_budget(figure, curves, "wrong verdicts")
+        if limits := {budget * step: limit for budget, limit in self.limits.items() if limit}:
+            axes.plot(*zip(*limits.items(), strict=True), "_", color="0.5", ms=16, mew=2, label="the limit")
+        axes.set_title(f"{len(self.experiment.source.means):,} items")
+        axes.legend(frameon=False, handlelength=3)
+
     def __str__(self) -> str:
         return "\n\n".join(map(self._text_at, self.scores))
 
@@ -74,23 +115,16 @@ class Replay:
         experiment, scores, limit = self.experiment, self.scores[budget], self.limits[budget]
         line = threshold_text(experiment.question.threshold)
         rounds = f" in {experiment.rounds:,} rounds" if experiment.rounds else ""
-        rows = [(s.policy, with_error(s.errors, s.errors_se or 0), _multiple_text(s)) for s in scores]
         parts = [
             f"{len(experiment.source.means):,} items, threshold {line}, "
             f"a budget of {experiment.pricing.text(budget)}{experiment.pricing.describe()}{rounds}, "
             f"{self.runs:,} runs. The truth is each item's logged mean.",
-            text_table(("policy", "wrong verdicts", "equal repeats need"), rows),
+            text_table(("policy", "wrong verdicts", "equal repeats need"), list(map(Score.cells, scores))),
         ]
         if limit is not None:
             unless = " Only features can get under it." * scores[0].policy.endswith(WITH_FEATURES)
             parts.append(f"The limit for such items, even knowing their population, is {limit:.3g}.{unless}")
         return "\n\n".join(parts)
-
-
-def _multiple_text(score: Score) -> str:
-    if score.uniform_multiple is None:
-        return f"over {MOST_MULTIPLE}× the budget"
-    return f"{score.uniform_multiple:.2g}× the budget"
 
 
 def replay_log(
@@ -104,13 +138,24 @@ def replay_log(
     runs: int | None = None,
     seed: int = 0,
     workers: int = 1,
+    as_curve: bool = False,
 ) -> Replay:
-    """Run each policy on the same draws, with replacement, from each item's logged values."""
+    """Run each policy on the same draws, with replacement, from each item's logged values.
+
+    `as_curve` adds smaller budgets to a single one, for a plot.
+    """
     source = logged(log.positions, log.values, log.counts)
     means, steps = source.means, tuple(sorted(set(map(pricing.steps, budgets))))
     values = whole_number("budget", pricing.values(steps[-1]), most=MOST_BUDGET // MOST_MULTIPLE)
     rounds = None if rounds is None else whole_number("rounds", rounds, most=MOST_ROUNDS)
-    experiment = Experiment(source, question, Uniform(), steps, checked_seed(seed), rounds, pricing=pricing)
+    simulated = steps
+    if as_curve and len(steps) == 1:
+        # Under one ticket an item, the errors are mostly those of items with no verdict.
+        lowest = np.clip(len(means) * pricing.average, steps[0] / 8, steps[0] / 2)
+        simulated = geometric_budgets(lowest, steps[0], 3)
+    experiment = Experiment(
+        source, question, Uniform(), simulated, checked_seed(seed), rounds, pricing=pricing
+    )
     experiments = with_policies(experiment, policies)
     # The first policy also runs with the features.
     experiments[:0] = [replace(experiments[0], features=log.features)] if log.features else []
@@ -120,9 +165,10 @@ def replay_log(
             f"Most items have under {_FEW_VALUES} values in the log. A replay takes their means for the "
             "truth, which makes the job look easier than it is. `cutline plan` allows for that noise."
         )
-    found = [replace(run_with_progress(each, runs, workers), policy=each.name) for each in experiments]
+    found = [run_experiment(each, runs, workers=workers, progress=True) for each in experiments]
     has_limit, scores = question.scale.is_yes_no and not pricing.vary, {}
-    for column, budget in enumerate(steps):
+    for budget in steps:
+        column = simulated.index(budget)
         errors = [float(each.aggregate_regret[column]) for each in found]
         adaptive = [wrong for wrong, each in zip(errors, found, strict=True) if each.policy != "uniform"]
         needs = multiples_to_match(replace(experiment, budgets=(budget,)), adaptive, runs, workers)
@@ -136,7 +182,7 @@ def replay_log(
             for wrong, each in zip(errors, found, strict=True)
         ]
     limits = {b: fewest_errors(means, question, pricing.values(b)) if has_limit else None for b in steps}
-    return Replay(experiment, runs, scores, limits)
+    return Replay(experiment, runs, scores, limits, found)
 
 
 def multiples_to_match(
@@ -148,7 +194,7 @@ def multiples_to_match(
     for most in (MOST_MULTIPLE / 4, MOST_MULTIPLE) if targets else ():
         budgets = geometric_budgets(budget * LEAST_MULTIPLE, budget * most)
         longer = replace(baseline, budgets=budgets, rounds=None)
-        errors = run_with_progress(longer, runs, workers).aggregate_regret
+        errors = run_experiment(longer, runs, workers=workers, progress=True).aggregate_regret
         for target in targets:
             needed = budget_to_reach(target, budgets, errors)
             multiples[target] = None if needed is None else needed / budget

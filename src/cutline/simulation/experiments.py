@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import replace
@@ -20,10 +20,12 @@ from cutline.randomness import checked_seed
 from cutline.scales import ScaleSpec
 from cutline.simulation.comparison import Comparison
 from cutline.simulation.items import ItemsSpec, source_for
+from cutline.simulation.league import League
 from cutline.simulation.outcome import Simulation
 from cutline.simulation.runs import Experiment
+from cutline.simulation.setups import SETUPS, THRESHOLD, setup_number
 from cutline.simulation.values import typical_deviation
-from cutline.simulation.workers import on_executor, on_threads
+from cutline.simulation.workers import bar, on_executor, on_threads
 
 MOST_BUDGET = 10**12
 MOST_BUDGETS = 10_000
@@ -36,10 +38,11 @@ _SIGMA_RATIO = 1.5
 
 
 def simulate(
-    means: ItemsSpec,
+    means: ItemsSpec | str | Collection[str],
     *,
-    threshold: ThresholdSpec,
-    budgets: Iterable[int],
+    threshold: ThresholdSpec | None = None,
+    budgets: Iterable[int] | None = None,
+    points: int = 1,
     policy: PolicySpec | list[PolicySpec] | Mapping[str, PolicySpec] = DEFAULT_POLICY,
     runs: int = 1000,
     seed: int = 0,
@@ -49,16 +52,19 @@ def simulate(
     rounds: int | None = None,
     workers: int = 1,
     executor: Executor | None = None,
+    progress: bool = False,
 ) -> Any:
     """Run `policy` on items whose truth is known, and count its errors at each budget.
 
-    It returns a `Simulation`; or for several policies a `Comparison`, which has one for each.
+    It returns a `Simulation`. Several policies give a `Comparison`, and several setups a `League`.
 
     Args:
         means: A list or mapping with an entry for each item. A number is the mean of a yes/no item or, with
-            `sd`, of a normal one. A list of logged values is drawn from with replacement.
-        threshold: The line, or a band `(low, high)`.
-        budgets: The numbers of measurements at which to count errors. Results keep their order.
+            `sd`, of a normal one. A list of logged values is drawn from with replacement. Or the name of
+            one of the paper's setups, such as "Setup 1", or a list of such names.
+        threshold: The line, or a band `(low, high)`. A setup has its own.
+        budgets: The numbers of measurements at which to count errors, in any order. A setup has its own.
+        points: Add this many even steps up to the largest budget, for a curve.
         policy: A name, an object from `cutline.policies`, `index(n, mean, variance, threshold)` or
             `choose(state)`. A list of these, or a mapping from labels, is compared on the same values.
         runs: How many independent runs to make.
@@ -69,6 +75,7 @@ def simulate(
         rounds: Spend each budget in this many equal batches, instead of one measurement at a time.
         workers: How many threads to use.
         executor: A `concurrent.futures` executor to use instead. Neither it nor `workers` changes a result.
+        progress: Show a bar, if standard error is a terminal.
     """
     # A policy object is a named tuple.
     several = isinstance(policy, (list, Mapping)) or type(policy) is tuple
@@ -76,24 +83,42 @@ def simulate(
     policies = list(map(parse_policy, chosen.values() if isinstance(chosen, Mapping) else chosen))
     if not policies:
         raise CutlineError("policy is empty. Give at least one, such as ['auto', 'lsa'].")
-    experiment = experiment_for(
-        means,
-        threshold=threshold,
-        budgets=(given := checked_budgets(budgets)),
-        policy=policies[0],
-        seed=seed,
-        sd=sd,
-        scale=scale,
-        tolerance=tolerance,
-        rounds=rounds,
-    )
     labels = list(map(str, chosen) if isinstance(chosen, Mapping) else map(policy_name, policies))
-    columns, simulations = np.searchsorted(experiment.budgets, given), []
-    for label, each in zip(labels, with_policies(experiment, policies), strict=True):
-        found = run_experiment(each, runs, workers=workers, executor=executor)
-        errors, pulls = found.errors[:, columns], found.pulls[columns]
-        simulations.append(replace(found, policy=label, budgets=given, errors=errors, pulls=pulls))
-    return Comparison(simulations) if several else simulations[0]
+    given = None if budgets is None else checked_budgets(budgets)
+
+    def prepared(items: Any, line: Any, shown: tuple[int, ...]) -> tuple[tuple[int, ...], list[Experiment]]:
+        if points != 1:
+            shown = tuple(sorted({*shown, *even_steps(max(shown), points)}))
+        options: dict[str, Any] = {"sd": sd, "scale": scale, "tolerance": tolerance, "rounds": rounds}
+        first = experiment_for(items, threshold=line, budgets=shown, policy=policies[0], seed=seed, **options)
+        return shown, with_policies(first, policies)
+
+    def compared(shown: tuple[int, ...], experiments: list[Experiment]) -> Comparison:
+        columns, simulations = np.searchsorted(experiments[0].budgets, shown), []
+        for label, each in zip(labels, experiments, strict=True):
+            found = run_experiment(each, runs, workers=workers, executor=executor, progress=progress)
+            errors, pulls = found.errors[:, columns], found.pulls[columns]
+            simulations.append(replace(found, policy=label, budgets=shown, errors=errors, pulls=pulls))
+        return Comparison(simulations)
+
+    is_league = isinstance(means, (list, tuple)) and bool(means) and all(isinstance(m, str) for m in means)
+    if is_league or isinstance(means, str):
+        names: Any = means if is_league else [means]
+        line = THRESHOLD if threshold is None else threshold
+        setups = {
+            f"Setup {number}": prepared(SETUPS[number].means, line, given or (SETUPS[number].budget,))
+            for number in map(setup_number, names)
+        }
+    elif threshold is None or given is None:
+        raise CutlineError("Give threshold and budgets: only the paper's setups have their own.")
+    else:
+        setups = {"": prepared(means, threshold, given)}
+    # Every setup has been checked by now, before any takes time.
+    found = {name: compared(*setup) for name, setup in setups.items()}
+    if is_league:
+        return League(found, sorted(set(given or ())))
+    (comparison,) = found.values()
+    return comparison if several else comparison[labels[0]]
 
 
 def with_policies(experiment: Experiment, policies: Iterable[PolicySpec]) -> list[Experiment]:
@@ -169,9 +194,8 @@ def run_experiment(
     *,
     workers: int = 1,
     executor: Executor | None = None,
-    progress: Callable[[int], object] | None = None,
+    progress: bool = False,
 ) -> Simulation:
-    """`progress` is called in this thread with the number of runs that have ended since its last call."""
     runs, workers = whole_number("runs", runs), whole_number("workers", workers, most=MOST_WORKERS)
     budgets, items = len(experiment.budgets), len(experiment.source.means)
     for name, count in (("runs", runs), ("items", items)):
@@ -191,11 +215,10 @@ def run_experiment(
     else:
         blocks = on_executor(experiment, runs, executor)
     errors, pulls = np.empty((runs, budgets), np.int64), np.zeros((budgets, items), np.int64)
-    with closing(blocks):
+    with closing(blocks), bar(experiment.name, runs, shown=progress) as advance:
         for numbers, block in blocks:
             errors[numbers.start : numbers.stop] = block.errors
             pulls += block.pulls
-            if progress:
-                progress(len(numbers))
-    name, question, means = policy_name(experiment.policy), experiment.question, experiment.source.means
-    return Simulation(name, experiment.budgets, errors, pulls / runs, question, means)
+            advance(len(numbers))
+    means, question = experiment.source.means, experiment.question
+    return Simulation(experiment.name, experiment.budgets, errors, pulls / runs, means, question)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from cutline.errors import CutlineError, brief
 from cutline.results.display.text import text_table
 from cutline.simulation.comparison import Comparison
 from cutline.simulation.outcome import with_error
@@ -15,31 +16,63 @@ if TYPE_CHECKING:
 
 
 class _Cell(NamedTuple):
-    regret: float
-    error: float | None
-    is_best: bool
+    """It is empty for a policy that wasn't run on a setup."""
+
+    regret: float | None = None
+    error: float | None = None
+    is_best: bool = False
+
+    def text(self, mark: str) -> str:
+        return "" if self.regret is None else mark * self.is_best + with_error(self.regret, self.error or 0)
 
 
-class League:
-    """Each policy's aggregate regret on each setup: at its largest budget, or at each of `budgets`."""
+class League(Mapping[str, Comparison]):
+    """Each setup's `Comparison`, by name, shown as a table of each policy's aggregate regret on each setup.
+
+    A setup's column is at its largest budget. With several `budgets`, it has a column for each.
+    """
 
     def __init__(self, setups: Mapping[str, Comparison], budgets: Collection[int] = ()) -> None:
-        self._setups = dict(setups)
-        self._rows: dict[str, dict[str, _Cell]] = {}
-        for name, comparison in setups.items():
+        is_valid = isinstance(setups, Mapping) and all(isinstance(c, Comparison) for c in setups.values())
+        if not (is_valid and setups):
+            raise CutlineError(
+                "A League takes a mapping from names to what simulate returns for a list of policies, "
+                f"not {brief(setups)}."
+            )
+        self._setups = {str(name): comparison for name, comparison in setups.items()}
+        self._policies = list(dict.fromkeys(policy for each in setups.values() for policy in each))
+        self._columns: dict[str, dict[str, _Cell]] = {}
+        for name, comparison in self._setups.items():
             records = comparison.records()
             for budget in budgets or [max(row["budget"] for row in records)]:
                 rows = [row for row in records if row["budget"] == budget]
+                if not rows:
+                    raise CutlineError(f"{name} wasn't simulated at a budget of {brief(budget)}.")
                 least = min(row["aggregate_regret"] for row in rows)
-                heading = f"{name} at {budget:,}" if len(budgets) > 1 else name
-                for row in rows:
-                    regret, cells = row["aggregate_regret"], self._rows.setdefault(row["policy"], {})
-                    cells[heading] = _Cell(regret, row["aggregate_regret_se"], regret == least)
+                self._columns[f"{name} at {budget:,}" if len(budgets) > 1 else name] = {
+                    row["policy"]: _Cell(
+                        regret := row["aggregate_regret"], row["aggregate_regret_se"], regret == least
+                    )
+                    for row in rows
+                }
+
+    def __getitem__(self, setup: str) -> Comparison:
+        return self._setups[setup]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._setups)
+
+    def __len__(self) -> int:
+        return len(self._setups)
+
+    def _cells(self, policy: str) -> dict[str, _Cell]:
+        return {heading: column.get(policy, _Cell()) for heading, column in self._columns.items()}
 
     def records(self) -> list[dict[str, Any]]:
         """A row for each policy: each setup's regret and standard error, and where the policy is best."""
         records = []
-        for policy, cells in self._rows.items():
+        for policy in self._policies:
+            cells = self._cells(policy)
             record: dict[str, Any] = {"policy": policy}
             for heading, cell in cells.items():
                 record |= {heading: cell.regret, f"{heading} se": cell.error}
@@ -55,7 +88,7 @@ class League:
 
     def to_latex(self, path: Destination = None) -> str:
         """A `tabular` with each column's best in bold, which is also written to `path`."""
-        rows = enumerate(self._rows.values(), 1)
+        rows = enumerate(map(self._cells, self._policies), 1)
         best = {(i, j) for i, cells in rows for j, cell in enumerate(cells.values(), 1) if cell.is_best}
         return written(latex_text(self._table(""), best), path)
 
@@ -66,11 +99,8 @@ class League:
         return plot_panels(figure, {name: list(each.values()) for name, each in self._setups.items()})
 
     def _table(self, mark: str) -> list[list[str]]:
-        rows = [
-            [policy, *(mark * c.is_best + with_error(c.regret, c.error or 0) for c in cells.values())]
-            for policy, cells in self._rows.items()
-        ]
-        return [["policy", *next(iter(self._rows.values()))], *rows]
+        rows = [[policy, *(c.text(mark) for c in self._cells(policy).values())] for policy in self._policies]
+        return [["policy", *self._columns], *rows]
 
     def __repr__(self) -> str:
         headings, *rows = self._table("* ")

@@ -26,16 +26,16 @@ class TTest(NamedTuple):
 class Simulation:
     """`errors` has shape (runs, budgets): the number of items on the wrong side.
 
-    `pulls` has shape (budgets, K): the mean number of measurements of each item. Each statistic is an array
-    over the budgets. A standard error is NaN when there is only one run.
+    `pulls` has shape (budgets, K): the mean number of measurements of each item. `means` are the true
+    ones. Each statistic is an array over the budgets. A standard error is NaN when there is only one run.
     """
 
     policy: str
     budgets: tuple[int, ...]
     errors: Ints
     pulls: Floats
+    means: Floats
     _question: Question
-    _means: Floats
 
     @property
     def aggregate_regret(self) -> Floats:

@@ -10,16 +10,18 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.mathtext import MathTextParser
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator
 
 from cutline.arrays import Floats, Ints
-from cutline.errors import CutlineError
 from cutline.output import whole_file
 from cutline.question import Question
+from cutline.simulation.tables import with_math
 from cutline.theory import lower_bound
 
 # A `Simulation`, whose module imports this one.
 Simulation: TypeAlias = Any
+Measure: TypeAlias = Literal["aggregate", "simple"]
 
 # Okabe and Ito's palette, without its yellow, which is faint on white. The three cycles have coprime
 # lengths, so that curves also differ in grey.
@@ -30,10 +32,11 @@ _MOST_POINTS = 40
 
 
 def plot_curves(
-    axes: Axes, simulations: Sequence[Simulation], *, measure: Literal["aggregate", "simple"] = "aggregate"
+    axes: Axes, simulations: Sequence[Simulation], measure: Measure = "aggregate", styles: Sequence[str] = ()
 ) -> None:
-    """Draw a labelled curve for each simulation. Add the legend yourself."""
-    for number, simulation in enumerate(simulations):
+    """Draw a labelled curve for each simulation. A policy's style is that of its place in `styles`."""
+    for place, simulation in enumerate(simulations):
+        number = styles.index(simulation.policy) if styles else place
         order = np.argsort(simulation.budgets)
         regret, error = (getattr(simulation, f"{measure}_regret{end}")[order] for end in ("", "_se"))
         plot_curve(axes, number, simulation.policy, np.array(simulation.budgets)[order], regret, error)
@@ -51,7 +54,7 @@ def plot_curve(
     axes.plot(
         budgets,
         regret,
-        label=label,
+        label=_drawable(label),
         color=colour,
         linestyle=LINES[number % len(LINES)],
         linewidth=1.3,
@@ -64,6 +67,35 @@ def plot_curve(
     axes.fill_between(budgets, floor, regret + 2 * error, color=colour, alpha=0.15, linewidth=0)
 
 
+def _drawable(label: str) -> str:
+    """Mathematics that Matplotlib can't parse, and a stray dollar, are shown as typed."""
+
+    def as_typed(text: str) -> str:
+        return text.replace("$", r"\$")
+
+    def math(part: str) -> str:
+        try:
+            MathTextParser("path").parse(part)
+        except ValueError:
+            return as_typed(part)
+        return part
+
+    return with_math(label, as_typed, math)
+
+
+def plot_by_budget(figure: Figure, curves: Mapping[str, tuple[Floats, Floats, Floats]], ylabel: str) -> Axes:
+    """Each policy's budgets, errors and their standard errors, on logarithmic axes with no legend."""
+    axes = _sized(figure, 6.5, 4.2).subplots()
+    axes.set(xscale="log", xlabel="budget", ylabel=ylabel)
+    for number, (policy, curve) in enumerate(curves.items()):
+        plot_curve(axes, number, policy, *curve)
+    tidy(axes)
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_minor_formatter("")
+    axes.xaxis.set_major_formatter(EngFormatter(sep="") if axes.get_xlim()[0] >= 1 else "{x:,g}")
+    return axes
+
+
 def tidy(axes: Axes) -> None:
     """Call it once the curves are drawn."""
     if all(np.isnan(line.get_ydata()).all() for line in axes.lines):
@@ -73,8 +105,8 @@ def tidy(axes: Axes) -> None:
     axes.set_yscale("log")
     bottom, top = axes.get_ylim()
     axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if 4 < top / bottom < 1000 else (1,)))
-    axes.yaxis.set_minor_formatter("{x:g}" if top / bottom <= 4 else "")
-    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_formatter("{x:,.7g}" if top / bottom <= 4 else "")
+    axes.yaxis.set_major_formatter("{x:,.7g}")
     axes.grid(color="0.9", linewidth=0.6)
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
@@ -98,17 +130,18 @@ def plot_comparison(on: Axes | Figure | None, simulations: Sequence[Simulation])
 def plot_panels(
     figure: Figure | None,
     panels: Mapping[str, Sequence[Simulation]],
-    measure: Literal["aggregate", "simple"] = "aggregate",
+    measure: Measure = "aggregate",
 ) -> Figure:
     """The same policies in a titled panel for each setup, three to a row, over one legend."""
     rows, columns = -(-len(panels) // 3), min(len(panels), 3)
     figure = _sized(figure, 2 + 3 * columns, 0.9 + 3.5 * rows)
+    styles = list(dict.fromkeys(each.policy for simulations in panels.values() for each in simulations))
     for place, (title, simulations) in enumerate(panels.items()):
-        axes = figure.add_subplot(rows, columns, place + 1, title=title)
-        plot_curves(axes, simulations, measure=measure)
+        axes = figure.add_subplot(rows, columns, place + 1, title=_drawable(title))
+        plot_curves(axes, simulations, measure, styles)
         if place % columns:
             axes.set_ylabel("")
-    lines = figure.axes[0].lines
+    lines = list({line.get_label(): line for axes in figure.axes for line in axes.lines}.values())
     figure.legend(handles=lines, loc="outside lower center", ncols=2 * columns, frameon=False, handlelength=3)
     return figure
 
@@ -130,7 +163,7 @@ def _plot_bound(axes: Axes, simulation: Simulation) -> None:
     It needs gaps in (0, ¼]. Leaving out the other items can only lower the regret, so the bound stays true.
     It falls far faster than any curve, so the axis reaches down only to where it starts.
     """
-    gaps, spent = np.abs(simulation._means - 0.5), simulation.budgets
+    gaps, spent = np.abs(simulation.means - 0.5), simulation.budgets
     gaps = gaps[(gaps > 1e-9) & (gaps <= 0.25 + 1e-12)]
     if simulation._question != Question.parse(0.5) or not 0 < len(gaps) <= max(spent):
         return
@@ -150,7 +183,7 @@ def _plot_bound(axes: Axes, simulation: Simulation) -> None:
 
 def _plot_pulls(axes: Axes, simulations: Sequence[Simulation]) -> None:
     """Items of the same true mean, or of nearly the same where there are many, share a point."""
-    means, edges = simulations[0]._means, simulations[0]._question.edges
+    means, edges = simulations[0].means, simulations[0]._question.edges
     groups = np.unique(means, return_inverse=True)[1]
     if groups.max() >= _MOST_POINTS:
         bins = np.digitize(means, np.histogram_bin_edges(means, _MOST_POINTS)[1:-1])
@@ -163,14 +196,6 @@ def _plot_pulls(axes: Axes, simulations: Sequence[Simulation]) -> None:
     for edge in edges:
         axes.axvline(edge, color="0.4", linewidth=0.8, zorder=1)
     axes.set(xlabel="true mean", ylabel=f"pulls an item, of {simulations[0].budgets[last]:,}")
-
-
-def check_picture_path(path: Path) -> None:
-    """Refuse early, so that a long simulation is not lost to a slip in the file's name."""
-    if path.suffix[1:].lower() not in {"png", "pdf", "svg"}:
-        raise CutlineError(f"Can't draw a plot as {path.name}. End its name in .png, .pdf or .svg.")
-    if not path.parent.is_dir():
-        raise CutlineError(f"Can't write {path}: its folder doesn't exist. Make it first.")
 
 
 def save_picture(path: Path, figure: Figure) -> None:

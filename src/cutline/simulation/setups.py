@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
+
+from cutline.errors import CutlineError, brief
 
 THRESHOLD = 0.5
 
@@ -21,3 +24,11 @@ SETUPS: dict[int, Setup] = {
     5: Setup((0.4,) * 50 + (0.51,) * 50, 200_000),
     6: Setup(tuple((40 + i) / 100 for i in range(10)), 20_000),
 }
+
+
+def setup_number(name: str) -> int:
+    """Read "Setup 1", or "setup1"."""
+    found = re.fullmatch(r"setup[ _-]?([0-9])", name.strip(), re.IGNORECASE)
+    if not found or int(found[1]) not in SETUPS:
+        raise CutlineError(f"means must be a list, or a name from 'Setup 1' to 'Setup 6', not {brief(name)}.")
+    return int(found[1])

@@ -6,7 +6,8 @@ import csv
 import io
 import os
 import re
-from collections.abc import Container, Mapping, Sequence
+import unicodedata
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from cutline.output import whole_file
@@ -23,7 +24,21 @@ _ESCAPES = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "[": "{[}",
     "*": "{*}",
     "±": r"$\pm$",
+    "×": r"$\times$",
 }
+# Greek letters, which plain LaTeX refuses. Those that look like Latin ones have no command.
+_ESCAPES |= {
+    letter: f"$\\{name.title() if letter.isupper() else name}$"
+    for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
+    for name in [unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")]
+}
+# Pandoc's rule, by which the dollars of "$5 or $10" are text.
+_MATH = re.compile(r"(\$[^\s$](?:[^$]*[^\s$])?\$)(?!\d)")
+
+
+def with_math(label: str, text: Callable[[str], str], math: Callable[[str], str]) -> str:
+    """Convert a label, with one function for its `$…$` parts and another for the rest."""
+    return "".join((math if place % 2 else text)(part) for place, part in enumerate(_MATH.split(label)))
 
 
 def csv_text(records: Sequence[Mapping[str, Any]]) -> str:
@@ -48,7 +63,12 @@ def latex_text(table: Sequence[Sequence[str]], bold: Container[tuple[int, int]] 
 def _latex(cell: str) -> str:
     if power := re.fullmatch(r"([\d.]+)e([-+]\d+)", cell):
         return rf"${power[1]} \times 10^{{{int(power[2])}}}$"
-    return "".join(_ESCAPES.get(char, char) for char in cell)
+    # Even in mathematics, these three would end the cell or the row.
+    return with_math(cell, _escaped, lambda part: re.sub(r"(?<!\\)([%&#])", r"\\\1", part))
+
+
+def _escaped(text: str) -> str:
+    return "".join(_ESCAPES.get(char, char) for char in text)
 
 
 def written(text: str, path: Destination) -> str:

@@ -5,12 +5,16 @@ from __future__ import annotations
 import functools
 import time
 import uuid
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, as_completed, wait
+from contextlib import contextmanager
 from dataclasses import replace
 
 import cloudpickle
 import numpy as np
+from rich.console import Console
+from rich.markup import escape
+from rich.progress import Progress
 
 from cutline.errors import CutlineError
 from cutline.policies.catalogue import policy_name
@@ -77,3 +81,14 @@ def _run_pickled(pickled: bytes, runs: range) -> Block:
 def _unpickled(pickled: bytes) -> Experiment:
     experiment: Experiment = cloudpickle.loads(pickled)[1]
     return experiment
+
+
+@contextmanager
+def bar(label: str, total: int, *, shown: bool = True) -> Iterator[Callable[[int], object]]:
+    """Give the function that advances a progress bar. It shows only on a terminal, and leaves no trace."""
+    if not shown:
+        yield lambda count: None
+        return
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        yield functools.partial(progress.advance, progress.add_task(escape(label), total=total))

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +20,9 @@ from cutline.simulation.experiments import MOST_ROUNDS, MOST_WORKERS, checked_bu
 from cutline.simulation.pricing import PLAIN, Pricing
 from cutline.simulation.runs import WITH_FEATURES
 from cutline.wording import expected_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 MOST_PLANNED_ITEMS, MOST_PER_ITEM, MOST_RUNS = 10**9, 1_000_000, 100_000
 _USUAL_PER_ITEM = (1, 2, 5, 10, 20, 50, 100)
@@ -117,6 +119,20 @@ class BudgetPlan:
             lines.append(text_table(("policy", "budget"), list(zip(names, needs, strict=True))))
         return "\n".join(lines)
 
+    def plot(self, figure: Figure) -> None:
+        from cutline.simulation.plots import plot_by_budget
+
+        step = self.pricing.amount(1)
+        curves = {name: (np.array(c.budgets) * step, c.errors, c.errors_se) for name, c, *_ in self.forecasts}
+        axes = plot_by_budget(figure, curves, "wrong verdicts to expect")
+        left, right = axes.get_xlim()
+        if self.target is not None:
+            axes.axhline(self.target, color="0.4", linewidth=0.8, label="target")
+        if (reach := self.reach * step) < right:
+            axes.axvspan(max(reach, left), right, color="0.93", zorder=0, label="beyond what the pilot shows")
+        axes.set(xlim=(left, right), title=f"{self.items:,} items")
+        axes.legend(frameon=False, handlelength=3)
+
     def _budget_text(self, budget: int) -> str:
         return f"{'? ' if budget > self.reach else ''}{self.pricing.text(budget)}"
 
@@ -172,30 +188,3 @@ def plan(
     for warning in made.warnings:
         warn(warning)
     return made
-
-
-def save_plan(path: Path, plan: BudgetPlan) -> None:
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
-
-    from cutline.simulation.plots import plot_curve, save_picture, tidy
-
-    figure = Figure(figsize=(6.5, 4.2), layout="constrained")
-    axes, step = figure.subplots(), plan.pricing.amount(1)
-    axes.set(xscale="log", xlabel="budget", ylabel="wrong verdicts to expect", title=f"{plan.items:,} items")
-    for number, (policy, curve, _, _) in enumerate(plan.forecasts):
-        plot_curve(axes, number, policy, np.array(curve.budgets) * step, curve.errors, curve.errors_se)
-    tidy(axes)
-    left, right = axes.get_xlim()
-    if plan.target is not None:
-        axes.axhline(plan.target, color="0.4", linewidth=0.8, label="target")
-    if (reach := plan.reach * step) < right:
-        axes.axvspan(max(reach, left), right, color="0.93", zorder=0, label="beyond what the pilot shows")
-    axes.set_xlim(left, right)
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axis.set_minor_formatter(NullFormatter())
-    axes.xaxis.set_major_formatter(EngFormatter(sep="") if left >= 1 else "{x:,g}")
-    axes.yaxis.set_major_formatter("{x:,g}")
-    axes.legend(frameon=False, handlelength=3)
-    save_picture(path, figure)

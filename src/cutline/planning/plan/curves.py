@@ -18,8 +18,8 @@ from cutline.policies.planning import is_fitted
 from cutline.question import Question
 from cutline.simulation.experiments import check_policy, run_experiment
 from cutline.simulation.pricing import Pricing
-from cutline.simulation.progress import bar
 from cutline.simulation.runs import Experiment, SharedFits
+from cutline.simulation.workers import bar
 
 # Errors and budget both grow in proportion to the items, so a large study is simulated on a sample.
 _MOST_SIMULATED, _FEWEST_SIMULATED, _PULLS_A_RUN = 25_000, 1000, 20_000_000

@@ -20,7 +20,7 @@ from cutline.scales.evidence import Evidence
 from cutline.simulation.values import Source, bernoulli, logged, normal
 
 # A forecast is trusted up to this many times the pilot's values an item, or less if the pilot has few items.
-# benchmarks/plan.py measures the error of forecasts within that reach.
+# benchmarks/league.py measures the error of forecasts within that reach.
 _REACH, _REACH_OF_FEW, _FEW_ITEMS = 8, 2, 100
 _MOST_TRIALS = 16
 

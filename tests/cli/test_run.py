@@ -1,17 +1,20 @@
 import csv
+import itertools
 import json
+import re
 import signal
 import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 import psutil
 import pytest
 
 from cutline import Study
-from cutline.runners import calls, command, processes
+from cutline.runners import calls, command, processes, progress
 
 LONG = 60
 # Leaves a plain child, one in another group, one in another session and one that ignores SIGTERM.
@@ -321,3 +324,38 @@ def test_an_option_that_is_given_twice_is_refused(run, twice):
     outcome = run("touch ran", *twice)
     assert outcome.status == 2 and "is given 2 times" in outcome.err and not Path("ran").exists()
     assert run("true", "--json", "--strict", "--strict").status == 0
+
+
+def test_two_systems_are_timed_after_warming_up(cli):
+    script = 'echo "$0 $1" >> calls; [ "$0 $1" != "b new" ] || sleep 0.1'
+    options = ["--systems=old,new", "--time", "--warmup=2", "--threshold=3", "--policy=uniform", "--json"]
+    outcome = cli("run", "items.txt", *options, "--budget=12", "--", "sh", "-c", script, "{}", "{system}")
+    a, b = column(json.loads(outcome.out), "mean")
+    assert b > a and json.loads(outcome.out)["scale"] == "positive"
+    assert Counter(Path("calls").read_text().splitlines()) == dict.fromkeys(
+        ["a old", "a new", "b old", "b new"], 5
+    )
+
+
+def test_a_cell_reaches_the_command_as_text_and_is_remembered(cli):
+    def run(prompt, *words):
+        with Path("items.csv").open("w", newline="") as file:
+            csv.writer(file).writerows([["item", "prompt", "unused"], ["a", prompt, next(unused)]])
+        return cli("run", "items.csv", "--threshold=.5", "--budget=1", "--study=s.db", "--", *words)
+
+    unused, prompt = itertools.count(), '$(touch ran); {} {repeat} {prompt} "é"\nline 2'
+    words = ["sh", "-c", 'printf %s "${prompt}$0" > got', "<{prompt}>"]
+    for wrong, message in [
+        (["sh", "-c", "echo {prompt}"], "inside a script"),
+        (["touch", "ran", "--text={promt}"], "Did you mean {prompt}?"),
+        (["touch", "ran", "{system}"], "Give --systems"),
+    ]:
+        assert message in run(prompt, *wrong).err
+    assert run(prompt, *words).status == run(prompt, *words).status == 0
+    assert Path("got").read_text() == f"<{prompt}>" and not Path("ran").exists()
+    assert "other data, for 1 item: 'a'" in run("edited", *words).err
+
+
+def test_a_long_run_says_how_far_it_is(run, monkeypatch):
+    monkeypatch.setattr(progress, "FIRST_GAP", 0.05)
+    assert re.search(r"^Spent [0-4] of 4 after 0:00:\d\d\.$", run("sleep 0.05").err, re.MULTILINE)

@@ -50,7 +50,8 @@ def test_history_totals_and_guarantees_are_as_they_were(stored):
         }
         for row, old in zip(result["items"], then["items"], strict=True):
             assert [row[key] for key in FIELDS] == old[:5], name
-            assert [row["low"], row["high"]] == pytest.approx(old[5:], abs=1e-6), name
+            # With weighed raters the interval is now about the truth, and no longer about the votes.
+            assert name == "raters" or [row["low"], row["high"]] == pytest.approx(old[5:], abs=1e-6), name
         assert result["helped"].keys() == then["helped"].keys()
         for rater, old in zip(result["raters"], then["raters"], strict=True):
             assert all(rater[key] == old[key] for key in ("rater", "answers", "open"))

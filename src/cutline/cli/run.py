@@ -27,7 +27,8 @@ def command(
     words: Annotated[
         list[str],
         typer.Argument(
-            metavar="-- COMMAND", help="{} becomes the id, and {repeat} a count from 0 for each id."
+            metavar="-- COMMAND",
+            help="{} becomes the id, {system} the system, {HEADING} a cell, and {repeat} a count from 0.",
         ),
     ],
     *,
@@ -57,6 +58,13 @@ def command(
     cost_seconds: Annotated[
         bool, typer.Option("--cost-seconds", help="A call costs the seconds it takes; the budget is seconds.")
     ] = False,
+    timed: Annotated[
+        bool,
+        typer.Option("--time", help="The value is the seconds that the command takes, on scale positive."),
+    ] = False,
+    warmup: Annotated[
+        int, typer.Option(metavar="N", help="Run each item's command N times first, without a value.")
+    ] = 0,
     columns: Columns,
 ) -> None:
     """Classify items by running a command on them.
@@ -78,6 +86,7 @@ def command(
         result = classify_by_command(
             words,
             found.ids,
+            found.columns,
             workers=workers,
             storage=study,
             timeout=timeout,
@@ -85,6 +94,8 @@ def command(
             rate_limit=rate_limit,
             keep_output=keep_output,
             cost_seconds=cost_seconds,
+            timed=timed,
+            warmup=warmup,
             **with_item_columns(settings, found),
         )
     except (CutlineError, KeyboardInterrupt) as stop:

@@ -14,10 +14,12 @@ from cutline.errors import CutlineError, brief, finite_or_none
 from cutline.items.table import ItemId
 
 COST = "cost"
+# The columns of the first system, or the only one, and of the second.
+COST_COLUMNS = (COST, "second system's cost")
 LEAST_COST, MOST_COST = 1e-12, 1e15
 MOST_SAMPLES = 1_000_000
 
-CostsSpec: TypeAlias = float | Iterable[float] | Mapping[Any, float]
+CostsSpec: TypeAlias = float | Iterable[float] | Mapping[Any, Any]
 
 
 def checked_amount(name: str, value: object, *, least: float = LEAST_COST) -> float:
@@ -31,6 +33,20 @@ def checked_amount(name: str, value: object, *, least: float = LEAST_COST) -> fl
             f"{name} is {number:g}, outside the limits of {least:g} and {MOST_COST:g}. Use another unit."
         )
     return number
+
+
+def cost_columns(
+    costs: CostsSpec, ids: Sequence[ItemId], systems: Sequence[str] | None, *, ordered: bool
+) -> dict[str, Floats]:
+    """With two systems, `costs` is for both, or is a mapping from each one's name to its costs."""
+    if not systems:
+        return {COST: cost_column(costs, ids, ordered=ordered)}
+    if not isinstance(costs, Mapping) or not costs.keys() & set(systems).difference(ids):
+        return dict.fromkeys(COST_COLUMNS, cost_column(costs, ids, ordered=ordered))
+    if costs.keys() != set(systems):
+        raise CutlineError(f"costs by system must have the keys {brief(systems)}, not {brief(list(costs))}.")
+    columns = (cost_column(costs[name], ids, ordered=ordered) for name in systems)
+    return dict(zip(COST_COLUMNS, columns, strict=True))
 
 
 def cost_column(costs: CostsSpec, ids: Sequence[ItemId], *, ordered: bool = True) -> Floats:

@@ -19,10 +19,24 @@ _TIMER_SLACK = 0.002
 
 
 class Call(NamedTuple):
-    """One call of `measure`. Its tickets have failed `tries` times before."""
+    """One call of `measure`, or if it `is_pair` two back to back. Its tickets have failed `tries` times."""
 
     tickets: list[Ticket]
     tries: int = 0
+    is_pair: bool = False
+
+    def parts(self) -> list[Call]:
+        return [Call([ticket], self.tries) for ticket in self.tickets] if self.is_pair else [self]
+
+
+def in_pairs(tickets: list[Ticket]) -> list[Call]:
+    """Join neighbours that are for one item's two systems. Lone tickets come before an item's pairs."""
+    calls, left = [], tickets.copy()
+    while left:
+        last = left.pop()
+        is_pair = bool(left) and left[-1].item == last.item and left[-1].system != last.system
+        calls.append(Call([left.pop(), last] if is_pair else [last], 0, is_pair))
+    return calls[::-1]
 
 
 class Schedule:
@@ -72,30 +86,33 @@ class Schedule:
         return max(self._waiting[0][0] - time.monotonic(), self.delay())
 
     def start_first(self) -> Call:
+        call = heapq.heappop(self._waiting)[2]
         if self._interval:
-            self._next_start = max(self._next_start, time.monotonic() - _TIMER_SLACK) + self._interval
-        return heapq.heappop(self._waiting)[2]
+            start = max(self._next_start, time.monotonic() - _TIMER_SLACK)
+            self._next_start = start + self._interval * len(call.parts())
+        return call
 
 
 class Batcher:
     """Shares tickets out among calls, so that an item which breaks its whole batch soon has a call to itself.
 
-    After a call on n tickets gives no value, its items go in calls of √n, until they give one.
+    A call has one system. After a call on n tickets gives no value, its items go in calls of √n, until
+    they give one.
     """
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._smaller: dict[ItemId, int] = {}
+        self._smaller: dict[tuple[ItemId, str | None], int] = {}
 
-    def split(self, tickets: list[Ticket]) -> list[list[Ticket]]:
-        by_size = defaultdict(list)
+    def split(self, tickets: list[Ticket]) -> list[Call]:
+        groups = defaultdict(list)
         for ticket in tickets:
-            by_size[self._smaller.get(ticket.item, self._size)].append(ticket)
-        return [some[k : k + size] for size, some in by_size.items() for k in range(0, len(some), size)]
+            groups[self._smaller.get((ticket.item, ticket.system), self._size), ticket.system].append(ticket)
+        return [Call(some[k : k + n]) for (n, _), some in groups.items() for k in range(0, len(some), n)]
 
     def failed(self, tickets: list[Ticket]) -> None:
-        self._smaller.update((ticket.item, math.isqrt(len(tickets))) for ticket in tickets)
+        self._smaller.update(((ticket.item, ticket.system), math.isqrt(len(tickets))) for ticket in tickets)
 
     def worked(self, tickets: list[Ticket]) -> None:
         for ticket in tickets if self._smaller else ():
-            self._smaller.pop(ticket.item, None)
+            self._smaller.pop((ticket.item, ticket.system), None)

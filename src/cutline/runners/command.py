@@ -5,21 +5,21 @@ from __future__ import annotations
 import contextlib
 import math
 import os
-import re
 import selectors
 import shutil
 import signal
 import subprocess
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from cutline.errors import CutlineError, brief, positive_number, warn, whole_number
-from cutline.items import ItemId, checked_ids
+from cutline.items import ItemId
 from cutline.masking import masked
 from cutline.results.result import Result
 from cutline.runners.functions import classify
+from cutline.runners.placeholders import Template, has_placeholder
 from cutline.runners.printed import last_line, one_value, several_values
 from cutline.runners.processes import ChildProcesses
 from cutline.runners.threads import DaemonThreads
@@ -29,12 +29,11 @@ from cutline.study.fingerprints import CommandItems
 
 MOST_OUTPUT = 100 * 10**6
 LONGEST_LINE = 2**16
-_PLACEHOLDER = re.compile(r"\{\}|\{repeat\}")
 # A shell reports a child's death by a signal as 128 plus its number. These four come from outside the child.
 _NO_MEASUREMENT = {125: "no measurement", 126: "can't be run", 127: "not found"} | {
     128 + number: f"killed by signal {number}" for number in (1, 2, 9, 15)
 }
-_LOOK_EVERY = 0.05
+_LONGEST_POLL = 3600.0
 # The seconds that a call is expected to take, until some have been timed.
 _FIRST_GUESS = 1.0
 # Bytes: of output that one of several values may take, and of each stream that a note keeps.
@@ -54,14 +53,19 @@ class Terminated(KeyboardInterrupt):
 
 def classify_by_command(
     words: Sequence[str],
-    items: Iterable[ItemId],
+    items: Sequence[ItemId],
+    columns: Mapping[str, Sequence[str]],
     *,
     keep_output: bool = False,
     cost_seconds: bool = False,
+    timed: bool = False,
+    warmup: int = 0,
     **options: Any,
 ) -> Result:
-    """`classify`, where a measurement runs `words` with the id for `{}` and a number for `{repeat}`."""
+    """`classify`, where a measurement runs `words`, filled in from the item and its cells in `columns`."""
     _check(words)
+    if timed and options.get("scale", "binary") == "binary":
+        options["scale"] = "positive"
     # The command times itself out, so that it is dead before its retry starts.
     timeout = options.pop("timeout", None)
     rules = _Rules(
@@ -70,16 +74,25 @@ def classify_by_command(
         timeout=math.inf if timeout is None else positive_number("timeout", timeout),
         keep_output=keep_output,
         cost_seconds=cost_seconds,
+        timed=timed,
+        warmup=whole_number("warmup", warmup, least=0),
+        systems=options.get("systems") or [None],
     )
+    if timed and rules.samples > 1:
+        raise CutlineError("--time gives one value a call. Leave out --samples.")
     if cost_seconds and options.get("costs") is None:
         options["costs"] = _FIRST_GUESS
-    data = CommandItems(dict.fromkeys(checked_ids(items)))
+    template = Template(words, columns, has_systems=options.get("systems") is not None)
+    data = CommandItems(
+        (item, {heading: columns[heading][row] for heading in template.headings} or None)
+        for row, item in enumerate(items)
+    )
     # A key that has been renewed makes no other command.
-    data.command = masked(repr(list(words)))
+    data.command = masked(repr(list(words))) + " --time" * timed
     with _signals_interrupt(), contextlib.closing(ChildProcesses()) as children, DaemonThreads() as threads:
-        command = _Command(words, children, rules)
-        options |= {"pass_ticket": True, "executor": threads, "workers": options.get("workers", 1)}
-        result = classify(command, data, **options)
+        command = _Command(template, children, rules)
+        how = {"pass_ticket": True, "executor": threads, "workers": options.get("workers", 1)}
+        result = classify(command, data, **options | how, progress="always")
     if command.last_no and not command.said_yes:
         warn(f"No call exited with status 0. The last: {command.last_no}")
     return result
@@ -91,7 +104,7 @@ def _check(words: Sequence[str]) -> None:
     if not words:
         raise CutlineError("There is no command. Give it after --, as in: -- ./check.sh {}")
     program = words[0]
-    if shutil.which(program) is None and (" " in program or not _PLACEHOLDER.search(program)):
+    if shutil.which(program) is None and (" " in program or not has_placeholder(program)):
         if " " in program:
             remedy = "There is no shell: give each word of the command apart, without quotes around them all."
         elif os.path.isfile(program):  # noqa: PTH113 (Path raises on a name that is too long)
@@ -99,8 +112,6 @@ def _check(words: Sequence[str]) -> None:
         else:
             remedy = "Check its name, and PATH."
         raise CutlineError(f"Can't find the program {brief(masked(program))}. {remedy}")
-    if not any("{}" in word for word in words):
-        warn("The command has no {}, so it is not told which item to measure.")
 
 
 @contextlib.contextmanager
@@ -129,6 +140,9 @@ class _Rules(NamedTuple):
     timeout: float
     keep_output: bool
     cost_seconds: bool
+    timed: bool
+    warmup: int
+    systems: Sequence[str | None]
 
 
 class _Tail:
@@ -152,32 +166,53 @@ class _Tail:
 
 
 class _Command:
-    def __init__(self, words: Sequence[str], children: ChildProcesses, rules: _Rules) -> None:
-        self._words, self._children, self._rules = words, children, rules
+    """The `measure` of a run."""
+
+    def __init__(self, template: Template, children: ChildProcesses, rules: _Rules) -> None:
+        self._template, self._children, self._rules = template, children, rules
+        self._warming: dict[ItemId, threading.Lock] = {}
+        self._warm: set[ItemId] = set()
         self.said_yes = False
         self.last_no = ""
 
-    def __call__(self, _: object, ticket: Ticket) -> Measurement:
-        rules, fills = self._rules, {"{}": str(ticket.item), "{repeat}": str(ticket.repeat)}
-        words = [_PLACEHOLDER.sub(lambda found: fills[found[0]], word) for word in self._words]
-        output, errors = _Tail(max(LONGEST_LINE, _ROOM_FOR_VALUE * rules.samples)), _Tail(LONGEST_LINE)
-        began, value = time.monotonic(), None
-        with self._children.start(words) as process:
-            try:
-                self._follow(process, output, errors)
-            except (CommandFailed, TimeoutError) as error:
-                value = error
-            finally:
-                seconds = round(time.monotonic() - began, 6)
-                self._children.end(process)
+    def __call__(self, cells: Mapping[str, str] | None, *arguments: Any) -> Measurement:
+        rules, ticket = self._rules, arguments[-1]
+        warm_up = self._warm_up(ticket, cells or {}) if rules.warmup else 0.0
+        status, seconds, output, errors = self._execute(
+            self._template.filled(ticket, cells or {}, ticket.system)
+        )
         note = "\n".join(filter(None, [output.text(), errors.text()])) if rules.keep_output else None
         return Measurement(
-            value or self._value(process.returncode, output, errors.last_line()),
+            status
+            if isinstance(status, Exception)
+            else self._value(status, seconds, output, errors.last_line()),
             note or None,
-            seconds if rules.cost_seconds else None,
+            round(warm_up + seconds, 6) if rules.cost_seconds else None,
         )
 
-    def _value(self, status: int, output: _Tail, complaint: str) -> Any:
+    def _warm_up(self, ticket: Ticket, cells: Mapping[str, str]) -> float:
+        """Warm both systems before an item's first call, so that nothing comes between a pair's halves."""
+        with self._warming.setdefault(ticket.item, threading.Lock()):
+            if ticket.item in self._warm:
+                return 0.0
+            self._warm.add(ticket.item)
+            systems = list(self._rules.systems) * self._rules.warmup
+            return sum(self._execute(self._template.filled(ticket, cells, system))[1] for system in systems)
+
+    def _execute(self, words: list[str]) -> tuple[int | Exception, float, _Tail, _Tail]:
+        """The exit status or what cut the command short, its seconds, its output and its errors."""
+        output, errors = _Tail(max(LONGEST_LINE, _ROOM_FOR_VALUE * self._rules.samples)), _Tail(LONGEST_LINE)
+        process, began = self._children.start(words)
+        with process:
+            try:
+                ended = _follow(process, output, errors, self._rules.timeout)
+                return process.returncode, ended - began, output, errors
+            except (CommandFailed, TimeoutError) as error:
+                return error, time.perf_counter() - began, output, errors
+            finally:
+                self._children.end(process)
+
+    def _value(self, status: int, seconds: float, output: _Tail, complaint: str) -> Any:
         """An exception stands for a failed measurement."""
         rules, said = self._rules, complaint and f", after saying {brief(masked(complaint))}"
         if status < 0:
@@ -190,33 +225,41 @@ class _Command:
             elif complaint:
                 self.last_no = f"exit status {status}{said}."
             return status == 0
+        if rules.timed and not status:
+            return seconds
         if status or not output.last_line():
             return CommandFailed((f"exit status {status}" if status else "printed no value") + said)
         if rules.samples == 1:
             return one_value(output.last_line())
         return several_values(output.data, is_cut=output.is_cut, binary=rules.binary)
 
-    def _follow(self, process: subprocess.Popen[bytes], output: _Tail, errors: _Tail) -> None:
-        """Wait for the command's end. `communicate` would also wait for whatever inherited its pipes."""
-        deadline = time.monotonic() + self._rules.timeout
-        with selectors.PollSelector() as selector:
-            for pipe, tail in ((process.stdout, output), (process.stderr, errors)):
-                if pipe is not None:
-                    selector.register(pipe, selectors.EVENT_READ, tail)
-            while True:
-                ended = process.poll() is not None
-                if not ended and time.monotonic() > deadline:
-                    raise TimeoutError(f"no value after {self._rules.timeout:g} s")
-                if not (ended or selector.get_map()):
-                    with contextlib.suppress(subprocess.TimeoutExpired):
-                        process.wait(_LOOK_EVERY)
-                    continue
-                ready = selector.select(0 if ended else _LOOK_EVERY)
-                for key, _ in ready:
-                    if not (data := os.read(key.fd, 2**20)):
-                        selector.unregister(key.fd)
-                    key.data.add(data)
-                if output.size + errors.size > MOST_OUTPUT:
-                    raise CommandFailed(f"its output is past the limit of {MOST_OUTPUT // 10**6} MB")
-                if ended and not ready:
-                    return
+
+def _follow(process: subprocess.Popen[bytes], output: _Tail, errors: _Tail, timeout: float) -> float:
+    """Read until the command ends, and return when it did. `communicate` would wait for its children too."""
+    deadline, ended = time.monotonic() + timeout, list[float]()
+    wake, waker = os.pipe()
+
+    def wait() -> None:
+        # A blocking wait times the end to within microseconds, which polling doesn't.
+        process.wait()
+        ended.append(time.perf_counter())
+        os.close(waker)
+
+    threading.Thread(target=wait, name="cutline-wait", daemon=True).start()
+    with selectors.PollSelector() as selector, os.fdopen(wake, "rb") as wake_pipe:
+        for pipe, tail in ((process.stdout, output), (process.stderr, errors), (wake_pipe, _Tail(1))):
+            if pipe is not None:
+                selector.register(pipe, selectors.EVENT_READ, tail)
+        while True:
+            has_ended, left = bool(ended), deadline - time.monotonic()
+            if not has_ended and left < 0:
+                raise TimeoutError(f"no value after {timeout:g} s")
+            ready = selector.select(0 if has_ended else min(left, _LONGEST_POLL))
+            for key, _ in ready:
+                if not (data := os.read(key.fd, 2**20)):
+                    selector.unregister(key.fd)
+                key.data.add(data)
+            if output.size + errors.size > MOST_OUTPUT:
+                raise CommandFailed(f"its output is past the limit of {MOST_OUTPUT // 10**6} MB")
+            if has_ended and not ready:
+                return ended[0]

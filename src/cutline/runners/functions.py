@@ -30,9 +30,10 @@ def classify(
         items: distinct ids; or a mapping from id to the object that `measure` is given.
         budget: how many measurements may be made in all; or with `costs`, an amount in their unit.
         threshold: the line, or a band `(low, high)`.
+        systems: two names to compare. The call is then `measure(item, system)`.
         batch: give `measure` a list of up to this many items. It returns a list with an entry for each.
-        pass_ticket: call `measure(item, ticket)`. The ticket's `repeat` can seed a simulation.
-        progress: False hides the bar, which is only ever shown on a terminal.
+        pass_ticket: give `measure` the ticket too, last. Its `repeat` can seed a simulation.
+        progress: False hides the bar that a terminal shows. `"always"` prints lines where there is none.
         workers: how many calls run at once, on threads. The default is 1, or the size of `executor`.
         executor: a `concurrent.futures` executor or a Dask client to make the calls. It is left open.
         rate_limit: the most calls to start in a second, retries included.
@@ -76,5 +77,5 @@ async def aclassify(
 def _prepare(measure: Any, items: Any, budget: float, given: Mapping[str, Any]) -> Run:
     """Check everything before the study is opened."""
     options, settings = split({**given, "budget": budget})
-    options.check_measure(measure)
+    options.check_measure(measure, has_systems=settings.get("systems") is not None)
     return Run(items, settings, options)

@@ -21,24 +21,23 @@ class Leases:
     """Keeps the leases on `held` alive for as long as this process is."""
 
     def __init__(self, study: Study, held: set[Ticket]) -> None:
-        self._study, self._held = study, held
+        self._study, self._driver, self._held = study, Driver(study), held
         self._renewed = time.time()
 
-    def ask(self, n: int) -> list[Ticket]:
+    def ask(self, n: int, *, whole_pairs: bool) -> list[Ticket]:
         # After the machine has slept, asking would expire this runner's own tickets.
         if time.time() - self._renewed > LEASE / 2:
             self._renew()
         try:
-            return self._study.ask(n, lease=LEASE)
+            records = self._driver.ask(n, lease=LEASE, whole_pairs=whole_pairs)
         except Disconnected:
             # If that ask was committed after all, its tickets will expire.
-            return self._study.ask(n, lease=LEASE)
+            records = self._driver.ask(n, lease=LEASE, whole_pairs=whole_pairs)
+        return list(map(self._driver.ticket, records))
 
     def deadlines(self) -> list[float]:
         """The seconds left on each lease that is worth waiting for."""
-        left = (
-            (record.deadline or 0) - time.time() for record in Driver(self._study).open_records(leased=True)
-        )
+        left = ((record.deadline or 0) - time.time() for record in self._driver.open_records(leased=True))
         return [seconds for seconds in left if 0 < seconds <= LONGEST_WAIT]
 
     def _renew(self) -> None:

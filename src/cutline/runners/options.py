@@ -6,7 +6,7 @@ import dataclasses
 import difflib
 import inspect
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from cutline.errors import CutlineError, brief, positive_number, whole_number
 from cutline.study import Study
@@ -19,7 +19,7 @@ class RunOptions:
     """`classify` describes each."""
 
     pass_ticket: bool = False
-    progress: bool = True
+    progress: bool | Literal["always"] = True
     batch: int | None = None
     workers: int | None = None
     executor: Any = None
@@ -45,7 +45,7 @@ class RunOptions:
                 f"executor must be a concurrent.futures executor or a Dask client, not {brief(executor)}."
             )
 
-    def check_measure(self, measure: Any) -> None:
+    def check_measure(self, measure: Any, *, has_systems: bool) -> None:
         if not callable(measure):
             raise CutlineError(
                 f"measure must be a function, not {brief(measure)}. It comes before the items."
@@ -56,12 +56,15 @@ class RunOptions:
             signature = inspect.signature(measure, follow_wrapped=False)
         except (TypeError, ValueError):  # Some built-in functions don't tell.
             return
+        s = "" if self.batch is None else "s"
+        arguments = [f"item{s}", *["system"] * has_systems, *[f"ticket{s}"] * self.pass_ticket]
         try:
-            signature.bind(*range(2 if self.pass_ticket else 1))
+            signature.bind(*arguments)
         except TypeError as error:
-            s = "" if self.batch is None else "s"
-            call = f"item{s}, ticket{s})" if self.pass_ticket else f"item{s}), as pass_ticket is not set"
-            raise CutlineError(f"measure must accept the call measure({call}: {error}.") from None
+            call = f"measure({', '.join(arguments)})" + (
+                "" if self.pass_ticket else ", as pass_ticket is not set"
+            )
+            raise CutlineError(f"measure must accept the call {call}: {error}.") from None
 
 
 def is_async(measure: object) -> bool:

@@ -39,7 +39,8 @@ Ended: TypeAlias = tuple[Ticket, Outcome]
 
 
 def last_failure(ticket: Ticket, outcome: Outcome) -> str:
-    return f"The last, on item {brief(ticket.item)}: {outcome.reason.rstrip('.')}."
+    system = "" if ticket.system is None else f" with system {brief(ticket.system)}"
+    return f"The last, on item {brief(ticket.item)}{system}: {outcome.reason.rstrip('.')}."
 
 
 def failures(error: BaseException, tickets: int) -> list[Outcome]:

@@ -59,6 +59,17 @@ def _invoke(measure: Callable[..., Any], arguments: tuple[Any, ...], is_remote: 
     return portable(returned) if is_remote else returned
 
 
+def _back_to_back(measure: Callable[..., Any], *calls: tuple[Any, ...]) -> list[Any]:
+    """What each call returned, or the error that it raised."""
+    results = []
+    for arguments in calls:
+        try:
+            results.append(measure(*arguments))
+        except Exception as error:
+            results.append(error)
+    return results
+
+
 class ParallelLoop:
     """Starts a new call as soon as any ends.
 
@@ -157,12 +168,18 @@ class ParallelLoop:
         return task
 
     async def _make(self, call: Call) -> None:
+        # A pair is one job, which keeps it on one worker. Calls that can be timed out singly go in turn.
+        in_turn = self._is_async or (self._executor is None and self._timeout is not None)
+        ended: list[tuple[Call, list[Outcome]]] = []
         try:
-            outcomes = await self._outcomes(call)
-            if not self._was_cut_short(outcomes):
-                self._ended.append((call, outcomes))
+            for job in call.parts() if in_turn else [call]:
+                outcomes = await self._outcomes(job)
+                if not self._was_cut_short(outcomes):
+                    by_part = [[each] for each in outcomes] if job.is_pair else [outcomes]
+                    ended += zip(job.parts(), by_part, strict=True)
         except BaseException as error:
             self._run.stop(error)
+        self._ended += ended
         self._in_flight -= 1
         self._changed.set()
 
@@ -179,12 +196,15 @@ class ParallelLoop:
         )
 
     async def _outcomes(self, call: Call) -> list[Outcome]:
-        arguments = self._run.arguments(call)
-        submitted = None if self._is_async else self._submit(self._measure, arguments)
+        function, arguments, timeout = self._measure, self._run.arguments(call), self._timeout
+        if call.is_pair:
+            function, arguments = _back_to_back, (function, *map(self._run.arguments, call.parts()))
+            timeout = timeout and 2 * timeout
+        submitted = None if self._is_async else self._submit(function, arguments)
         # The call is a task of its own, so that a time-out holds even if the call ignores being cancelled.
         task = self._spawn(self._result(arguments, submitted))
         try:
-            await asyncio.wait([task], timeout=self._timeout)
+            await asyncio.wait([task], timeout=timeout)
         except asyncio.CancelledError:
             if submitted is not None:
                 submitted.cancel()
@@ -192,9 +212,11 @@ class ParallelLoop:
                 raise
         if not task.done():
             self._abandon(task)
-            return failures(TimeoutError(f"no value after {self._timeout:g} s"), len(call.tickets))
+            return failures(TimeoutError(f"no value after {timeout:g} s"), len(call.tickets))
         value, error = task.result()
         if error is None:
+            if call.is_pair:
+                return [self._run.read(*half)[0] for half in zip(call.parts(), value, strict=True)]
             return self._run.read(call, value)
         if isinstance(error, (Exception, asyncio.CancelledError)):
             return failures(error, len(call.tickets))
@@ -225,6 +247,8 @@ class ParallelLoop:
             if submitted is None:
                 return await self._measure(*arguments), None
             value = await asyncio.wrap_future(submitted)
+            if isinstance(value, list) and value and all(map(inspect.iscoroutine, value)):
+                return [await half for half in value], None
             return (await value if inspect.iscoroutine(value) else value), None
         except BaseException as error:
             task = asyncio.current_task()

@@ -36,10 +36,12 @@ class ChildProcesses:
             start_new_session=True,
         )
 
-    def start(self, words: list[str]) -> subprocess.Popen[bytes]:
+    def start(self, words: list[str]) -> tuple[subprocess.Popen[bytes], float]:
+        """The process, and the `perf_counter` at which it was started."""
         with self._lock:
             if self._closed:
                 raise OSError("the run is over")
+            began = time.perf_counter()
             process = subprocess.Popen(
                 words,
                 stdin=subprocess.DEVNULL,
@@ -48,7 +50,7 @@ class ChildProcesses:
                 start_new_session=True,
             )
             self._toggle(process.pid)
-        return process
+        return process, began
 
     def end(self, process: subprocess.Popen[bytes]) -> None:
         end_sessions([process.pid])

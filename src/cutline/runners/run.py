@@ -5,19 +5,19 @@ from __future__ import annotations
 import contextlib
 import itertools
 import math
-import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from cutline.errors import Halted, StorageError, warn
 from cutline.results.result import Result
 from cutline.runners.call_errors import without_secrets
-from cutline.runners.calls import Batcher, Call, Schedule
+from cutline.runners.calls import Batcher, Call, Schedule, in_pairs
 from cutline.runners.leases import Leases
 from cutline.runners.options import RunOptions
 from cutline.runners.outage import OutageWatch
 from cutline.runners.outcomes import Ended, Outcome, last_failure, read_batch, read_one, told
+from cutline.runners.progress import display_for
 from cutline.runners.rescue import attach_unsaved, save_to_file
 from cutline.runners.retries import Retries
 from cutline.study import Driver, Study, Ticket
@@ -48,10 +48,13 @@ class Run:
         self._schedule, self._batcher = Schedule(options.rate_limit), Batcher(options.batch or 1)
         self._how_to_go_on = "run again" if self._leases is None else "run the same again to resume"
         self._retries = Retries(self._driver, self._schedule, options.retries, self._how_to_go_on)
-        self._watch = OutageWatch(len(self._study.items))
+        # One system may be down while the other works.
+        systems: Sequence[str | None] = self._settings.systems or [None]
+        self._watches = {system: OutageWatch(len(self._driver.items)) for system in systems}
+        self._runs_pairs, self._is_outage = self._settings.paired and options.batch is None, False
         self._spent: float = 0
         self._failed = self._leased_to_others = 0
-        self._latest_failure: Ended | None = None
+        self._latest_failure: dict[str | None, Ended] = {}
         self._latest_error: Ended | None = None
         self._fatal: BaseException | None = None
         self._unsaved: list[Ended] = []
@@ -64,7 +67,7 @@ class Run:
     @property
     def is_stopping(self) -> bool:
         """Whether to start no more calls. An outage is not final: a call in flight may yet give a value."""
-        return self._fatal is not None or (bool(self._watch.streak) and self._watch.is_outage)
+        return self._fatal is not None or self._is_outage
 
     @property
     def is_over(self) -> bool:
@@ -75,15 +78,14 @@ class Run:
         schedule, rate_limit, self.wait = self._schedule, self.options.rate_limit, None
         if self.is_stopping:
             return []
-        if schedule.is_unused and self.options.batch is None:
+        if schedule.is_unused and self.options.batch is None and not self._runs_pairs:
             return [Call([ticket]) for ticket in self._ask(workers)]
         if delay := schedule.delay():
             self.wait = None if self._study.done else delay
             return []
         if (wanted := workers - len(schedule)) > 0:
-            tickets = self._ask((wanted if rate_limit is None else 1) * (self.options.batch or 1))
-            for some in self._batcher.split(tickets):
-                schedule.add(Call(some))
+            for call in self._new_calls(wanted if rate_limit is None else 1):
+                schedule.add(call)
         ready: list[Call] = []
         while schedule and len(ready) < workers and not schedule.delay_of_first():
             ready.append(schedule.start_first())
@@ -93,9 +95,23 @@ class Run:
             self.wait = min(schedule.delay_of_first(), self.wait or math.inf)
         return ready
 
+    def _new_calls(self, n: int) -> list[Call]:
+        """About `n` calls. With two systems, they are asked for in even numbers, so that batches are full."""
+        if self._runs_pairs:
+            return in_pairs(self._ask(2 * n))
+        if self.options.batch is None:
+            return self._batcher.split(self._ask(n))
+        tickets = self._ask((n + n % len(self._watches)) * self.options.batch)
+        if tickets and self._settings.systems and not self._driver.totals.unpaired:
+            self._driver.mark_unpaired()
+        return self._batcher.split(tickets)
+
     def _ask(self, n: int) -> list[Ticket]:
         try:
-            tickets = self._study.ask(n) if self._leases is None else self._ask_on_lease(self._leases, n)
+            if self._leases is None:
+                tickets = list(map(self._driver.ticket, self._driver.ask(n, whole_pairs=self._runs_pairs)))
+            else:
+                tickets = self._ask_on_lease(self._leases, n)
             if self._shows_progress:
                 self._spent = self._study.spent
         except Exception as error:
@@ -105,23 +121,27 @@ class Run:
         return tickets
 
     def _ask_on_lease(self, leases: Leases, n: int) -> list[Ticket]:
-        tickets = leases.ask(n)
+        tickets = leases.ask(n, whole_pairs=self._runs_pairs)
         self._leased_to_others = 0 if tickets or self._held else len(leases.deadlines())
         if not (tickets or self._held or self._leased_to_others):
             # A lease may have ended between the two looks.
-            tickets = leases.ask(n)
+            tickets = leases.ask(n, whole_pairs=self._runs_pairs)
         if len(tickets) < n and (tickets or self._held or self._leased_to_others):
             self.wait = _POLL
         self._has_asked |= bool(tickets or self._leased_to_others)
         return tickets
 
     def arguments(self, call: Call) -> tuple[Any, ...]:
-        objects, tickets, options = self._objects, call.tickets, self.options
-        if options.batch is None:
-            item = tickets[0].item if objects is None else objects[tickets[0].item]
-            return (item, tickets[0]) if options.pass_ticket else (item,)
-        items = [ticket.item if objects is None else objects[ticket.item] for ticket in tickets]
-        return (items, tickets.copy()) if options.pass_ticket else (items,)
+        """The item, any system, and the ticket if it is wanted. A batch gets lists of items and tickets."""
+        objects, first = self._objects, call.tickets[0]
+        if self.options.batch is None:
+            given = first.item if objects is None else objects[first.item]
+        else:
+            given = [ticket.item if objects is None else objects[ticket.item] for ticket in call.tickets]
+        arguments = (given,) if first.system is None else (given, first.system)
+        if self.options.pass_ticket:
+            return (*arguments, first if self.options.batch is None else call.tickets.copy())
+        return arguments
 
     def read(self, call: Call, returned: Any) -> list[Outcome]:
         if self.options.batch is None:
@@ -158,16 +178,18 @@ class Run:
             self._failed += 1
             if not outcome.fatal:
                 failed.append(ticket)
-                self._latest_failure = ticket, outcome
+                self._latest_failure[ticket.system] = ticket, outcome
                 if outcome.error is not None:
                     self._latest_error = ticket, outcome
         if worked:
             self._schedule.pauses = 0
-            self._watch.worked(worked)
+            self._watches[worked[0].system].worked(worked)
             self._batcher.worked(worked)
         elif failed:
-            self._watch.failed(failed)
+            self._watches[failed[0].system].failed(failed)
             self._batcher.failed(failed)
+        if failed or self._is_outage:
+            self._is_outage = any(watch.is_outage for watch in self._watches.values())
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -179,11 +201,9 @@ class Run:
                     if self._leases is not None:
                         self._resume(self._leases)
                         stack.enter_context(self._leases.heartbeat())
-                    if self.options.progress and sys.stderr is not None and sys.stderr.isatty():
-                        from cutline.runners.progress import progress_bar
-
+                    if show := display_for(self.options.progress):
                         self._shows_progress = True
-                        stack.enter_context(progress_bar(self._study.budget, self._status))
+                        stack.enter_context(show(self._study.budget, self._status))
                     yield
                 self._check_ending()
             except BaseException as error:
@@ -222,15 +242,21 @@ class Run:
             each = self._counts_failures * study.samples
             values = {v.item: v.n - v.failed * each for v in earlier if v.n or v.failed}
             broken = [*earlier.set_aside, *(item for item, count in values.items() if not count)]
-            self._watch = OutageWatch(len(earlier), has_worked=any(values.values()), broken=broken)
+            for system in self._watches:
+                self._watches[system] = OutageWatch(
+                    len(earlier), has_worked=any(values.values()), broken=broken
+                )
             study.resume(earlier.set_aside)
 
     def _check_ending(self) -> None:
         if self._fatal is not None:
             raise self._fatal
-        study, watch, latest = self._study, self._watch, self._latest_failure
-        if not watch.streak or latest is None:
-            return
+        for system, watch in self._watches.items():
+            if watch.streak:
+                self._check_streak(watch, self._latest_failure[system])
+
+    def _check_streak(self, watch: OutageWatch, latest: Ended) -> None:
+        study = self._study
         # A small study runs out of budget, or sets all of its items aside, before a streak gets long.
         cut_short = not watch.has_worked or (
             watch.spares_no_item and study.remaining > 0 and study.result().set_aside

@@ -24,7 +24,12 @@ def measure_in_turn(run: Run, measure: Callable[..., Any]) -> None:
     with DeferredInterrupt() as interrupt:
         while True:
             if calls := run.take(1):
-                run.report([(calls[0], interrupt.allowed_in(make, calls[0]))])
+                ended = []
+                try:
+                    for call in calls[0].parts():
+                        ended.append((call, interrupt.allowed_in(make, call)))
+                finally:
+                    run.report(ended)
             elif run.wait is None:
                 return
             else:

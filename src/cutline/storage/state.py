@@ -8,10 +8,10 @@ from __future__ import annotations
 import dataclasses
 import functools
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Context, Decimal
-from typing import Any, get_args, get_type_hints
+from typing import Any, NamedTuple, get_args, get_type_hints
 
 import numpy as np
 
@@ -38,6 +38,16 @@ def ticks(amount: float) -> int:
     return int(Decimal(f"{amount:.15g}").scaleb(18, Context(prec=40)))
 
 
+class Calibration(NamedTuple):
+    """Of the items that have been billed: how many, the sums of their first bills and of their given costs,
+    and the ratio of those sums when it was last renewed."""
+
+    items: int = 0
+    bills: float = 0.0
+    guesses: float = 0.0
+    ratio: float = 1.0
+
+
 @dataclass
 class Totals:
     """The numbers of the whole study. They are stored by name, so a new one needs only a default.
@@ -50,7 +60,8 @@ class Totals:
         given_items, given_budget: those of the call that made the study, which can always resume it.
         held: with costs, what the tickets that are out are expected to cost, in ticks.
         has_bills, has_raters, has_imports: whether any cost was told, rater named and value imported.
-        billed_items, first_bills, first_guesses, cost_ratio: see `billing.py`.
+        calibrations: each system's `Calibration`, as JSON gives it back. It is replaced, never altered.
+        unpaired: some values of two systems were not measured back to back.
         free_calls, free_ticks: the latest run of results that cost 0, and what they were expected to cost.
     """
 
@@ -67,12 +78,16 @@ class Totals:
     has_bills: bool = False
     has_raters: bool = False
     has_imports: bool = False
-    billed_items: int = 0
-    first_bills: float = 0.0
-    first_guesses: float = 0.0
-    cost_ratio: float = 1.0
+    calibrations: Sequence[Sequence[Any]] = field(default_factory=lambda: [list(Calibration())])
+    unpaired: bool = False
     free_calls: int = 0
     free_ticks: int = 0
+
+    @property
+    def cost_ratio(self) -> float:
+        """How many times the given costs the bills are, on average over the systems."""
+        ratio: float = (self.calibrations[0][-1] + self.calibrations[-1][-1]) / 2
+        return ratio
 
     @property
     def committed(self) -> int:
@@ -123,7 +138,7 @@ class Tallies:
         n, total, squares: as in `Evidence`.
         pending, issued, failed: counts of tickets.
         streak: failures since the last value.
-        bills, billed: how many costs above 0 were told, and their sum.
+        bills, billed: how many costs above 0 were told, and their sum; of the first system, if two.
     """
 
     n: list[int] = field(default_factory=list)
@@ -136,6 +151,11 @@ class Tallies:
     paused: list[bool] = field(default_factory=list)
     bills: list[int] = field(default_factory=list)
     billed: list[float] = field(default_factory=list)
+    second_bills: list[int] = field(default_factory=list)
+    second_billed: list[float] = field(default_factory=list)
+
+    def bills_of(self, system: int) -> tuple[list[int], list[float]]:
+        return (self.second_bills, self.second_billed) if system else (self.bills, self.billed)
 
     def lists(self) -> list[list[Any]]:
         return [getattr(self, name) for name in TALLIES]
@@ -166,10 +186,6 @@ class StudyState:
     tallies: Tallies = field(default_factory=Tallies)
     fit: Fit | None = None
     memory: Floats | None = None
-
-    @property
-    def has_imports(self) -> bool:
-        return self.totals.has_imports
 
     def add_items(self, items: Items) -> None:
         self.items = self.items.followed_by(items) if len(self.items) else items

@@ -8,8 +8,10 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from cutline.items import ItemId
 
-TicketState: TypeAlias = Literal["open", "told", "failed", "released", "expired", "retracted", "forgotten"]
-UNSPENT = ("open", "released", "expired")
+TicketState: TypeAlias = Literal[
+    "open", "told", "failed", "released", "expired", "skipped", "retracted", "forgotten"
+]
+UNSPENT = ("open", "released", "expired", "skipped")
 ANSWERED = ("told", "failed")
 
 LONGEST_NOTE = 100_000
@@ -18,12 +20,23 @@ LONGEST_NOTE = 100_000
 Value: TypeAlias = "float | array[float] | None"
 
 
-class Ticket(NamedTuple):
-    """Permission to measure `item` once. `repeat` counts the item's tickets from 0, and is never reused."""
-
+class _TicketFields(NamedTuple):
     id: str
     item: ItemId
     repeat: int
+
+
+class Ticket(_TicketFields):
+    """Permission to measure `item` once. `repeat` counts the item's tickets from 0, and is never reused.
+
+    In a study of two systems, `system` names the one to measure. A ticket still unpacks to three fields.
+    """
+
+    system: str | None = None
+
+    def __repr__(self) -> str:
+        fields = super().__repr__()
+        return fields if self.system is None else f"{fields[:-1]}, system={self.system!r})"
 
 
 @dataclass(frozen=True, slots=True)

@@ -64,6 +64,18 @@ def checked_rater(rater: object) -> str:
     return name
 
 
+def system_number(settings: Settings, name: object) -> int | None:
+    """0 or 1 for the name of one of a study's two systems. None in a study of one."""
+    if not settings.systems:
+        if name is not None:
+            raise CutlineError(f"This study doesn't compare systems, so leave out the system {brief(name)}.")
+        return None
+    if name not in settings.systems:
+        problem = "The values need a system" if name is None else f"There is no system {brief(name)}"
+        raise CutlineError(f"{problem}. Give {' or '.join(map(brief, settings.systems))} as the system.")
+    return settings.systems.index(name)
+
+
 def read_value(settings: Settings, value: Any, item: object) -> Value:
     """None if there is no value. Otherwise a number; or, if tickets bring several values, an array of them.
 

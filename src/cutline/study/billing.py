@@ -1,7 +1,8 @@
 """What an item's next ticket is expected to cost, as the user gave it and as told costs teach it.
 
 An item that has been billed is expected to cost the mean of its bills. Any other is expected to cost what
-was given, times the ratio of first bills to given costs among the items that have been billed.
+was given, times the ratio of first bills to given costs among the items that have been billed. Each of two
+systems learns this apart.
 """
 
 from __future__ import annotations
@@ -12,22 +13,33 @@ import numpy as np
 
 from cutline.arrays import Floats
 from cutline.items import Items
-from cutline.items.costs import COST, LEAST_COST, costs_vary, typical_cost
-from cutline.storage.state import StudyState
+from cutline.items.costs import COST_COLUMNS, LEAST_COST, costs_vary, typical_cost
+from cutline.storage.state import Calibration, StudyState
+from cutline.storage.tickets import Record
 from cutline.wording import amount_text
 
 
-def expected_cost(state: StudyState, position: int) -> float:
-    """Only for a study with costs."""
-    if bills := state.tallies.bills[position]:
-        return _rounded(state.tallies.billed[position] / bills)
-    given: float = state.items.columns[COST].item(position)
-    return given if state.totals.cost_ratio == 1 else _rounded(given * state.totals.cost_ratio)
+def expected_cost(state: StudyState, position: int, system: int | None = None) -> float:
+    """Only for a study with costs. If it has two systems and none is named, the mean of the two."""
+    if system is None and state.settings.systems:
+        return (expected_cost(state, position, 0) + expected_cost(state, position, 1)) / 2
+    system = system or 0
+    bills, billed = state.tallies.bills_of(system)
+    if bills[position]:
+        return _rounded(billed[position] / bills[position])
+    given: float = state.items.columns[COST_COLUMNS[system]].item(position)
+    ratio = state.totals.calibrations[system][-1]
+    return given if ratio == 1 else _rounded(given * ratio)
 
 
 def expected_costs(state: StudyState) -> Floats:
-    bills, given = np.array(state.tallies.bills), state.items.columns[COST] * state.totals.cost_ratio
-    return np.maximum(np.where(bills, state.tallies.billed / np.maximum(bills, 1), given), LEAST_COST)
+    """`expected_cost` for every item."""
+    by_system = []
+    for system, (*_, ratio) in enumerate(state.totals.calibrations):
+        bills, billed = map(np.array, state.tallies.bills_of(system))
+        given = state.items.columns[COST_COLUMNS[system]] * ratio
+        by_system.append(np.where(bills, billed / np.maximum(bills, 1), given))
+    return np.asarray(np.maximum(np.mean(by_system, axis=0), LEAST_COST))
 
 
 def _rounded(cost: float) -> float:
@@ -35,37 +47,40 @@ def _rounded(cost: float) -> float:
     return max(float(f"{cost:.12g}"), LEAST_COST)
 
 
-def learn_cost(state: StudyState, position: int, cost: float, instead_of: float | None = None) -> None:
-    """Update the expected costs with a bill. A bill of 0, as for a cached answer, is left out."""
-    totals, tallies = state.totals, state.tallies
-    is_first = not (tallies.bills[position] or instead_of)
-    if instead_of and tallies.bills[position]:
-        tallies.bills[position] -= 1
-        tallies.billed[position] = tallies.billed[position] - instead_of if tallies.bills[position] else 0.0
+def learn_cost(state: StudyState, record: Record, cost: float) -> None:
+    """Take a bill in place of the record's own, if any. A bill of 0, as for a cached answer, is left out."""
+    position, system, totals = record.position, record.system or 0, state.totals
+    bills, billed = state.tallies.bills_of(system)
+    is_first = not (bills[position] or record.cost)
+    if record.cost and bills[position]:
+        bills[position] -= 1
+        billed[position] = billed[position] - record.cost if bills[position] else 0.0
     if not cost:
         return
-    tallies.bills[position] += 1
-    tallies.billed[position] += cost
+    bills[position] += 1
+    billed[position] += cost
     if is_first:
-        totals.billed_items += 1
-        totals.first_bills += cost
-        totals.first_guesses += state.items.columns[COST].item(position)
+        old, given = Calibration(*totals.calibrations[system]), state.items.columns[COST_COLUMNS[system]]
+        new = Calibration(old.items + 1, old.bills + cost, old.guesses + given.item(position), old.ratio)
         # A new ratio ranks every item again, so it is renewed only when the billed items have doubled.
-        if totals.billed_items > 1 and totals.billed_items.bit_count() == 1:
-            totals.cost_ratio = _rounded(totals.first_bills / totals.first_guesses)
+        if new.items > 1 and new.items.bit_count() == 1:
+            new = new._replace(ratio=_rounded(new.bills / new.guesses))
+        totals.calibrations = [*totals.calibrations[:system], list(new), *totals.calibrations[system + 1 :]]
 
 
 def forget_bills(state: StudyState) -> None:
     """Drop what bills have taught, for a driver that is about to give new costs."""
-    totals, tallies = state.totals, state.tallies
-    tallies.bills[:], tallies.billed[:] = [0] * len(state.items), [0.0] * len(state.items)
-    totals.billed_items, totals.first_bills, totals.first_guesses, totals.cost_ratio = 0, 0.0, 0.0, 1.0
+    for system in (0, 1):
+        bills, billed = state.tallies.bills_of(system)
+        bills[:], billed[:] = [0] * len(bills), [0.0] * len(bills)
+    state.totals.calibrations = [list(Calibration()) for _ in state.totals.calibrations]
 
 
 @functools.lru_cache(maxsize=1)
 def given_costs(items: Items) -> tuple[float, bool]:
-    """The typical cost among those that the user gave, and whether they vary."""
-    return typical_cost(items.columns[COST]), costs_vary(items.columns[COST])
+    """The typical cost among those that the user gave, and whether they vary among the items."""
+    costs = np.mean([items.columns[name] for name in COST_COLUMNS if name in items.columns], axis=0)
+    return typical_cost(costs), costs_vary(costs)
 
 
 def billing_warnings(state: StudyState) -> list[str]:

@@ -19,7 +19,7 @@ from cutline.policies.catalogue import Policy
 from cutline.storage.state import ticks
 from cutline.storage.store import Store
 from cutline.storage.tickets import ANSWERED, UNSPENT, Answer, Record, Ticket, TicketState
-from cutline.study.answers import checked_rater, sort_out
+from cutline.study.answers import checked_rater, sort_out, system_number
 from cutline.study.billing import expected_cost, learn_cost
 from cutline.study.entries import Entries
 from cutline.study.raters import Shares
@@ -65,12 +65,26 @@ class Core:
         state = self.state
         fields = f"{state.token}-{record.serial}", state.items.ids[record.position], record.repeat
         # A named tuple's own constructor takes twice as long.
-        return tuple.__new__(Ticket, fields)
+        ticket = tuple.__new__(Ticket, fields)
+        if record.system is not None and state.settings.systems:
+            ticket.system = state.settings.systems[record.system]
+        return ticket
 
     def find(self, tickets: Iterable[object]) -> list[Record]:
         """The records of tickets, or of their ids."""
         serials = list(map(self.serial_of, tickets))
         return list(map(self.store.get(serials).__getitem__, serials))
+
+    def find_unspent(self, tickets: Iterable[object], state: TicketState) -> list[Record]:
+        """The records of tickets that are about to be given back, in this state."""
+        records = self.find(tickets)
+        for record in records:
+            if record.state not in UNSPENT:
+                raise CutlineError(
+                    f"Ticket {self.ticket(record).id} is {record.state}, so it was spent and "
+                    f"can't be {state}. To take back a value, retract it."
+                )
+        return records
 
     def results_of(self, rater: str) -> list[Record]:
         if not (records := self.store.rated(checked_rater(rater))):
@@ -91,8 +105,13 @@ class Core:
             raise CutlineError(f"Ticket {token}-{serial} was never issued. Check its id.")
         return serial
 
-    def ask(self, n: int, lease: float | None = None, *, only: Limit | None = None) -> list[Record]:
-        """Open tickets for the policy's first `n` choices, among those that the budget and `only` allow."""
+    def ask(
+        self, n: int, lease: float | None = None, *, only: Limit | None = None, whole_pairs: bool = False
+    ) -> list[Record]:
+        """Open tickets for the policy's first `n` choices, among those that the budget and `only` allow.
+
+        With `whole_pairs`, one more is opened if that completes a pair.
+        """
         state, scheduler, now = self.state, self.scheduler, time.time()
         if state.totals.pending:
             self.expire()
@@ -110,6 +129,13 @@ class Core:
                 records.append(self._issue(position, now, deadline, scheduler.system_for(position)))
                 if only is not None:
                     only.take(records[-1])
+                if (
+                    whole_pairs
+                    and len(records) == n
+                    and state.totals.remaining
+                    and scheduler.is_owed(position)
+                ):
+                    n, whole_pairs = n + 1, False
         except BaseException:
             # A user's policy may raise, or Ctrl-C come, part of the way through.
             self.put(records)
@@ -133,28 +159,27 @@ class Core:
     def expire(self) -> None:
         self.give_back(self.store.open_records(due_by=time.time()), "expired")
 
-    def open_for(self, positions: Iterable[int], *, free: bool) -> list[Record]:
-        """Open tickets for items that the policy didn't choose."""
-        now = time.time()
-        records = [self._issue(position, now, None) for position in positions]
+    def open_for(self, positions: Iterable[int], *, free: bool, system: object = None) -> list[Record]:
+        """Open tickets for items that the policy didn't choose. A study of two systems needs one's name."""
+        now, number = time.time(), system_number(self.state.settings, system)
+        records = [self._issue(position, now, None, number) for position in positions]
         for record in records:
             record.free = free
         self.state.totals.has_imports |= free and bool(records)
         self.put(records)
         return records
 
-    def _issue(self, position: int, now: float, deadline: float | None, system: int | None = None) -> Record:
+    def _issue(self, position: int, now: float, deadline: float | None, system: int | None) -> Record:
         totals, tallies = self.state.totals, self.state.tallies
         record = Record(totals.next_serial, position, tallies.issued[position], "open", now, deadline)
         record.asked, record.system = now, system
         if totals.has_costs:
-            record.expected_cost = expected_cost(self.state, position)
+            record.expected_cost = expected_cost(self.state, position, system)
             totals.held += ticks(record.expected_cost)
         totals.next_serial += 1
         totals.pending += 1
         tallies.issued[position] += 1
         tallies.pending[position] += 1
-        self.entries.note((record,))
         self.entries.note((record,))
         self._changed(position)
         return record
@@ -200,7 +225,12 @@ class Core:
             tallies.failed[position] += 1
             if value is not None and state.settings.samples > 1:
                 value = array("d", [value] * (1 if record.free else state.settings.samples))
-        tallies.streak[position] = tallies.streak[position] + (not blameless) if value is None else 0
+        if value is None:
+            tallies.streak[position] += not blameless
+        elif tallies.streak[position]:
+            tallies.streak[position] = min(tallies.streak[position], self._other_systems_streak(record))
+        if record.system is not None and (record.free or source is not None):
+            totals.unpaired = True
         if isinstance(value, array):
             record.value, record.several = state.count_several(position, value), value
         else:
@@ -208,6 +238,14 @@ class Core:
             if value is not None:
                 state.count_in(position, value)
         self._changed(position)
+
+    def _other_systems_streak(self, record: Record) -> int:
+        """A value of one system doesn't show that the other works on this item."""
+        streak = 0
+        for other in () if record.system is None else self.entries.entries_of(record.position):
+            if other.system != record.system and other.state != "open":
+                streak = 0 if other.values else streak + 1
+        return streak
 
     def _charge(self, record: Record, sign: int = 1) -> None:
         totals = self.state.totals
@@ -221,7 +259,7 @@ class Core:
             record.rater, totals.has_raters = answer.rater, True
         if answer.cost is not None and answer.cost != record.cost:
             if totals.has_costs:
-                learn_cost(self.state, record.position, answer.cost, instead_of=record.cost)
+                learn_cost(self.state, record, answer.cost)
             self._charge(record, -1)
             record.cost, totals.has_bills = answer.cost, True
             self._charge(record)
@@ -252,6 +290,7 @@ class Core:
         """
         totals = self.state.totals
         paid = Record(totals.next_serial, record.position, record.repeat, "retracted", time.time())
+        paid.system = record.system
         paid.note, paid.expected_cost, paid.free = reason, record.expected_cost, not totals.has_costs
         if totals.has_costs and ticks(paid.charge if cost is None else cost) > totals.remaining:
             return False
@@ -278,6 +317,17 @@ class Core:
                 self._changed(record.position)
                 closed.append(record)
         self.put(closed)
+
+    def skip(self, records: Iterable[Record]) -> None:
+        """A ticket that has expired or been released may be skipped too, since its rater did see the item."""
+        skipped = [record for record in records if record.state != "skipped"]
+        self.give_back(skipped, "skipped")
+        for record in skipped:
+            record.state = "skipped"
+            self._changed(record.position)
+            if record.rater is None:
+                self.set_paused(record.position, True)
+        self.put(skipped)
 
     def withdraw(self, records: Iterable[Record], state: TicketState) -> None:
         """Take results out of the evidence. What they cost stays spent."""

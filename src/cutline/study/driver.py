@@ -23,9 +23,9 @@ from cutline.storage.tickets import Answer, Record, Ticket, TicketState
 from cutline.study.answers import Told
 from cutline.study.billing import expected_costs, forget_bills
 from cutline.study.core import Limit
+from cutline.study.history import history_row
 from cutline.study.raters import ratings_of
 from cutline.study.remarks import put_remarks
-from cutline.study.snapshots import history_row
 from cutline.study.transactions import HasCore, reads, writes, writes_idempotently
 
 _first = itemgetter(0)
@@ -97,7 +97,7 @@ class Driver(HasCore):
         return self._core.ticket(record)
 
     def history_row(self, record: Record) -> dict[str, Any]:
-        return history_row(self._core, record) | {"note": record.note and masked(record.note)}
+        return history_row(self._core, record, masked)
 
     @reads
     def serial_of(self, ticket: object) -> int:
@@ -133,14 +133,29 @@ class Driver(HasCore):
         return self._core.store.sources()
 
     @writes
-    def ask(self, n: int, *, only: Limit | None = None, raters: Sequence[str] = ()) -> list[Record]:
-        """Open tickets for the policy's first `n` choices: those that `only` allows, or dealt to `raters`."""
-        return self._core.ask_raters(n, raters) if raters else self._core.ask(n, only=only)
+    def ask(
+        self,
+        n: int,
+        *,
+        only: Limit | None = None,
+        raters: Sequence[str] = (),
+        lease: float | None = None,
+        whole_pairs: bool = False,
+    ) -> list[Record]:
+        """Open tickets for the policy's first `n` choices: those that `only` allows, or dealt to `raters`.
+
+        With `whole_pairs`, one more is opened if that completes a pair.
+        """
+        if raters:
+            return self._core.ask_raters(n, raters, lease)
+        return self._core.ask(n, lease, only=only, whole_pairs=whole_pairs)
 
     @writes
-    def ask_for(self, positions: Iterable[int], *, free: bool = False) -> list[Record]:
+    def ask_for(
+        self, positions: Iterable[int], *, free: bool = False, system: str | None = None
+    ) -> list[Record]:
         """Open a ticket for each of these items. The budget doesn't pay for one that is `free`."""
-        return self._core.open_for(positions, free=free)
+        return self._core.open_for(positions, free=free, system=system)
 
     @writes
     def answer(self, answers: Sequence[Answer]) -> int:
@@ -174,6 +189,11 @@ class Driver(HasCore):
     def relabel(self, labels: Iterable[tuple[Record, str | None, str | None]]) -> None:
         """Give each record a source, and a note unless that is None."""
         self._core.relabel(labels)
+
+    @writes
+    def mark_unpaired(self) -> None:
+        """Record that the two halves of a pair are not measured back to back."""
+        self._core.state.totals.unpaired = True
 
     # Items and budget
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from cutline.storage.store import Store
 from cutline.storage.tickets import ANSWERED, Record
+from cutline.study.billing import expected_cost
 
 _COUNTING = ("open", *ANSWERED)
 
@@ -46,7 +47,11 @@ class Entries:
         return [record for record in self._by_item[position].values() if record.state in _COUNTING]
 
     def cost_share_of(self, position: int) -> float:
-        return 0.5
+        """The second system's share of what a ticket of each would cost."""
+        state = self._store.state
+        if not state.totals.has_costs:
+            return 0.5
+        return expected_cost(state, position, 1) / expected_cost(state, position) / 2
 
     def all(self) -> list[Record]:
         """In order of issue."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from cutline.errors import CutlineError, StorageError, brief
 from cutline.items import ItemId, Items
-from cutline.items.costs import COST
+from cutline.items.costs import COST_COLUMNS
 from cutline.items.features import differing
 from cutline.policies.catalogue import (
     CUSTOM_PREFIX,
@@ -85,10 +85,15 @@ def _check_same(label: str, stored: StudyState, wanted: StudyState) -> None:
 
 
 def _other_cost(stored: Items, wanted: Items) -> str | None:
-    had = dict(zip(stored.ids, stored.columns[COST].tolist(), strict=True))
-    for item, cost in zip(wanted.ids, wanted.columns[COST].tolist(), strict=True):
-        if not math.isclose(had.get(item, cost), cost):
-            return f"a cost of {had[item]:.15g} for item {brief(item)}, not {cost:.15g}"
+    for name in filter(wanted.columns.__contains__, COST_COLUMNS):
+        had = (
+            dict(zip(stored.ids, stored.columns[name].tolist(), strict=True))
+            if name in stored.columns
+            else {}
+        )
+        for item, cost in zip(wanted.ids, wanted.columns[name].tolist(), strict=True):
+            if not math.isclose(had.get(item, cost), cost):
+                return f"a cost of {had[item]:.15g} for item {brief(item)}, not {cost:.15g}"
     return None
 
 

@@ -10,26 +10,24 @@ import numpy as np
 
 from cutline.errors import CutlineError, brief
 from cutline.items import MOST_ITEMS, ItemId, Items, checked_ids
-from cutline.items.costs import COST, CostsSpec, cost_column
+from cutline.items.costs import COST, COST_COLUMNS, CostsSpec, cost_columns, costs_vary
 from cutline.items.features import feature_columns, fitted_to
-from cutline.question import Question
 from cutline.results.earlier import EarlierSpec, earlier_columns
 from cutline.storage.settings import Settings
-from cutline.storage.state import StudyState, Totals
-from cutline.study.billing import given_costs
+from cutline.storage.state import Calibration, StudyState, Totals
 
 
 def item_table(
     items: Iterable[ItemId],
-    question: Question,
+    settings: Settings,
     costs: CostsSpec | None,
     features: Any,
     earlier: EarlierSpec | None,
 ) -> Items:
     ids, ordered = checked_ids(items), not isinstance(items, (set, frozenset))
-    columns = {} if costs is None else {COST: cost_column(costs, ids, ordered=ordered)}
+    columns = {} if costs is None else cost_columns(costs, ids, settings.systems, ordered=ordered)
     columns |= {} if features is None else feature_columns(features, ids, ordered=ordered)
-    columns |= {} if earlier is None else earlier_columns(earlier, ids, question)
+    columns |= {} if earlier is None else earlier_columns(earlier, ids, settings.question)
     return Items(ids, columns)
 
 
@@ -38,6 +36,7 @@ def first_state(settings: Settings, items: Items, budget: float) -> StudyState:
         raise CutlineError("There are no items. Give at least one id.")
     settings.kind.check(items)
     totals = Totals(0, settings.value_scale.origin, given_items=len(items), has_costs=COST in items.columns)
+    totals.calibrations = [list(Calibration()) for _ in settings.systems or [None]]
     totals.budget = totals.given_budget = totals.counted("budget", budget)
     settings.goal.check(len(items))
     state = StudyState(settings, "t" + secrets.token_hex(4), totals)
@@ -59,9 +58,11 @@ def items_to_add(state: StudyState, items: Items) -> Items:
         )
     if not len(new):
         return new
-    if state.totals.has_costs and COST not in new.columns:
-        guess, vary = given_costs(state.items)
-        if vary:
-            raise CutlineError(f"The study has costs, and {brief(new.ids[0])} has none. Give its cost too.")
-        new = Items(new.ids, {**new.columns, COST: np.full(len(new), guess)})
+    for name in COST_COLUMNS:
+        if name in state.items.columns and name not in new.columns:
+            if costs_vary(given := state.items.columns[name]):
+                raise CutlineError(
+                    f"The study has costs, and {brief(new.ids[0])} has none. Give its cost too."
+                )
+            new = Items(new.ids, {**new.columns, name: np.full(len(new), given[0])})
     return fitted_to(state.items, new)

@@ -12,7 +12,6 @@ from typing import Any, Literal, NoReturn, Self
 from cutline.errors import CutlineError, brief, positive_number, whole_number
 from cutline.items import ItemId
 from cutline.items.costs import CostsSpec
-from cutline.masking import masker
 from cutline.policies.base import Problem
 from cutline.policies.catalogue import PolicySpec, check_aim, parse_policy, policy_name
 from cutline.policies.uniform import Uniform
@@ -26,8 +25,9 @@ from cutline.storage.store import MemoryStore
 from cutline.storage.tickets import UNSPENT, Answer, Ticket
 from cutline.study.answers import Row, checked_row, checked_rows, read_value
 from cutline.study.core import Core
+from cutline.study.history import history_rows
 from cutline.study.resuming import policy_on_reopening, resume
-from cutline.study.snapshots import history_rows, result_of
+from cutline.study.snapshots import result_of
 from cutline.study.starting import first_state, item_table
 from cutline.study.transactions import HasCore, reads, writes, writes_idempotently
 from cutline.wording import amount_text
@@ -66,7 +66,7 @@ class Study(HasCore):
         features: a mapping of columns, or a frame, with rows in the order of the items.
         earlier: the result of a study of such items, or a list of them, oldest first. Ids are matched.
         costs: what one ticket is expected to cost: in the order of the items, by id, or one guess for all.
-            The budget is then in their unit.
+            The budget is then in their unit. With `systems`, it may be a mapping from each to its costs.
 
     Proof, and when to stop:
         confidence: the level of the intervals and of `settled`.
@@ -118,7 +118,7 @@ class Study(HasCore):
     ) -> None:
         chosen = parse_policy(policy)
         settings = Settings.among(locals() | {"policy": policy_name(chosen)})
-        state = first_state(settings, item_table(items, settings.question, costs, features, earlier), budget)
+        state = first_state(settings, item_table(items, settings, costs, features, earlier), budget)
         check_aim(chosen, settings.question, settings.goal)
         chosen.prepared(Problem(settings.question, len(state.items), state.totals.budget))
         if storage is None:
@@ -195,14 +195,15 @@ class Study(HasCore):
     @writes_idempotently
     def release(self, *tickets: Ticket | str) -> None:
         """Hand back tickets that were never measured; their budget can be spent again."""
-        records = self._core.find(tickets)
-        for record in records:
-            if record.state not in UNSPENT:
-                raise CutlineError(
-                    f"Ticket {self._core.ticket(record).id} is {record.state}, so it was spent and "
-                    "can't be released. To take back a value, retract it."
-                )
-        self._core.give_back(records, "released")
+        self._core.give_back(self._core.find_unspent(tickets, "released"), "released")
+
+    @writes_idempotently
+    def skip(self, *tickets: Ticket | str) -> None:
+        """Report that a rater can't answer. It costs nothing, and they aren't offered the item again.
+
+        If a ticket has no rater, its item is paused.
+        """
+        self._core.skip(self._core.find_unspent(tickets, "skipped"))
 
     @writes_idempotently
     def renew(self, *tickets: Ticket | str, lease: float) -> None:
@@ -227,16 +228,19 @@ class Study(HasCore):
             records += self._core.results_of(rater)
         self._core.withdraw({record.serial: record for record in records}.values(), "retracted")
 
-    def import_results(self, results: Iterable[Sequence[Any]]) -> None:
-        """Add earlier measurements, as `(item, value[, note[, cost[, rater]]])`. They cost no budget."""
-        self._import(checked_rows(results, "item"))
+    def import_results(self, results: Iterable[Sequence[Any]], *, system: str | None = None) -> None:
+        """Add earlier measurements, as `(item, value[, note[, cost[, rater]]])`. They cost no budget.
+
+        In a study of two systems, `system` names the one that they are of.
+        """
+        self._import(checked_rows(results, "item"), system)
 
     @writes
-    def _import(self, rows: list[Row]) -> None:
+    def _import(self, rows: list[Row], system: str | None) -> None:
         core = self._core
         positions = core.state.items.positions_of(row[0] for row in rows)
         values = [read_value(core.state.settings, row[1], row[0]) for row in rows]
-        records = core.open_for(positions, free=True)
+        records = core.open_for(positions, free=True, system=system)
         core.answer(
             [
                 Answer(record, value, note, None, cost, rater)
@@ -264,7 +268,7 @@ class Study(HasCore):
         In a study with costs they need `costs`, unless it has one guess for all. Features that
         are left out are unknown. `earlier` is what the study was started with.
         """
-        self._core.add_items(item_table(items, self._core.state.settings.question, costs, features, earlier))
+        self._core.add_items(item_table(items, self._core.state.settings, costs, features, earlier))
 
     @writes
     def pause(self, items: Iterable[ItemId]) -> None:
@@ -301,6 +305,12 @@ class Study(HasCore):
         """`"binary"`, a range `(low, high)`, or `"real"`."""
         scale = self._core.state.settings.scale
         return scale if isinstance(scale, str) else tuple(scale)
+
+    @property
+    def systems(self) -> tuple[str, ...] | None:
+        """The names of the two systems that are compared, if there are two."""
+        systems = self._core.state.settings.systems
+        return tuple(systems) if systems else None
 
     @property
     def samples(self) -> int:
@@ -351,11 +361,8 @@ class Study(HasCore):
     def history(self) -> Iterator[dict[str, Any]]:
         """Every ticket in order of issue, as plain records that pandas and Polars accept."""
         serials = range(1, self._totals().next_serial)
-        # An earlier release stored notes as they came.
-        mask = masker()
         for start in range(0, len(serials), _PAGE):
-            for row in history_rows(self, serials[start : start + _PAGE]):
-                yield row | {"note": mask(row["note"])} if row["note"] else row
+            yield from history_rows(self, serials[start : start + _PAGE])
 
     def result(self) -> Result:
         """The verdicts on what is known now. Calling it never changes what is asked next."""

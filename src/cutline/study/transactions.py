@@ -14,13 +14,9 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 
 
 class HasCore:
-    """The base of `Study`, which gives the functions below its core."""
+    """The base of `Study` and `Driver`, the two handles on a core."""
 
     _core: Core
-
-
-def core_of(study: HasCore) -> Core:
-    return study._core
 
 
 def reads(function: _F) -> _F:

@@ -112,16 +112,20 @@ def _rewrite(connection: Connection, found: int, study: int, settings: Any, tota
     """Update one study's totals and fit."""
     # Format 1 didn't record that values were imported, but its values then outnumber its tickets.
     if not totals.get("has_costs") and totals["values"] > totals["spent"] * settings.get("samples", 1):
-        row = schema.studies.update().where(schema.studies.c.study == study)
-        connection.execute(row.values(totals=json.dumps(totals | {"has_imports": True})))
+        totals["has_imports"] = True
+    if "cost_ratio" in totals:
+        names = ("billed_items", "first_bills", "first_guesses", "cost_ratio")
+        totals["calibrations"] = [list(map(totals.pop, names))]
+    row = schema.studies.update().where(schema.studies.c.study == study)
+    connection.execute(row.values(totals=json.dumps(totals)))
     its_fit = schema.fits.c.study == study
     if (text := connection.scalar(select(schema.fits.c.fit).where(its_fit))) is None:
         return
     fit = json.loads(text)
     if found == 1:
         # It has one population, and lists the noise's fields without their names.
-        names = ("bounded", "low", "span", "dispersion", "shrinkage")
-        fit["noise"], fit["populations"] = dict(zip(names, fit["noise"], strict=True)), [fit.pop("weights")]
+        fields = ("bounded", "low", "span", "dispersion", "shrinkage")
+        fit["noise"], fit["populations"] = dict(zip(fields, fit["noise"], strict=True)), [fit.pop("weights")]
     if settings.get("weigh_raters"):
         # Format 2 fitted such a study as if its raters were alike. The next ticket fits it afresh.
         fit = {key: fit[key] for key in fit.keys() & {"memory"}}

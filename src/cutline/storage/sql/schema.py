@@ -72,6 +72,8 @@ items = Table(
     *_required(Boolean, "paused"),
     Column("bills", BigInteger, nullable=False, server_default=text("0")),
     Column("billed", Double, nullable=False, server_default=text("0")),
+    Column("second_bills", BigInteger, nullable=False, server_default=text("0")),
+    Column("second_billed", Double, nullable=False, server_default=text("0")),
     Index("cutline_items_by_revision", "study", "revision"),
     sqlite_with_rowid=False,
 )

@@ -98,3 +98,18 @@ def test_an_escape_in_a_raters_name_stays_text():
     study.import_results([("a", 1, None, None, "r\x1b[2J")] * 2)
     text = repr(study.result()) + "".join(study.result().warnings)
     assert "\x1b" not in text and text.count(r"r\x1b[2J") == 2
+
+
+def test_a_skipped_item_costs_nothing_and_goes_to_someone_else(stored):
+    with Study(["a"], storage=stored, **SETTINGS) as study:
+        (ticket,) = study.ask(rater="r1")
+        study.skip(ticket)
+        study.skip(ticket)
+        assert (study.spent, study.pending, study.ask(rater="r1")) == (0, 0, [])
+        (answered,) = study.ask(rater="r2")
+        study.tell(answered, 1)
+        with pytest.raises(CutlineError, match="can't be skipped"):
+            study.skip(answered)
+        study.skip(*study.ask())
+        assert study.ask() == [] and study.spent == 1
+        assert [row["state"] for row in study.history()] == ["skipped", "told", "skipped"]

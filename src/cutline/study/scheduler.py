@@ -199,7 +199,10 @@ class Scheduler:
         return None
 
     def _ticks(self, position: int) -> int:
-        return ticks(expected_cost(self._state, position))
+        """What must remain of the budget for the item's next ticket; to begin a pair, for both."""
+        if self._tickets_per_step == 2 and not self.is_owed(position):
+            return sum(ticks(expected_cost(self._state, position, system)) for system in (0, 1))
+        return ticks(expected_cost(self._state, position, self.system_for(position)))
 
     def _catch_up(self) -> None:
         heap, current = self._heap, self._current

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import copy
 from dataclasses import replace
-from datetime import UTC, datetime
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +14,7 @@ from cutline.results.result import Result
 from cutline.results.systems import Comparison
 from cutline.results.verdicts import Spending
 from cutline.scales.evidence import Evidence
-from cutline.storage.tickets import ANSWERED, UNSPENT, Record
+from cutline.storage.tickets import ANSWERED
 from cutline.study.billing import billing_warnings
 from cutline.study.core import Core
 from cutline.study.observing import observe
@@ -95,30 +93,3 @@ def _imported(core: Core) -> Imported | None:
         Evidence(n.astype(np.int64), total, squares, origin) for n, total, squares in sums[:, :, both]
     )
     return Imported(chosen[both], before, own) if both.any() else None
-
-
-@reads
-def history_rows(study: HasCore, serials: range) -> list[dict[str, Any]]:
-    core = study._core
-    return [history_row(core, record) for record in core.store.get(serials).values()]
-
-
-def history_row(core: Core, record: Record) -> dict[str, Any]:
-    ticket, totals = core.ticket(record), core.state.totals
-    row = {
-        "ticket": ticket.id,
-        "item": ticket.item,
-        "repeat": record.repeat,
-        "state": record.state,
-        "value": record.value if record.several is None else record.values,
-        "note": record.note,
-        "late": record.late,
-        "free": record.free,
-        "time": datetime.fromtimestamp(record.time, UTC).isoformat(timespec="seconds"),
-    }
-    if totals.has_costs or totals.has_bills:
-        is_charged = totals.has_costs and not (record.free or record.state in UNSPENT)
-        row["cost"] = record.charge if is_charged else record.cost
-    if totals.has_raters:
-        row["rater"] = record.rater
-    return row

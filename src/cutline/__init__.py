@@ -13,13 +13,14 @@ if TYPE_CHECKING:
     from cutline.results.result import Result
     from cutline.results.verdicts import Verdict
     from cutline.runners import aclassify, classify
-    from cutline.simulation import Simulation, simulate
+    from cutline.simulation import League, Simulation, simulate
     from cutline.study import Measurement, Study, Ticket
 
 __all__ = [
     "CutlineError",
     "CutlineWarning",
     "Halted",
+    "League",
     "Measurement",
     "Result",
     "Simulation",
@@ -40,7 +41,7 @@ _HOMES = {
     "errors": ("CutlineError", "CutlineWarning", "Halted", "StorageError"),
     "results.result": ("Result",),
     "runners": ("aclassify", "classify"),
-    "simulation": ("Simulation", "simulate"),
+    "simulation": ("League", "Simulation", "simulate"),
     "study": ("Measurement", "Study", "Ticket"),
     "results.verdicts": ("Verdict",),
 }

@@ -37,8 +37,8 @@ class Store(Protocol):
         """Undo all since `begin`. `reload` says that the items' tallies may have changed."""
         return
 
-    def get(self, serials: Collection[int]) -> dict[int, Record]:
-        """These records, and maybe others."""
+    def get(self, serials: Collection[int]) -> list[Record]:
+        """These records, in the order given."""
 
     def put(self, records: Collection[Record]) -> None:
         """Add or update records."""
@@ -87,8 +87,8 @@ class MemoryStore(Store):
         self._by_item: defaultdict[int, list[Record]] = defaultdict(list)
         self._indexed = 0
 
-    def get(self, serials: Collection[int]) -> dict[int, Record]:
-        return {serial: self._records[serial - 1] for serial in serials}
+    def get(self, serials: Collection[int]) -> list[Record]:
+        return [self._records[serial - 1] for serial in serials]
 
     def put(self, records: Collection[Record]) -> None:
         for record in records:

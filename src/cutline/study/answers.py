@@ -14,38 +14,43 @@ from cutline.errors import CutlineError, brief
 from cutline.items.costs import checked_amount
 from cutline.scales import Scale
 from cutline.storage.settings import Settings
+from cutline.storage.state import StudyState
 from cutline.storage.tickets import LONGEST_NOTE, UNSPENT, Answer, Measurement, Record, Ticket, Value
 
 LONGEST_RATER = 200
 NUMBERS = frozenset((float, int, bool, np.float64, np.bool_))
 
-# A ticket or an item, a value that is yet to be read, a note, a cost and a rater.
-Row: TypeAlias = tuple[Any, Any, str | None, float | None, str | None]
 # A ticket, its value once read, a note, a cost, a rater, and whether a failure is blameless and uncounted.
 Told: TypeAlias = tuple[Ticket | str, Value, str | None, float | None, str | None, bool, bool]
 
 
-def checked_row(key: Any, value: Any, note: Any = None, cost: Any = None, rater: Any = None) -> Row:
+def read_answer(
+    state: StudyState, record: Record, value: Any, note: Any = None, cost: Any = None, rater: Any = None
+) -> Answer:
+    """Check what a user tells of a ticket."""
     if type(value) is Measurement:
         note, cost = value.note if note is None else note, value.cost if cost is None else cost
         value = value.value
-    return (
-        key,
-        value,
+    fields = (
+        record,
+        read_value(state.settings, value, state.items.ids[record.position]),
         None if note is None else _checked_note(note),
+        None,
         None if cost is None else checked_amount("cost", cost, least=0.0),
         None if rater is None else checked_rater(rater),
+        False,
     )
+    # A named tuple's own constructor takes twice as long.
+    return tuple.__new__(Answer, fields)
 
 
-def checked_rows(results: Iterable[Sequence[Any]], key: str) -> list[Row]:
-    rows = []
-    for row in results.items() if isinstance(results, dict) else results:
+def checked_rows(results: Iterable[Sequence[Any]], key: str) -> list[Sequence[Any]]:
+    rows: list[Sequence[Any]] = list(results.items() if isinstance(results, dict) else results)
+    for row in rows:
         if not isinstance(row, (tuple, list)) or isinstance(row, Ticket) or not 2 <= len(row) <= 5:
             raise CutlineError(
                 f"A result is ({key}, value), which a note, a cost and a rater may follow, not {brief(row)}."
             )
-        rows.append(checked_row(*row))
     return rows
 
 
@@ -82,7 +87,9 @@ def read_value(settings: Settings, value: Any, item: object) -> Value:
     Missing ones among several are left out, unless the study has a `failure_value` to count them as.
     """
     scale = settings.value_scale
-    if type(value) in NUMBERS or not _is_several(value):
+    if type(value) in NUMBERS and settings.samples == 1 and scale.holds(value):
+        return float(value)
+    if not _is_several(value):
         number = scale.read(value, item)
         return number if number is None or settings.samples == 1 else array("d", [number])
     if isinstance(value, (list, tuple)) and Measurement in map(type, value):

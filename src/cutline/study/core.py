@@ -59,7 +59,8 @@ class Core:
 
     def put(self, records: Collection[Record]) -> None:
         self.store.put(records)
-        self.entries.note(records)
+        if self.entries.is_loaded:
+            self.entries.note(records)
 
     def ticket(self, record: Record) -> Ticket:
         state = self.state
@@ -72,8 +73,7 @@ class Core:
 
     def find(self, tickets: Iterable[object]) -> list[Record]:
         """The records of tickets, or of their ids."""
-        serials = list(map(self.serial_of, tickets))
-        return list(map(self.store.get(serials).__getitem__, serials))
+        return self.store.get([*map(self.serial_of, tickets)])
 
     def find_unspent(self, tickets: Iterable[object], state: TicketState) -> list[Record]:
         """The records of tickets that are about to be given back, in this state."""
@@ -94,6 +94,10 @@ class Core:
     def serial_of(self, ticket: object) -> int:
         state = self.state
         name = ticket.id if isinstance(ticket, Ticket) else ticket
+        # The newest ticket is the usual one, and comparing ids is quicker than parsing one.
+        newest = state.totals.next_serial - 1
+        if newest and type(name) is str and name == f"{state.token}-{newest}":
+            return newest
         token, _, digits = name.partition("-") if isinstance(name, str) else ("", "", "")
         if not (digits.isascii() and digits.isdecimal() and len(digits) < 19 and token.startswith("t")):
             raise CutlineError(f"{brief(name)} is not a ticket. Give one that `ask` returned, or its id.")
@@ -126,7 +130,8 @@ class Core:
         records: list[Record] = []
         try:
             while len(records) < n and (position := scheduler.first(only)) is not None:
-                records.append(self._issue(position, now, deadline, scheduler.system_for(position)))
+                system = scheduler.system_for(position) if state.settings.systems else None
+                records.append(self._issue(position, now, deadline, system))
                 if only is not None:
                     only.take(records[-1])
                 if (
@@ -180,7 +185,8 @@ class Core:
         totals.pending += 1
         tallies.issued[position] += 1
         tallies.pending[position] += 1
-        self.entries.note((record,))
+        if self.entries.is_loaded:
+            self.entries.note((record,))
         self._changed(position)
         return record
 

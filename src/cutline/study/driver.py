@@ -107,7 +107,7 @@ class Driver(HasCore):
     @reads
     def records(self, serials: Collection[int]) -> list[Record]:
         """In the order given. Serial numbers run from 1 up to `totals.next_serial`."""
-        return list(map(self._core.store.get(serials).__getitem__, serials))
+        return self._core.store.get(serials)
 
     @reads
     def find(self, tickets: Iterable[object]) -> list[Record]:

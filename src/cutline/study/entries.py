@@ -25,16 +25,16 @@ class Entries:
         self._stale: set[int] = set()
         # A store replaces the tallies whenever it reloads the study, as it does after an error.
         self._loaded_with: object = None
+        self.is_loaded = False
 
     def note(self, records: Iterable[Record]) -> None:
-        """This process has issued or changed these tickets."""
-        if self._loaded_with is not None:
-            for record in records:
-                self._by_item[record.position][record.serial] = record
+        """This process has issued or changed these tickets. It matters only once the history `is_loaded`."""
+        for record in records:
+            self._by_item[record.position][record.serial] = record
 
     def outdate(self, position: int) -> None:
         """Another process has changed this item."""
-        if self._loaded_with is not None:
+        if self.is_loaded:
             self._stale.add(position)
 
     def sums_of(self, position: int) -> tuple[int, float, float]:
@@ -64,8 +64,8 @@ class Entries:
         if self._loaded_with is not state.tallies:
             self._by_item.clear()
             self._stale.clear()
-            self._loaded_with = state.tallies
-            self.note(self._store.get(range(1, state.totals.next_serial)).values())
+            self._loaded_with, self.is_loaded = state.tallies, True
+            self.note(self._store.get(range(1, state.totals.next_serial)))
         while self._stale:
             position = self._stale.pop()
             self._by_item[position] = {record.serial: record for record in self._store.records_of(position)}

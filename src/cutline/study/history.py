@@ -15,7 +15,7 @@ from cutline.study.transactions import HasCore, reads
 @reads
 def history_rows(study: HasCore, serials: range) -> list[dict[str, Any]]:
     core, mask = study._core, masker()
-    return [history_row(core, record, mask) for record in core.store.get(serials).values()]
+    return [history_row(core, record, mask) for record in core.store.get(serials)]
 
 
 def history_row(core: Core, record: Record, mask: Callable[[str], str]) -> dict[str, Any]:

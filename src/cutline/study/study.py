@@ -6,7 +6,6 @@ import copy
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from operator import itemgetter
 from typing import Any, Literal, NoReturn, Self
 
 from cutline.errors import CutlineError, brief, positive_number, whole_number
@@ -22,8 +21,8 @@ from cutline.scales import ScaleSpec
 from cutline.storage.settings import Settings
 from cutline.storage.state import Totals
 from cutline.storage.store import MemoryStore
-from cutline.storage.tickets import UNSPENT, Answer, Ticket
-from cutline.study.answers import Row, checked_row, checked_rows, read_value
+from cutline.storage.tickets import UNSPENT, Answer, Record, Ticket
+from cutline.study.answers import checked_rows, read_answer
 from cutline.study.core import Core
 from cutline.study.history import history_rows
 from cutline.study.resuming import policy_on_reopening, resume
@@ -33,7 +32,6 @@ from cutline.study.transactions import HasCore, reads, writes, writes_idempotent
 from cutline.wording import amount_text
 
 _PAGE = 10_000
-_first = itemgetter(0)
 
 
 class Study(HasCore):
@@ -156,6 +154,7 @@ class Study(HasCore):
         records = core.ask(n, seconds) if rater is None else core.ask_raters(n, [rater], seconds)
         return list(map(core.ticket, records))
 
+    @writes_idempotently
     def tell(
         self,
         ticket: Ticket | str,
@@ -170,7 +169,8 @@ class Study(HasCore):
         None or NaN is a failed measurement. `cost` is what it really cost, and `rater` who gave it.
         On an error nothing is stored, and the ticket can be told again.
         """
-        self._tell([checked_row(ticket, value, note, cost, rater)])
+        core = self._core
+        core.answer([read_answer(core.state, core.find((ticket,))[0], value, note, cost, rater)])
 
     def tell_many(self, results: Iterable[Sequence[Any]]) -> int:
         """Report rows of `(ticket, value[, note[, cost[, rater]]])`: all of them, or on an error none.
@@ -180,17 +180,16 @@ class Study(HasCore):
         return self._tell(checked_rows(results, "ticket"))
 
     @writes_idempotently
-    def _tell(self, rows: list[Row]) -> int:
-        core, answers = self._core, []
-        settings, ids = core.state.settings, core.state.items.ids
-        for record, (_, value, note, cost, rater) in zip(core.find(map(_first, rows)), rows):  # noqa: B905
-            value = read_value(settings, value, ids[record.position])
-            answers.append(Answer(record, value, note, None, cost, rater))
-        return core.answer(answers)
+    def _tell(self, rows: list[Sequence[Any]]) -> int:
+        core = self._core
+        records = core.find(row[0] for row in rows)
+        return core.answer(
+            [read_answer(core.state, each, *row[1:]) for each, row in zip(records, rows, strict=True)]
+        )
 
     def fail(self, ticket: Ticket | str, reason: object = None, *, cost: float | None = None) -> None:
         """Report that a measurement was paid for but gave no value."""
-        self._tell([checked_row(ticket, None, reason, cost)])
+        self.tell(ticket, None, note=None if reason is None else str(reason), cost=cost)
 
     @writes_idempotently
     def release(self, *tickets: Ticket | str) -> None:
@@ -236,17 +235,14 @@ class Study(HasCore):
         self._import(checked_rows(results, "item"), system)
 
     @writes
-    def _import(self, rows: list[Row], system: str | None) -> None:
-        core = self._core
-        positions = core.state.items.positions_of(row[0] for row in rows)
-        values = [read_value(core.state.settings, row[1], row[0]) for row in rows]
+    def _import(self, rows: list[Sequence[Any]], system: str | None) -> None:
+        core, state = self._core, self._core.state
+        positions = state.items.positions_of(row[0] for row in rows)
+        # Read on stand-ins first, so that a bad row opens no ticket.
+        stand_ins = (Record(0, position, 0, "open", 0.0) for position in positions)
+        answers = [read_answer(state, each, *row[1:]) for each, row in zip(stand_ins, rows, strict=True)]
         records = core.open_for(positions, free=True, system=system)
-        core.answer(
-            [
-                Answer(record, value, note, None, cost, rater)
-                for record, value, (_, _, note, cost, rater) in zip(records, values, rows, strict=True)
-            ]
-        )
+        core.answer([Answer(record, *answer[1:]) for record, answer in zip(records, answers, strict=True)])
 
     @writes
     def forget(self, items: Iterable[ItemId]) -> None:

@@ -187,7 +187,7 @@ class SqlStore:
         rows = self._database.run(statement, (self._study, *parameters))
         return sorted(map(_record, rows), key=_serial)
 
-    def get(self, serials: Collection[int]) -> dict[int, Record]:
+    def get(self, serials: Collection[int]) -> list[Record]:
         found: dict[int, Record] = {}
         for some in _chunks(iter(sorted(set(serials))), _KEYS_AT_A_TIME):
             if some[-1] - some[0] < 2 * len(some):
@@ -195,7 +195,7 @@ class SqlStore:
             else:
                 records = self._records(self._among(schema.tickets.c.serial, some))
             found.update(zip(map(_serial, records), records, strict=True))
-        return found
+        return list(map(found.__getitem__, serials))
 
     def _among(self, column: Column[int], keys: list[int]) -> Any:
         study, *others = column.table.c

@@ -29,7 +29,8 @@ class Desk:
         return outcome.out + outcome.err
 
     def init(self, *arguments, items="items.csv", status=0):
-        settings = ("--threshold", "50%", "--budget", 100, "--policy", "uniform")
+        usual = {"--threshold": "50%", "--budget": 100, "--policy": "uniform"}
+        settings = [word for option in usual.items() if option[0] not in arguments for word in option]
         return self("init", items, *settings, *arguments, status=status)
 
     def ask(self, n, name="batch.csv"):

@@ -63,7 +63,7 @@ def test_one_workbook_has_a_tab_for_each_rater_and_offers_the_answers(desk):
     assert book.sheetnames == ["r1", "r2"]
     for sheet, answer in zip(book, ("yes", "maybe"), strict=True):
         (rule,) = sheet.data_validations.dataValidation
-        assert (rule.formula1, str(rule.sqref)) == ('"yes,no"', "D2:D4")
+        assert (rule.formula1, str(rule.sqref)) == ('"yes,no,skip"', "D2:D4")
         for line in range(2, 5):
             sheet.cell(line, 4, answer)
     book.save("b.xlsx")
@@ -73,7 +73,7 @@ def test_one_workbook_has_a_tab_for_each_rater_and_offers_the_answers(desk):
     assert told("rater", "value") == [("r1", 1)] * 3 + [("r2", 0)] * 3
 
 
-@pytest.mark.parametrize(("scale", "expected"), [("1..5", '"1,2,3,4,5"'), ("0..100", "0.0")])
+@pytest.mark.parametrize(("scale", "expected"), [("1..5", '"1,2,3,4,5,skip"'), ("0..100", "0.0")])
 def test_a_workbook_offers_the_values_of_a_range(empty_desk, scale, expected):
     empty_desk.init("--scale", scale, "--threshold", 3)
     empty_desk("ask", "-n", 2, "-o", "b.xlsx")
@@ -263,6 +263,31 @@ def test_a_column_called_cost_is_the_bill_but_the_items_own_is_not(empty_desk):
     assert list(rows[0]) == ["ticket", "item", "cost_2", "rater_2", "value"]
     save("r.csv", [row | {"value": 1, "Cost": "$0.25"} for row in rows])
     assert "Spent 0.50 of 100" in empty_desk("tell", "r.csv")
+
+
+def test_a_skipped_item_costs_nothing_and_goes_to_someone_else(desk):
+    desk("ask", "-n", 4, "--raters", "r1", "-o", "b.csv")
+    rows = rows_of("b.csv")
+    save("b.csv", [row | {"value": value} for row, value in zip(rows, ["Skip", "?", 1, 0], strict=True)])
+    assert "2 new, 2 skipped.\nSpent 2 of 100; 0 open" in desk("tell", "b.csv", "--label", "?=skip")
+    assert "the 4 answers" in desk("tell", "b.csv", "--label", "?=skip")
+    assert "r1 0, r2 4" in desk("ask", "-n", 8, "--raters", "r1,r2", "-o", "c.csv")
+
+
+def test_a_suspect_or_retracted_rater_gets_no_sheet_unsaid(empty_desk):
+    save("items.csv", [{"item": k} for k in range(60)])
+    empty_desk.init()
+    answers = [
+        (k, rater, k // 2 % 2 if rater == "r4" else k % 2)
+        for k in range(60)
+        for rater in ("r1", "r2", "r3", "r4")
+    ]
+    save("old.csv", [{"item": k, "rater": rater, "value": value} for k, rater, value in answers])
+    empty_desk("tell", "old.csv", "--free")
+    said = empty_desk("ask", "-n", 2, "--raters", "r1,r4", "-o", "1.csv")
+    assert "'r4' is suspect" in said and "'r1'" not in said
+    empty_desk("edit", "--retract-rater", "r4")
+    assert "'r4' has had 60 answers retracted" in empty_desk("ask", "-n", 2, "--raters", "r4", "-o", "2.csv")
 
 
 def test_a_rater_s_name_stays_text_in_the_terminal(desk):

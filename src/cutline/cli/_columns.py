@@ -39,7 +39,10 @@ def _columns(
     cost_column: Annotated[_Given, _option("What a ticket costs, or what it did cost.")] = None,
     feature: Annotated[_Given, _option("Something known of each item. Repeat it.")] = None,
     label: Annotated[
-        _Given, _option("What a word means: maybe=0, later=empty or broken=failed. Repeat it.", "WORD=VALUE")
+        _Given,
+        _option(
+            "What a word means: maybe=0, later=empty, unsure=skip or broken=failed. Repeat it.", "WORD=VALUE"
+        ),
     ] = None,
     where: Annotated[
         _Given, _option("Keep only these rows, or with != all but these. Repeat it.", "HEADING=VALUE")
@@ -112,13 +115,12 @@ def _labels(texts: list[str]) -> dict[str, Meaning]:
 
 def _label(text: str) -> tuple[str, Meaning]:
     word, equals, meaning = text.rpartition("=")
-    if equals and meaning.strip() == "empty":
-        return word, "empty"
-    if equals and meaning.strip() == "failed":
-        return word, "failed"
+    for known in ("empty", "failed", "skip"):
+        if equals and meaning.strip() == known:
+            return word, known
     try:
         return word, number("label", meaning if equals else "")
     except CutlineError:
         raise CutlineError(
-            f"--label takes WORD=NUMBER, WORD=empty or WORD=failed, such as maybe=0, not {brief(text)}."
+            f"--label takes WORD=NUMBER, such as maybe=0, or WORD=empty, failed or skip, not {brief(text)}."
         ) from None

@@ -26,6 +26,10 @@ def command(
     free: Annotated[
         bool, typer.Option("--free", help="These are earlier measurements, which cost no budget.")
     ] = False,
+    system: Annotated[
+        str | None,
+        typer.Option("--system", metavar="NAME", help="Which of the study's two systems gave these."),
+    ] = None,
     name: options.Name = "default",
     *,
     columns: Columns,
@@ -44,5 +48,6 @@ def command(
                 columns,
                 mode="replace" if replace else "append" if append else None,
                 free=free,
+                system=system,
             )
         )

@@ -9,8 +9,8 @@ from typing import Literal, TypeAlias
 from cutline.errors import CutlineError
 from cutline.files.table import Chunk, Condition, Table
 
-# A number; or no answer yet; or a measurement that was paid for and gave no value.
-Meaning: TypeAlias = float | Literal["empty", "failed"]
+# A number; no answer yet; a measurement that was paid for and gave no value; or a rater's refusal.
+Meaning: TypeAlias = float | Literal["empty", "failed", "skip"]
 
 ID_JOINER = "/"
 

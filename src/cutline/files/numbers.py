@@ -22,10 +22,12 @@ _YES_NO: dict[str, Meaning] = {
     **dict.fromkeys(("no", "n", "false", "f", "fail", "failed"), 0.0),
 }
 _EMPTY: dict[str, Meaning] = dict.fromkeys(("", "na", "n/a", "#n/a", "nan", "null"), "empty")
+_SKIP: dict[str, Meaning] = {"skip": "skip", "skipped": "skip"}
 _MOST_REMEMBERED = 10_000
 LARGEST_COUNT = 10**12
 # In an array of values, the cells that hold no number.
-EMPTY, FAILED = math.inf, math.nan
+EMPTY, FAILED, SKIPPED = math.inf, math.nan, -math.inf
+_NO_NUMBER = {"empty": EMPTY, "failed": FAILED, "skip": SKIPPED}
 
 
 def _pattern(point: str, group: str) -> re.Pattern[str]:
@@ -133,7 +135,7 @@ def _typed(cell: str) -> str | float:
 
 
 class ValueReader(NumberReader):
-    """Measurements, as numbers or labels. A cell with no number gives EMPTY or FAILED."""
+    """Measurements, as numbers or labels. A cell with no number gives EMPTY, FAILED or SKIPPED."""
 
     def __init__(self, table: Table, place: int, scale: Scale, labels: Mapping[str, Meaning]) -> None:
         super().__init__(table, place, scale.holds)
@@ -141,7 +143,7 @@ class ValueReader(NumberReader):
             if not isinstance(meaning, str) and not scale.holds(meaning):
                 raise CutlineError(f"The label {brief(label)} is {meaning:g}, no value of scale {scale}.")
         self._scale = scale
-        self._labels = _EMPTY | (_YES_NO if (scale.low, scale.high) == (0, 1) else {})
+        self._labels = _EMPTY | _SKIP | (_YES_NO if (scale.low, scale.high) == (0, 1) else {})
         own = table.layout.labels if table.layout else {}
         self._labels |= {heading_key(label): value for label, value in own.items() if scale.holds(value)}
         self._labels |= {heading_key(label): meaning for label, meaning in labels.items()}
@@ -151,7 +153,7 @@ class ValueReader(NumberReader):
         if wrapped := _WRAPPED.fullmatch(text):
             text = wrapped[1]
         if (label := self._labels.get(heading_key(text))) is not None:
-            return EMPTY if label == "empty" else FAILED if label == "failed" else label
+            return _NO_NUMBER[label] if isinstance(label, str) else label
         # On a scale such as 0..100, 80% could be 0.8 or 80.
         doubtful = text.endswith("%") and scale.bounded and scale.high > 1
         if not doubtful and (number := self._number(line, text)) is not None:

@@ -14,7 +14,7 @@ from cutline.arrays import Floats, Ints
 from cutline.errors import CutlineError, brief
 from cutline.files.cells import heading_key
 from cutline.files.columns import Columns, IdReader
-from cutline.files.numbers import EMPTY, AmountReader, CountReader, ValueReader
+from cutline.files.numbers import AmountReader, CountReader, ValueReader
 from cutline.files.table import Chunk, Condition, Table
 from cutline.masking import masked
 from cutline.scales import Scale
@@ -27,7 +27,7 @@ class Rows(NamedTuple):
     """A chunk of a table's rows, read by column. `texts` has the cells of each role that the table has.
 
     `values` and `counts`, how often each was seen, have the shape (rows, values in a row). A value is NaN
-    if the measurement failed, and EMPTY, with a count of 0, if there is none yet.
+    if the measurement failed, and EMPTY or SKIPPED, with a count of 0, if there is none.
     """
 
     chunk: Chunk
@@ -87,7 +87,7 @@ class RowReader:
         if "" in names:
             for line, name, row in zip(chunk.lines, names, values, strict=True):
                 # A row with neither an id nor a value is a remark, unless the file is one of items.
-                if not name and not (len(row) and (row == EMPTY).all()):
+                if not name and not (len(row) and np.isinf(row).all()):
                     raise CutlineError(f"{table.where(line)} has no item. Fill it in, or remove the row.")
         return Rows(chunk, ids, texts, self._costs.read(chunk) if self._costs else None, values, counts)
 
@@ -123,7 +123,7 @@ class _Measurements:
             counts = np.column_stack([reader.read(chunk) for reader in self.counts]).astype(np.int64)
             return np.broadcast_to([1.0, 0.0], counts.shape), counts
         values = np.column_stack([reader.read(chunk, ids) for reader in self._values])
-        counts = (values != EMPTY).astype(np.int64)
+        counts = (~np.isinf(values)).astype(np.int64)
         for reader in self.counts:
             # A row with no value needs no count.
             filled = counts.any(axis=1)

@@ -138,10 +138,10 @@ def _choices(scale: Scale) -> dict[str, Any]:
     rule: dict[str, Any] = {"validate": "decimal", "criteria": "between", "minimum": low, "maximum": high}
     wanted = f"a number from {low:.15g} to {high:.15g}"
     if scale.is_yes_no:
-        rule, wanted = {"validate": "list", "source": ["yes", "no"]}, "yes or no"
+        rule, wanted = {"validate": "list", "source": ["yes", "no", "skip"]}, "yes or no"
     elif low % 1 == high % 1 == 0 and 1 < high - low <= 10:
-        rule = {"validate": "list", "source": list(range(int(low), int(high) + 1))}
-    return rule | {"error_type": "warning", "error_message": f"The answer is {wanted}."}
+        rule = {"validate": "list", "source": [*range(int(low), int(high) + 1), "skip"]}
+    return rule | {"error_type": "warning", "error_message": f"The answer is {wanted}, or skip."}
 
 
 def _fill(book: Any, sheet: Any, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> int:

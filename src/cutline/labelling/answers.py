@@ -16,11 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cutline.arrays import Ints
-from cutline.errors import CutlineError
+from cutline.errors import CutlineError, brief
 from cutline.files import Columns
 from cutline.files.cells import heading_key
 from cutline.files.limits import MOST_RESULTS, past_limit
-from cutline.files.numbers import EMPTY
+from cutline.files.numbers import SKIPPED
 from cutline.files.rows import LogSettings, RowReader, Rows
 from cutline.files.table import Table
 from cutline.labelling.ids import ItemFinder
@@ -28,11 +28,16 @@ from cutline.labelling.multisets import keys_of
 from cutline.storage.settings import Settings
 from cutline.storage.tickets import LONGEST_NOTE, Answer, Record, Value
 from cutline.study import Driver
-from cutline.study.answers import checked_rater, read_value
+from cutline.study.answers import checked_rater, read_value, system_number
 
 _T = TypeVar("_T")
 # A row's place is its table's number, and in these low bits its line.
 _LINE_BITS = 32
+
+
+def subjects(positions: Any, systems: Any) -> Any:
+    """A number for what was measured: an item, under one of two systems or under none."""
+    return 2 * positions + (systems == 1)
 
 
 @dataclass
@@ -43,7 +48,7 @@ class FileSummary:
         answers: a hash of its answers without tickets.
         columns: a hash of each other column.
         runs: a hash of each run that it names.
-        settings: for a setting such as "model", the positions of the items under each of its values.
+        settings: for a setting such as "model", the `subjects` under each of its values.
         time: when it was told.
     """
 
@@ -59,8 +64,9 @@ class FileAnswers:
     """An entry for each ticket's worth of answers. `columns` has an array for each of these:
 
     place, for `where`; serial, or 0 without a ticket; position, or -1 if the row names no item of the study;
-    value, which is NaN for a failure; and, if the file has them, note, rater, cost and cached.
-    `empty` counts the rows that have no value yet.
+    system, or -1 if the row names none; value, which is NaN for a failure; and, if the file has them, note,
+    rater, cost and cached. `empty` counts the rows that have no value yet, and `skipped` has the serials of
+    the tickets that their raters skipped.
     """
 
     tables: list[Callable[[int], str]]
@@ -68,6 +74,7 @@ class FileAnswers:
     summary: FileSummary
     columns: dict[str, NDArray[Any]] = field(default_factory=dict)
     empty: int = 0
+    skipped: list[int] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.columns["place"])
@@ -92,7 +99,12 @@ class FileAnswers:
 
 
 def gather_answers(
-    study: Driver, tables: Sequence[Table], columns: Columns, *, tickets: bool = True
+    study: Driver,
+    tables: Sequence[Table],
+    columns: Columns,
+    *,
+    tickets: bool = True,
+    system: str | None = None,
 ) -> FileAnswers:
     """Read the tables of one file, and check each row that can be checked by itself."""
     found = FileAnswers(
@@ -100,7 +112,8 @@ def gather_answers(
     )
     roles = ["note", "rater", "run", "cached", *(["ticket"] if tickets else [])]
     roles += ["cost"] if columns.cost or study.totals.has_costs else []
-    converter, pieces, sizes = _Converter(study), [], list[int]()
+    roles += ["system"] if study.settings.systems else []
+    converter, pieces, sizes = _Converter(study, system), [], list[int]()
     for number, table in enumerate(tables):
         reader = RowReader(table, columns, study.settings.value_scale, roles)
         if not reader.has_counts and reader.table.longer_than(MOST_RESULTS):
@@ -109,16 +122,19 @@ def gather_answers(
             sizes.append(int(rows.counts.sum()))
             if sum(sizes) > MOST_RESULTS:
                 raise past_limit(table.name, MOST_RESULTS, "answers")
-            found.empty += int((rows.values == EMPTY).all(axis=1).sum())
+            skipped = converter.skipped(table, rows)
+            found.skipped += skipped
+            found.empty += int(np.isinf(rows.values).all(axis=1).sum()) - len(skipped)
             pieces.append(piece := converter.convert(table, rows))
             piece["place"] += number << _LINE_BITS
             if not piece["serial"].all():
                 _summarise(found.summary, reader, rows)
         for heading, by_item in reader.settings.by_heading.items():
             groups = found.summary.settings.setdefault(heading, {})
-            for position, setting in zip(converter.positions(list(by_item)), by_item.values(), strict=True):
-                groups.setdefault(setting, []).append(int(position))
-    for name in {"place", "serial", "position", "value"}.union(*pieces):
+            measured = subjects(converter.positions(list(by_item)), converter.system).tolist()
+            for subject, setting in zip(measured, by_item.values(), strict=True):
+                groups.setdefault(setting, []).append(subject)
+    for name in {"place", "serial", "position", "system", "value"}.union(*pieces):
         pairs = zip(pieces, sizes, strict=True)
         parts = (piece.pop(name) if name in piece else np.full(size, None) for piece, size in pairs)
         found.columns[name] = np.concatenate([np.empty(0, np.int64), *parts])
@@ -143,8 +159,9 @@ def _summarise(summary: FileSummary, reader: RowReader, rows: Rows) -> None:
 class _Converter:
     """Turns rows into the columns of `FileAnswers`, with an entry for each value."""
 
-    def __init__(self, study: Driver) -> None:
-        items = study.items
+    def __init__(self, study: Driver, system: str | None) -> None:
+        items, self._system_name = study.items, system
+        self.system = -1 if system is None else system_number(study.settings, system)
         self._study, self._finder, self._next_serial = study, ItemFinder(items), study.totals.next_serial
         # With integer ids, a text may match both itself and a number.
         self._by_text = {} if int in set(map(type, items.ids)) else items.positions
@@ -175,6 +192,16 @@ class _Converter:
         for k in np.flatnonzero((positions < 0) & (serials == 0))[:1]:
             checked(self._finder.position, "item", k)
         found = {"place": lines, "serial": serials, "position": positions}
+        found["system"] = np.full(len(lines), self.system)
+        if named := texts.get("system"):
+            last = {name: k for k, name in enumerate(named)}
+            numbers = {name: checked(self._system, "system", k) for name, k in last.items()}
+            found["system"] = np.array(list(map(numbers.get, named)))
+        if self._study.settings.systems and len(unknown := lines[(found["system"] < 0) & (serials == 0)]):
+            raise CutlineError(
+                f"{table.where(unknown[0])} has no ticket, and names no system. Add --system "
+                f"{' or --system '.join(self._study.settings.systems)}, or a column 'system'."
+            )
         found["value"] = np.repeat(rows.values.ravel(), rows.counts.ravel())
         if any(notes := texts.get("note", [])):
             if len(longest := max(notes, key=len)) > LONGEST_NOTE:
@@ -188,6 +215,21 @@ class _Converter:
         if table.layout and any(texts.get("cached", [])):
             found["cached"] = np.array(texts["cached"], object)
         return found if rows.costs is None else found | {"cost": rows.costs[row_of]}
+
+    def skipped(self, table: Table, rows: Rows) -> list[int]:
+        """A row without a ticket has nothing to hand back, and counts as empty."""
+        serials, tickets = [], rows.texts.get("ticket")
+        for k in np.flatnonzero((rows.values == SKIPPED).all(axis=1)) if tickets else ():
+            try:
+                serials.append(self._serial(tickets[k] if tickets else ""))
+            except CutlineError as error:
+                raise CutlineError(f"{table.where(rows.chunk.lines[k])}: {error}") from None
+        return list(filter(None, serials))
+
+    def _system(self, name: str) -> int | None:
+        if name and self._system_name not in (None, name):
+            raise CutlineError(f"its system is {brief(name)}, but --system says otherwise. Leave that out.")
+        return system_number(self._study.settings, name) if name else self.system
 
     def _serial(self, ticket: str) -> int:
         return self._study.serial_of(ticket.strip().lower()) if ticket else 0
@@ -215,7 +257,9 @@ def _join_samples(settings: Settings, found: FileAnswers) -> None:
     columns = found.columns
     serials, places = columns["serial"], columns["place"]
     raters = np.unique(columns["rater"].astype(str), return_inverse=True)[1] if "rater" in columns else 0
-    owners = np.where(serials > 0, -serials, columns["position"] * len(found) + raters)
+    owners = np.where(
+        serials > 0, -serials, subjects(columns["position"], columns["system"]) * len(found) + raters
+    )
     order = np.argsort(owners, kind="stable")
     rank = np.arange(len(found)) - np.searchsorted(owners[order], owners[order])
     for row in order[(rank >= settings.samples) & (serials[order] > 0)][:1]:
@@ -225,7 +269,7 @@ def _join_samples(settings: Settings, found: FileAnswers) -> None:
         )
     starts = np.flatnonzero(rank % settings.samples == 0)
     firsts = np.repeat(order[starts], np.diff(starts, append=len(found)))
-    for name in {"position", "rater"} & columns.keys():
+    for name in {"position", "system", "rater"} & columns.keys():
         for row in order[columns[name][order] != columns[name][firsts]][:1]:
             what = "item" if name == "position" else name
             raise CutlineError(f"{found.where(row)}: this ticket's rows differ in their {what}. Correct it.")

@@ -20,6 +20,7 @@ import numpy as np
 from cutline.arrays import Bools, Ints
 from cutline.errors import CutlineError, brief
 from cutline.files.rows import LogSettings
+from cutline.labelling import answers
 from cutline.labelling.answers import FileSummary
 from cutline.labelling.multisets import Keys, keys_of, shared, within, without
 from cutline.storage.tickets import ANSWERED, Record
@@ -37,6 +38,7 @@ class AnswerFile:
 
     Attributes:
         source: its name, a #, and a number that counts the files told.
+        subjects: each answer's item and system, as one number.
         keys: a hash of each answer's item and value.
         raters: a hash of each answer's item and rater, or 0 if it has no rater.
         live: whether the answer still counts, and was neither retracted nor forgotten.
@@ -44,7 +46,7 @@ class AnswerFile:
 
     source: str
     serials: Ints
-    positions: Ints
+    subjects: Ints
     keys: Keys
     raters: Keys
     live: Bools
@@ -59,8 +61,8 @@ class AnswerFile:
         runs, new_runs = self.summary.runs, new.summary.runs
         if runs and new_runs and set(runs).isdisjoint(new_runs):
             return np.zeros(len(self.keys), bool)
-        by_rater = np.isin(self.raters, new.raters) | np.isin(self.positions, new.positions[new.raters == 0])
-        return np.where(self.raters == 0, np.isin(self.positions, new.positions), by_rater)
+        by_rater = np.isin(self.raters, new.raters) | np.isin(self.subjects, new.subjects[new.raters == 0])
+        return np.where(self.raters == 0, np.isin(self.subjects, new.subjects), by_rater)
 
     def has_rows_of(self, new: AnswerFile) -> bool:
         """Whether it has the same answers, and the same cells in the other columns that both files have."""
@@ -73,8 +75,12 @@ class AnswerFile:
         )
 
 
-def rater_keys(positions: Ints, raters: list[str | None]) -> Keys:
-    return np.where(np.fromiter(map(bool, raters), bool, len(raters)), keys_of(positions, raters), 0)
+def subjects_of(records: list[Record]) -> Ints:
+    return np.array([answers.subjects(record.position, record.system) for record in records], np.int64)
+
+
+def rater_keys(subjects: Ints, raters: list[str | None]) -> Keys:
+    return np.where(np.fromiter(map(bool, raters), bool, len(raters)), keys_of(subjects, raters), 0)
 
 
 def file_number(source: str) -> int:
@@ -91,20 +97,20 @@ def told_files(study: Driver, but: Ints) -> list[AnswerFile]:
             if record.source:
                 by_source[record.source].append(record)
         for source, records in by_source.items():
-            positions = np.array([record.position for record in records])
+            subjects = subjects_of(records)
             piece = (
                 np.array([record.serial for record in records]),
-                positions,
-                keys_of(positions, [None if each.state == "failed" else each.brought for each in records]),
-                rater_keys(positions, [record.rater for record in records]),
+                subjects,
+                keys_of(subjects, [None if each.state == "failed" else each.brought for each in records]),
+                rater_keys(subjects, [record.rater for record in records]),
                 np.array([record.state in ANSWERED for record in records]),
             )
             pieces[source].append(piece)
     files = []
     for source in sorted(pieces, key=file_number, reverse=True):
-        serials, positions, keys, raters, live = map(np.concatenate, zip(*pieces.pop(source), strict=True))
+        serials, subjects, keys, raters, live = map(np.concatenate, zip(*pieces.pop(source), strict=True))
         summary = FileSummary(**study.extra(f"summary of {source}") or {})
-        files.append(AnswerFile(source, serials, positions, keys, raters, live, summary))
+        files.append(AnswerFile(source, serials, subjects, keys, raters, live, summary))
     return files
 
 
@@ -119,6 +125,11 @@ def same_file(new: AnswerFile, files: list[AnswerFile], mode: Mode, last_ask: fl
 
 def refuse_overlap(new: AnswerFile, files: list[AnswerFile], siblings: Collection[str]) -> None:
     """`siblings` are the sources that the same command has told."""
+    for file in files if new.summary.runs else ():
+        if file.summary.columns == new.summary.columns and np.isin(file.subjects ^ 1, new.subjects).all():
+            raise CutlineError(
+                f"{new.name} is the run that {file.name} gave for the other system. Check its name."
+            )
     if not (overlapping := [file for file in files if (file.overlap(new) & file.live).any()]):
         return
     file = _closest(new, overlapping)
@@ -137,6 +148,8 @@ def refuse_overlap(new: AnswerFile, files: list[AnswerFile], siblings: Collectio
 def replaced_by(new: AnswerFile, files: list[AnswerFile]) -> list[AnswerFile]:
     """The file of its name, or else the only one that it overlaps; and any other that it holds whole."""
     stem = PurePath(new.name).stem.casefold()
+    # Two systems' logs often have one name.
+    files = [file for file in files if np.isin(file.subjects % 2, new.subjects % 2).any()]
     overlapping = [file for file in files if file.overlap(new).any()]
     candidates = [file for file in files if PurePath(file.name).stem.casefold() == stem]
     candidates = candidates or [file for file in overlapping if file.has_rows_of(new)]
@@ -146,11 +159,11 @@ def replaced_by(new: AnswerFile, files: list[AnswerFile]) -> list[AnswerFile]:
             "the file that it corrects, or leave out --replace if its answers are new."
         )
     found = [_closest(new, candidates or overlapping)]
-    rest, room = without(new.keys, found[0].keys), without(new.positions, found[0].positions)
+    rest, room = without(new.keys, found[0].keys), without(new.subjects, found[0].subjects)
     for file in sorted(overlapping, key=lambda file: -len(file.keys)):
-        if file is not found[0] and within(file.keys, rest) and within(file.positions, room):
+        if file is not found[0] and within(file.keys, rest) and within(file.subjects, room):
             found.append(file)
-            rest, room = without(rest, file.keys), without(room, file.positions)
+            rest, room = without(rest, file.keys), without(room, file.subjects)
     if not candidates and len(found) < len(overlapping):
         raise CutlineError(
             f"{new.name} could correct any of {listed([file.name for file in overlapping])}. Give it the "
@@ -163,7 +176,7 @@ def _closest(new: AnswerFile, files: list[AnswerFile]) -> AnswerFile:
     """Items count as well as answers, since a correction may change every value."""
 
     def likeness(file: AnswerFile) -> tuple[bool, int]:
-        common = shared(new.keys, file.keys) + shared(new.positions, file.positions)
+        common = shared(new.keys, file.keys) + shared(new.subjects, file.subjects)
         return bool(file.overlap(new).any()), common - len(file.keys)
 
     return max(files, key=likeness)
@@ -172,16 +185,16 @@ def _closest(new: AnswerFile, files: list[AnswerFile]) -> AnswerFile:
 def check_settings(study: Driver, new: AnswerFile, files: list[AnswerFile], settings: LogSettings) -> None:
     """Refuse a log that measured an item with another model, task or prompt than an earlier log did."""
     for heading, own in new.summary.settings.items():
-        own_of = {position: setting for setting, positions in own.items() for position in positions}
+        own_of = {subject: setting for setting, subjects in own.items() for subject in subjects}
         for file in files:
-            live = own_of.keys() & file.positions[file.live].tolist()
-            for old, positions in file.summary.settings.get(heading, {}).items():
-                for position in live.intersection(positions):
-                    if settings.conflict(heading, old, own_of[position]):
-                        both = (f"--where {brief(f'{heading}={each}')}" for each in (old, own_of[position]))
+            live = own_of.keys() & file.subjects[file.live].tolist()
+            for old, subjects in file.summary.settings.get(heading, {}).items():
+                for subject in live.intersection(subjects):
+                    if settings.conflict(heading, old, own_of[subject]):
+                        both = (f"--where {brief(f'{heading}={each}')}" for each in (old, own_of[subject]))
                         raise CutlineError(
-                            f"{new.name} has {brief(study.items.ids[position])} under the {heading} "
-                            f"{brief(own_of[position])}, but {file.name} had it under {brief(old)}, so they "
+                            f"{new.name} has {brief(study.items.ids[subject // 2])} under the {heading} "
+                            f"{brief(own_of[subject])}, but {file.name} had it under {brief(old)}, so they "
                             "are not repeats. Use another study, or first drop the old values with `cutline "
                             f"edit --forget`. If the two are the same, add {' '.join(both)}."
                         )

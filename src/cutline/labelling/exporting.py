@@ -12,7 +12,6 @@ from cutline.files.cells import heading_key
 from cutline.items import ItemId
 from cutline.labelling.items import with_details
 from cutline.results.result import Result
-from cutline.results.verdicts import FIELDS
 from cutline.study import Study
 
 _HISTORY = ("ticket", "item", "repeat", "state", "value", "note", "late", "free", "time")
@@ -39,11 +38,12 @@ def check_outputs(*paths: Path | None) -> None:
 def write_verdicts(study: Study, result: Result, path: Path, only: list[ItemId] | None = None) -> None:
     """Every item's, or `only` these, in their order."""
     records = result.records()
+    own = list(records[0])
     if only is not None:
         by_id = {record["item"]: record for record in records}
         records = [by_id[item] for item in only]
-    headings, rows = with_details(study, records, FIELDS)
-    write_table(path, rows, [*FIELDS, *headings])
+    headings, rows = with_details(study, records, own)
+    write_table(path, rows, [*own, *headings])
 
 
 def write_history(study: Study, path: Path) -> None:

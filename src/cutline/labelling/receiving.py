@@ -21,11 +21,19 @@ from cutline.results.display.text import overspent_warning
 from cutline.study import Driver, Study, reads, writes
 
 
-def receive_files(study: Study, paths: Sequence[Path], columns: Columns, *, mode: Mode, free: bool) -> str:
+def receive_files(
+    study: Study,
+    paths: Sequence[Path],
+    columns: Columns,
+    *,
+    mode: Mode,
+    free: bool,
+    system: str | None = None,
+) -> str:
     """Tell the study all of these files or, on an error, none. Return a few lines that say what changed."""
     # Reading takes a while, and keeps no other writer waiting.
     distinct = without_copies(list({path.resolve(): path for path in paths}.values()))
-    files = [(_name(path), _read(study, path, columns, free)) for path in distinct]
+    files = [(_name(path), _read(study, path, columns, free, system)) for path in distinct]
     # A cached reply must meet the run that it came from, whatever the files' order.
     files.sort(key=lambda file: "cached" in file[1].columns)
     receipts = _tell(study, files, mode, free)
@@ -47,18 +55,22 @@ def _name(path: Path) -> str:
 
 
 @reads
-def _read(study: Study, path: Path, columns: Columns, free: bool) -> FileAnswers:
+def _read(study: Study, path: Path, columns: Columns, free: bool, system: str | None) -> FileAnswers:
     tables = read_tables(path, ["ticket", *columns.headings], columns, most=(MOST_RESULTS, "answers"))
     # Tickets in a file of earlier measurements are another study's.
-    return gather_answers(Driver(study), tables, columns, tickets=not free)
+    return gather_answers(Driver(study), tables, columns, tickets=not free, system=system)
 
 
 @writes
 def _tell(study: Study, files: list[tuple[str, FileAnswers]], mode: Mode, free: bool) -> list[Receipt]:
-    receipts: list[Receipt] = []
+    driver, receipts = Driver(study), list[Receipt]()
     for name, answers in files:
         siblings = [each.source for each in receipts]
-        receipts.append(tell_file(Driver(study), name, answers, mode=mode, free=free, siblings=siblings))
+        receipts.append(receipt := tell_file(driver, name, answers, mode=mode, free=free, siblings=siblings))
+        skipped = driver.records(sorted(set(answers.skipped)))
+        receipt.skipped = sum(record.state != "skipped" for record in skipped)
+        receipt.known += len(skipped) - receipt.skipped
+        study.skip(*map(driver.ticket, skipped))
     return receipts
 
 
@@ -67,10 +79,11 @@ def _lines(name: str, receipt: Receipt, mode: Mode) -> list[str]:
         "new": receipt.new,
         "corrected": receipt.corrected,
         "retracted": receipt.retracted,
+        "skipped": receipt.skipped,
         "already known": receipt.known,
         "cached, and left out": receipt.cached,
     }
-    if receipt.new or receipt.corrected or receipt.retracted:
+    if receipt.new or receipt.corrected or receipt.retracted or receipt.skipped:
         told = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
         replacing = f", in place of {receipt.same_as}" if receipt.same_as and mode == "replace" else ""
         return [f"Answers from {name}{replacing}: {told}."]

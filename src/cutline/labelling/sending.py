@@ -9,6 +9,7 @@ from pathlib import Path
 from cutline.errors import CutlineError, brief, warn, whole_number
 from cutline.files.limits import MOST_RESULTS
 from cutline.labelling.sheets import RATER, Destination, check_hidden, holds_nothing_new, write_batch
+from cutline.model.raters import rater_rows
 from cutline.results.display.text import printable
 from cutline.storage.tickets import Record
 from cutline.study import Driver, Study, reads
@@ -41,7 +42,7 @@ def send_batch(
                 "or give -o another name. No tickets were issued."
             )
     if size is not None:
-        _warn_of_respelled(study, raters)
+        _warn_of_raters(study, raters)
         records = Driver(study).ask(whole_number("-n", size, most=MOST_RESULTS), raters=raters)
     try:
         write_batch(study, records, to, hide)
@@ -77,18 +78,28 @@ def _open(study: Study, raters: Sequence[str], *, by_rater: bool) -> list[Record
 
 
 @reads
-def _warn_of_respelled(study: Study, raters: Sequence[str]) -> None:
+def _warn_of_raters(study: Study, raters: Sequence[str]) -> None:
+    """Name those who are about to get a sheet, though they are suspect, retracted or respelled."""
     driver = Driver(study)
     if not (raters and driver.totals.has_raters):
         return
-    if new := [name for name in raters if not driver.rated(name)]:
-        known = {(record.rater or "").casefold(): record.rater for record in driver.rated()}
-        for name in new:
-            if other := known.get(name.casefold()):
-                warn(
-                    f"{brief(name)} is a new rater, and may get items that {brief(other)} has had. If "
-                    "they are one person, release these tickets with `cutline edit --release`."
-                )
+    rows = rater_rows(driver.settings.question, driver.ratings())
+    suspects = {row["rater"] for row in rows if row["suspect"]}
+    known = {row["rater"].casefold(): row["rater"] for row in rows}
+    for name in raters:
+        states = Counter(record.state for record in driver.rated(name))
+        if name in suspects:
+            cause = "is suspect: their answers have little to do with the other raters'"
+        elif states["retracted"] > states["told"]:
+            cause = f"has had {counted(states['retracted'], 'answer')} retracted"
+        elif not states and (other := known.get(name.casefold())):
+            cause = f"is a new rater, and may get items that {brief(other)} has had"
+        else:
+            continue
+        warn(
+            f"{brief(name)} {cause}. If they should get no sheet, release their tickets with "
+            "`cutline edit --release`."
+        )
 
 
 @reads

@@ -116,6 +116,8 @@ def _sheet(
     columns: dict[str, Any] = {"ticket": [prefix + serial for serial in map(str, serials.tolist())]}
     if "item" not in map(heading_key, hide):
         columns["item"] = np.array(list(map(driver.items.ids.__getitem__, distinct)), object)[rows]
+    if (systems := driver.settings.systems) and "system" not in map(heading_key, hide):
+        columns["system"] = np.array([systems[record.system or 0] for record in records], object)[order]
     if with_raters:
         columns["rater"] = np.array([record.rater for record in records], object)[order]
     details = driver.details(distinct)
@@ -152,8 +154,9 @@ def spread_out(positions: Ints) -> Ints:
 
 def _reserved(study: Study) -> list[str]:
     """Headings that `tell` reads, which a column of the items file must not be taken for."""
-    costs = ["cost"] if Driver(study).totals.has_costs else []
-    return ["ticket", "item", "value", "count", "note", "rater", *costs]
+    driver = Driver(study)
+    optional = {"cost": driver.totals.has_costs, "system": driver.settings.systems}
+    return ["ticket", "item", "value", "count", "note", "rater", *filter(optional.get, optional)]
 
 
 def _shown(study: Study, details: Mapping[int, dict[str, str]], hide: Collection[str]) -> dict[str, str]:
@@ -180,7 +183,7 @@ def check_hidden(study: Study, hide: Collection[str]) -> None:
     """A slip in a name would show raters what they were not to see."""
     driver = Driver(study)
     unknown = {heading_key(heading): heading for heading in hide}
-    known = dict.fromkeys(["item", *feature_names(study)])
+    known = dict.fromkeys(["item", *["system"] * bool(driver.settings.systems), *feature_names(study)])
     for start in range(0, len(driver.items), 10_000):
         if unknown.keys() <= set(map(heading_key, known)):
             return
@@ -207,12 +210,14 @@ def holds_nothing_new(study: Study, path: Path, *, reissue: bool) -> bool:
         return False
     details = driver.details({record.position for record in records.values()})
     own = _shown(study, details, ()).values()
-    ours = {"ticket", "item", "value", *own, *(["rater"] if driver.totals.has_raters else [])}
+    ours = {"ticket", "item", "value", *own, *["rater"] * driver.totals.has_raters}
+    ours |= {"system"} if driver.settings.systems else set()
     told = zip(
         answers.columns["serial"].tolist(), answers.cells("value", np.arange(len(answers))), strict=True
     )
     return (
         all({"ticket", "value"} <= set(table.header) <= ours for table in tables)
         and all(records[serial].brought == value for serial, value in told)
+        and all(records[serial].state == "skipped" for serial in answers.skipped)
         and (reissue or all(record.state != "open" for record in records.values()))
     )

@@ -6,12 +6,12 @@ import math
 from typing import Any
 
 from cutline.labelling.items import named
-from cutline.results.display.text import line_text, printable, verdict_cells
+from cutline.results.display.text import line_text, printable, side_text, verdict_cells
 from cutline.results.result import Result, verdicts_of
 from cutline.results.verdicts import Verdict
 from cutline.storage.tickets import LONGEST_NOTE, Record
 from cutline.study import Driver, Study, reads
-from cutline.wording import amount_text, percent
+from cutline.wording import amount_text, counted, percent
 
 # Tickets that were given back brought nothing, and are left out.
 _ORDER = ("failed", "told", "open", "retracted", "forgotten")
@@ -32,12 +32,25 @@ def _place(record: Record) -> tuple[int, float]:
 
 
 def item_text(result: Result, verdict: Verdict, tickets: list[dict[str, Any]]) -> str:
-    item, line = printable(verdict.item, LONGEST_NOTE), line_text(verdicts_of(result))
+    verdicts = verdicts_of(result)
+    item, line = printable(verdict.item, LONGEST_NOTE), line_text(verdicts)
     lines = []
     if verdict.side is not None:
         sure = "settled" if verdict.settled else "not settled"
-        lines.append(f"{item}: {verdict.side} ({line}), {percent(verdict.p_correct or 0.0)} sure, {sure}.")
-    if verdict.n:
+        side = side_text(verdicts, verdict.side)
+        lines.append(f"{item}: {side} ({line}), {percent(verdict.p_correct or 0.0)} sure, {sure}.")
+    if (comparison := verdicts.comparison) and verdict.systems and verdict.n:
+        for name, own in verdict.systems.items():
+            estimate = (
+                "" if own.estimate is None else f", with the estimate {comparison.value_text(own.estimate)}"
+            )
+            lines.append(f"{name}: {counted(own.n, 'value')}{estimate}.")
+        if verdict.estimate is not None:
+            change = comparison.change_text(verdict.estimate, comparison.resolution)
+            lines.append(
+                f"Change: {change}. Interval: {comparison.interval_text(verdict.low, verdict.high)}."
+            )
+    elif verdict.n:
         n, estimate, interval = verdict_cells(verdict)[3:6]
         lines.append(
             f"Values: {n}, with mean {verdict.mean:.6g}. Estimate: {estimate}. Interval: {interval}."
@@ -62,6 +75,8 @@ def _heading(row: dict[str, Any]) -> str:
     )
     what = values if state == "told" else f"{state} ({values})" if values else state
     about = [f"ticket {row['ticket']}", f"repeat {row['repeat']}", row["time"]]
+    if row.get("system") is not None:
+        what = f"{row['system']}: {what}"
     if row.get("cost") is not None:
         about.append(f"cost {amount_text(row['cost'])}")
     if row.get("rater") is not None:

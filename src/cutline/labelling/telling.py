@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from cutline.arrays import Ints
 from cutline.errors import CutlineError, brief
 from cutline.labelling import earlier_files
-from cutline.labelling.answers import FileAnswers
+from cutline.labelling.answers import FileAnswers, subjects
 from cutline.labelling.earlier_files import AT_A_TIME, AnswerFile, Mode
 from cutline.labelling.ids import same_to_a_spreadsheet
 from cutline.labelling.multisets import Keys, all_but, keys_of, pair_up
@@ -34,6 +34,7 @@ class Receipt:
     retracted: int = 0
     same_as: str | None = None
     cached: int = 0
+    skipped: int = 0
     source: str = field(default="", compare=False)
 
 
@@ -60,14 +61,17 @@ class _Tickets:
     """Tickets that rows without one may take."""
 
     serials: Ints
-    positions: Ints
+    subjects: Ints
     raters: NDArray[np.object_]
 
     @classmethod
     def of(cls, records: list[Record]) -> _Tickets:
         serials = np.array([record.serial for record in records], np.int64)
-        positions = np.array([record.position for record in records], np.int64)
-        return cls(serials, positions, np.array([record.rater for record in records], object))
+        return cls(
+            serials,
+            earlier_files.subjects_of(records),
+            np.array([record.rater for record in records], object),
+        )
 
 
 class _Telling:
@@ -75,6 +79,7 @@ class _Telling:
         self._study, self._answers, self._mode, self._free = study, answers, mode, free
         self._number = max(map(earlier_files.file_number, study.sources()), default=0) + 1
         self._source, self._positions = f"{name}#{self._number}", answers.columns["position"]
+        self._subjects = subjects(self._positions, answers.columns["system"])
         self.receipt = Receipt(source=self._source)
 
     def _at(self, row: int, error: object) -> CutlineError:
@@ -130,6 +135,15 @@ class _Telling:
                     "column was sorted or filled on its own, undo that, or remove the column that is wrong.",
                 )
 
+        for k, system in enumerate(
+            self._answers.columns["system"][rows].tolist() if self._study.settings.systems else ()
+        ):
+            if system not in (-1, answers[k].record.system):
+                ticket = self._study.ticket(answers[k].record)
+                raise self._at(
+                    rows[k], f"ticket {ticket.id} is for the system {brief(ticket.system)}. Check the file."
+                )
+
     def _needs_correcting(self, row: int, answer: Answer) -> bool:
         record = answer.record
         if record.brought != answer.value:
@@ -180,18 +194,23 @@ class _Telling:
         return _Tickets.of(records), max((record.time for record in records), default=0.0)
 
     def _as_file(self, rows: Ints) -> AnswerFile:
-        answers, positions = self._answers, self._positions[rows]
-        keys = keys_of(positions, answers.columns["value"][rows])
-        raters = earlier_files.rater_keys(positions, answers.cells("rater", rows))
+        answers, measured = self._answers, self._subjects[rows]
+        keys = keys_of(measured, answers.columns["value"][rows])
+        raters = earlier_files.rater_keys(measured, answers.cells("rater", rows))
         summary = replace(answers.summary, answers=int(keys.sum()) if len(rows) else None)
-        return AnswerFile(self._source, 0 * rows, positions, keys, raters, np.ones(len(rows), bool), summary)
+        return AnswerFile(self._source, 0 * rows, measured, keys, raters, np.ones(len(rows), bool), summary)
 
     def _without_cached(self, rows: Ints, replaced: list[AnswerFile]) -> Ints:
         """A cached reply is no new draw, so it counts only for an item that has no other value."""
-        n = self._study.item_states().n
-        for file in replaced:
-            np.subtract.at(n, file.positions[file.live], self._study.settings.samples)
-        known = self._answers.columns["cached"][rows].astype(bool) & (n[self._positions[rows]] > 0)
+        study, measured = self._study, self._subjects[rows]
+        known, replacing = (
+            self._answers.columns["cached"][rows].astype(bool),
+            {file.source for file in replaced},
+        )
+        for k in np.flatnonzero(known):
+            records = study.records_of(int(self._positions[rows[k]]))
+            others = [each for each in records if each.state == "told" and each.source not in replacing]
+            known[k] = measured[k] in earlier_files.subjects_of(others)
         self.receipt.cached = int(known.sum())
         return np.compress(~known, rows)
 
@@ -238,7 +257,7 @@ class _Telling:
         """Give each row its item's next ticket, and return the rows for which there was none."""
         if not len(tickets.serials):
             return rows
-        filling, filled = self._match(rows, self._positions[rows], tickets.positions, tickets.raters)
+        filling, filled = self._match(rows, self._subjects[rows], tickets.subjects, tickets.raters)
         for _, answers in self._lots(tickets.serials[filled], rows[filling]):
             self._study.answer(answers)
         return rows[all_but(filling, len(rows))]
@@ -248,16 +267,18 @@ class _Telling:
             self._check_one_rater_each(rows, tickets)
         self.receipt.new += len(rows)
         left = self._fill(rows, tickets)
-        for start in range(0, len(left), AT_A_TIME):
-            some = left[start : start + AT_A_TIME]
-            records = self._study.ask_for(self._positions[some].tolist(), free=self._free)
-            self._study.answer(self._answers.for_records(records, some, self._source))
+        for number, system in enumerate(self._study.settings.systems or [None]):
+            own = left[self._subjects[left] % 2 == number]
+            for start in range(0, len(own), AT_A_TIME):
+                some = own[start : start + AT_A_TIME]
+                records = self._study.ask_for(self._positions[some].tolist(), free=self._free, system=system)
+                self._study.answer(self._answers.for_records(records, some, self._source))
 
     def _check_one_rater_each(self, rows: Ints, tickets: _Tickets) -> None:
         """An answer would be put down to whoever holds the ticket that it fills."""
-        holders = np.unique(keys_of(tickets.positions, tickets.raters), return_index=True)[1]
-        items, raters = np.unique(tickets.positions[holders], return_counts=True)
-        for row in rows[np.isin(self._positions[rows], items[raters > 1])][:1]:
+        holders = np.unique(keys_of(tickets.subjects, tickets.raters), return_index=True)[1]
+        items, raters = np.unique(tickets.subjects[holders], return_counts=True)
+        for row in rows[np.isin(self._subjects[rows], items[raters > 1])][:1]:
             raise self._at(
                 row,
                 "several raters hold a ticket for this item, and the row doesn't say whose answer it is. "

@@ -31,7 +31,7 @@ class CutlineError(Exception):
 
 
 class Halted(CutlineError):
-    """A run stopped early because its measurements keep failing."""
+    """A run stopped early because its measurements keep failing, or their values have jumped."""
 
 
 class StorageError(CutlineError):

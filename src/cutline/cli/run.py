@@ -65,6 +65,9 @@ def command(
     warmup: Annotated[
         int, typer.Option(metavar="N", help="Run each item's command N times first, without a value.")
     ] = 0,
+    accept_jumps: Annotated[
+        bool, typer.Option("--accept-jumps", help="Go on when the values of many items jump at once.")
+    ] = False,
     columns: Columns,
 ) -> None:
     """Classify items by running a command on them.
@@ -91,6 +94,7 @@ def command(
             storage=study,
             timeout=timeout,
             retries=retries,
+            accept_jumps=accept_jumps,
             rate_limit=rate_limit,
             keep_output=keep_output,
             cost_seconds=cost_seconds,

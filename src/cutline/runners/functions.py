@@ -39,6 +39,7 @@ def classify(
         rate_limit: the most calls to start in a second, retries included.
         timeout: the seconds after which a call has failed.
         retries: how many more tries a failed measurement gets, after growing waits.
+        accept_jumps: go on when the values of many items jump at once, and count those of a halted run.
 
     Every other keyword is `Study`'s. With `storage`, the same call resumes where the last one stopped.
 

@@ -26,6 +26,7 @@ class RunOptions:
     rate_limit: float | None = None
     timeout: float | None = None
     retries: int = 0
+    accept_jumps: bool = False
 
     def __post_init__(self) -> None:
         if self.batch is not None:

@@ -13,6 +13,7 @@ from cutline.errors import Halted, StorageError, warn
 from cutline.results.result import Result
 from cutline.runners.call_errors import without_secrets
 from cutline.runners.calls import Batcher, Call, Schedule, in_pairs
+from cutline.runners.jumps import JumpWatch, settle_earlier_jump
 from cutline.runners.leases import Leases
 from cutline.runners.options import RunOptions
 from cutline.runners.outage import OutageWatch
@@ -52,6 +53,10 @@ class Run:
         systems: Sequence[str | None] = self._settings.systems or [None]
         self._watches = {system: OutageWatch(len(self._driver.items)) for system in systems}
         self._runs_pairs, self._is_outage = self._settings.paired and options.batch is None, False
+        settle_earlier_jump(self._driver, options.accept_jumps)
+        # Where values are paired, a machine's drift is expected, and cancels.
+        may_halt = not (options.accept_jumps or self._settings.paired)
+        self._jumps = JumpWatch(self._driver) if may_halt else None
         self._spent: float = 0
         self._failed = self._leased_to_others = 0
         self._latest_failure: dict[str | None, Ended] = {}
@@ -67,7 +72,7 @@ class Run:
     @property
     def is_stopping(self) -> bool:
         """Whether to start no more calls. An outage is not final: a call in flight may yet give a value."""
-        return self._fatal is not None or self._is_outage
+        return self._fatal is not None or self._is_outage or bool(self._jumps and self._jumps.jump)
 
     @property
     def is_over(self) -> bool:
@@ -118,6 +123,8 @@ class Run:
             self.stop(error)
             return []
         self._held.update(tickets)
+        if self._jumps is not None:
+            self._jumps.expect(tickets)
         return tickets
 
     def _ask_on_lease(self, leases: Leases, n: int) -> list[Ticket]:
@@ -170,6 +177,8 @@ class Run:
         worked, failed = [], []
         for ticket, outcome in results:
             self._held.discard(ticket)
+            if self._jumps is not None:
+                self._jumps.see(ticket, outcome.value)
             if outcome.fatal:
                 self._fatal = self._fatal or outcome.error
             if outcome.value is not None:
@@ -249,6 +258,8 @@ class Run:
             study.resume(earlier.set_aside)
 
     def _check_ending(self) -> None:
+        if self._jumps is not None and self._jumps.jump is not None:
+            self.stop(self._jumps.halt(*self._jumps.jump))
         if self._fatal is not None:
             raise self._fatal
         for system, watch in self._watches.items():

@@ -343,8 +343,18 @@ class Core:
                 self.state.tallies.failed[record.position] -= record.state == "failed"
                 record.state = state
                 withdrawn.append(record)
-        self.put(withdrawn)
-        for position in {record.position for record in withdrawn}:
+        self._recount(withdrawn)
+
+    def reinstate(self, records: Iterable[Record]) -> None:
+        """Let retracted values count again."""
+        retracted = [record for record in records if record.state == "retracted"]
+        for record in retracted:
+            record.state = "told"
+        self._recount(retracted)
+
+    def _recount(self, changed: list[Record]) -> None:
+        self.put(changed)
+        for position in {record.position for record in changed}:
             history = self.store.records_of(position)
             self.state.recount(position, [each.brought for each in history if each.state in ANSWERED])
             self._changed(position)

@@ -186,6 +186,11 @@ class Driver(HasCore):
         self._core.withdraw(records, state)
 
     @writes
+    def reinstate(self, records: Iterable[Record]) -> None:
+        """Let these tickets' retracted values count again."""
+        self._core.reinstate(records)
+
+    @writes
     def relabel(self, labels: Iterable[tuple[Record, str | None, str | None]]) -> None:
         """Give each record a source, and a note unless that is None."""
         self._core.relabel(labels)

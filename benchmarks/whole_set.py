@@ -107,7 +107,7 @@ def gate(given):
             ]
             rows.append([suite, str(per_item)])
             for each in gates.values():
-                outcomes = [outcome_of(each.findings(result)) for result in results]
+                outcomes = [outcome_of(each.findings(result, each.changes(result))) for result in results]
                 rows[-1].append(
                     " / ".join(str(outcomes.count(way)) for way in ("passed", "unsure", "failed"))
                 )

@@ -41,7 +41,7 @@ def test_verdicts_and_history_in_every_format(desk, suffix):
 @pytest.mark.parametrize(
     ("log", "required", "complaint"),
     [
-        ("a,1,1 b,1,1 c,1,1 d,1,1", "above", None),
+        ("a,1,3 b,1,3 c,1,3 d,1,3", "above", None),
         ("a,1,9 b,1,9 c,1,9 d,0,9", "above", "Not above: 1 of 4 items: 'd'"),
         ("a,1,9 b,1,9 c,1,9", "above", "Not above: 1 of 4 items: 'd'"),
         ("a,1,9 b,1,9 c,1,9 d,0,9", "above below", None),
@@ -86,6 +86,9 @@ def test_a_mistyped_study_is_not_created(empty_desk, cli):
         ("a,1,9 b,1,9 c,1,9 d,0,3 d,1,2", "--certainty 95% --allow 1", 0, ""),
         ("a,1,9 b,1,9 c,1,9", "--certainty 95%", 5, "Unmeasured"),
         ("a,1,1 b,1,1 c,1,1 d,1,1", "--certainty 51%", 5, "One value an item"),
+        ("a,1,1 b,1,1 c,1,1 d,1,1", "", 5, "the chance of 0 at most is 4"),
+        ("a,1,9 b,1,9 c,0,5 c,1,4 d,0,5 d,1,4", "--allow 1", 5, "more likely than not, enough are"),
+        ("a,1,1", "--max-drop 2%", 2, "belongs to --no-regression"),
         ("a,1,1", "--certainty 95", 2, "--certainty must be"),
         ("a,1,1", "--allow -1", 2, "--allow must be"),
         ("a,1,1", "--lower-is-better", 2, "belongs to --no-regression"),
@@ -102,7 +105,7 @@ def test_a_gate_with_an_allowance_and_a_certainty(desk, log, flags, status, said
         ("a,1,30 b,1,30 c,0,30 d,0,30", "", 0),
         ("a,1,30 b,0,30 c,0,30 d,0,30", "", 1),
         ("a,1,30 b,0,30 c,0,30 d,0,30", "--lower-is-better", 0),
-        ("a,1,30 b,0,14 b,1,14 c,0,30 d,0,30", "", 0),
+        ("a,1,30 b,0,14 b,1,14 c,0,30 d,0,30", "", 5),
         ("a,1,30 b,0,14 b,1,14 c,0,30 d,0,30", "--certainty 90%", 5),
         ("a,1,30 c,0,30 d,0,30", "", 5),
     ],
@@ -114,6 +117,17 @@ def test_a_gate_on_regressions_lets_old_failures_and_new_items_be(desk, log, fla
     said = desk("status", "--no-regression", "old.db", "--json", *flags.split(), status=status)
     outcome = {0: "passed", 1: "failed", 5: "unsure"}[status]
     assert f'"outcome": "{outcome}"' in said
+
+
+@pytest.mark.parametrize(("flags", "status"), [("", 0), ("--max-drop 2%", 1), ("--max-drop 40%", 0)])
+def test_a_gate_tells_and_can_require_the_overall_change(cli, tmp_path, flags, status):
+    """Items that already failed get worse, so none crosses the line."""
+    for name, passes in (("old", 20), ("new", 0)):
+        with Study(range(20), threshold=0.8, budget=1, storage=tmp_path / f"{name}.db") as study:
+            study.import_results([(item, item < 10 or k < passes) for item in range(20) for k in range(50)])
+    outcome = cli("status", tmp_path / "new.db", "--no-regression", tmp_path / "old.db", *flags.split())
+    assert outcome.status == status
+    assert "The overall mean got worse" in outcome.err and "a change of -0." in outcome.err
 
 
 def test_a_study_is_not_gated_against_itself(cli, tmp_path):

@@ -57,6 +57,21 @@ def test_most_items_listed_as_worse_are_found_to_have_regressed(scale, runs):
     assert np.mean(shares) >= 0.85
 
 
+def test_items_that_all_fell_a_little_are_not_said_to_have_crossed():
+    """Those that always passed now pass 85% of the time, and so are still above the line."""
+    before = np.r_[np.ones(320), np.zeros(400), np.linspace(0.1, 0.7, 80)]
+    old, new = (
+        finish(Study(range(800), threshold=0.8, budget=4000), coins(rates, seed), 400)
+        for seed, rates in enumerate([before, 0.85 * before])
+    )
+    changes = compare(old, new)
+    assert len(changes.regressed) <= 2 and len(changes.worse) > 50
+    error = (changes.overall.high - changes.overall.low) / 4
+    assert changes.overall.estimate == pytest.approx(-0.15 * before.mean(), abs=4 * error) and error < 0.015
+    assert "The overall mean got worse" in str(changes)
+    assert "got better" in str(compare(old, new, lower_is_better=True))
+
+
 def test_ids_may_overlap_in_part_and_differ_in_type(old):
     new = Study(["7", "other"], threshold=0.7, budget=1)
     new.import_results([("7", 1), ("other", 0)])

@@ -39,8 +39,12 @@ def command(
         typer.Option(
             "--no-regression",
             metavar="STUDY[#NAME]",
-            help="Exit 1 if an item has surely crossed the line for the worse since this earlier study.",
+            help="Exit 1 if an item has surely (90%) crossed the line for the worse since this study.",
         ),
+    ] = None,
+    max_drop: Annotated[
+        str | None,
+        typer.Option(metavar="X", help="With --no-regression: how much worse the overall mean may be."),
     ] = None,
     lower_is_better: options.LowerIsBetter = False,
     select: Annotated[
@@ -58,6 +62,7 @@ def command(
 ) -> None:
     """Show the verdicts so far, write them to a file, or gate on them."""
     from cutline.labelling.exporting import check_outputs, write_history, write_verdicts
+    from cutline.results.changes import overall_text
     from cutline.results.display.text import printable
     from cutline.results.gate import Gate, outcome_of
     from cutline.study import open_without_policy, stored_result
@@ -65,13 +70,15 @@ def command(
     least = None if certainty is None else options.number("certainty", certainty)
     study, name = named_study(study, name)
     earlier = None if no_regression is None else stored_result(*_earlier(no_regression, study, name))
-    gate = Gate(require or (), allow, least, earlier, lower_is_better)
+    drop = None if max_drop is None else options.number("max-drop", max_drop)
+    gate = Gate(require or (), allow, least, earlier, lower_is_better, drop)
     if side is not None and select is None:
         raise CutlineError("--side belongs to --select. Add that, such as --select 95%.")
     check_outputs(output, history)
     with open_without_policy(study, name) as opened:
         result = opened.result()
-        findings, selected = gate.findings(result), None
+        changes = gate.changes(result)
+        findings, selected = gate.findings(result, changes), None
         if select is not None:
             selected = result.select(options.number("select", select), side=cast(Any, side))
         if output is not None:
@@ -90,6 +97,8 @@ def command(
         sys.stdout.writelines(f"{printable(item, sys.maxsize)}\n" for item in selected)
     if selected is not None:
         typer.echo(f"Selected {len(selected):,} of {len(result):,} items.", err=True)
+    if changes is not None:
+        typer.echo(overall_text(changes), err=True)
     for warning in result.warnings:
         warn(warning)
     if findings:

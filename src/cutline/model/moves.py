@@ -1,8 +1,10 @@
 """How the items' true means moved between two sets of values, and the chance of each move.
 
-An item keeps its mean, or steps up or down by about one of a few sizes, or is drawn afresh from the later
-population. The share of the items that do each is learned from all of them. So where nothing has changed,
-a chance difference in one item's values is taken for what it is.
+An item's later mean is drawn from a mixture of kernels, given its earlier one. It keeps its mean; or moves up
+or down by a random amount; or is drawn afresh from the later population; or moves by an amount that it shares
+with other items, as when a worse model loses a tenth of its passes everywhere. The mixture's weights are
+learned from all the items by EM. So where nothing has changed, a chance difference in one item's values is
+taken for what it is; and where all items fell a little, an unlucky one isn't taken to have fallen a lot.
 """
 
 from __future__ import annotations
@@ -21,15 +23,21 @@ from cutline.model.population import Population
 from cutline.model.posteriors import Posteriors
 from cutline.scales.evidence import Evidence, distinct
 
-# As natural parameters, in standard deviations of one value.
+# The sizes of random moves, in standard deviations of one value. Each is three times the last.
 _STEPS = (0.4, 1.2, 3.6)
-# How many items of each kind are imagined before any is seen.
-_KEPT, _MOVED = 2.0, 0.15
+# The sizes of shared moves: on a bounded scale a share of the way to an end, and otherwise in deviations.
+_SHARED_STEPS, _SHARED_DEVIATIONS = (0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.45, 0.7), 4.0
+# The pseudo-counts of keeping the mean, of each random move, and of each shared one. The moves together
+# weigh about as much as keeping.
+_KEPT, _MOVED, _SHARED = 2.0, 0.15, 0.03
 _CHUNK = 4096
 
 
 class Moves(NamedTuple):
-    """Chances of shape (K,). Then the log-likelihoods of the later values, if items may move and if not."""
+    """For each item, the chance that its mean went lower or higher, and to a lower or higher side.
+
+    The last two are the log-likelihoods of the later values: if items may move, and if none does.
+    """
 
     lower: Floats
     higher: Floats
@@ -58,7 +66,9 @@ def moves(
     later = Population(
         afresh.question, afresh.noise, afresh.noise.finite_natural(walls), _weights_on(afresh, walls)
     )
-    kernels = _kernels(cells, later.weights)
+    ways = _random_moves(cells, later.weights)
+    shared = _shared_moves(cells) if share_moved is None else []
+    kernels, directions = np.array([*ways, *shared]), _directions(cells)
     firsts, state_of = distinct(strata, *before.sums, *after.sums)
 
     def both(states: Ints) -> tuple[Floats, Floats]:
@@ -68,15 +78,16 @@ def moves(
 
     some, counts = np.unique(state_of[sample_of(np.arange(len(strata)))], return_counts=True)
     old, new = both(some)
-    marginals = np.maximum(np.einsum("ksc,sc->sk", old @ kernels.sum(axis=1), new), 1e-300)
-    ways = len(kernels) - 1
+    marginals = np.maximum(np.einsum("ksc,sc->sk", old @ kernels, new), 1e-300)
+    moved = len(ways) - 1
     if share_moved is None:
-        shares = mixture_weights(marginals, counts.astype(float), np.r_[_KEPT, np.full(ways, _MOVED)])
+        pseudo_counts = np.r_[_KEPT, [_MOVED] * moved, [_SHARED] * len(shared)]
+        shares = mixture_weights(marginals, counts.astype(float), pseudo_counts)
     else:
-        shares = np.r_[1 - share_moved, np.full(ways, share_moved / ways)]
+        shares = np.r_[1 - share_moved, np.full(moved, share_moved / moved)]
     fit_if_moved, fit_if_kept = (counts @ np.log([marginals @ shares, marginals[:, 0]]).T).tolist()
 
-    down, kept, up = np.tensordot(shares, kernels, 1)
+    down, kept, up = np.tensordot(shares, kernels, 1) * directions
     sides = cells.question.side_of(means)
     outcomes = np.array([down, up, down * (sides < sides[:, None]), up * (sides > sides[:, None]), kept])
     chances = np.empty((len(outcomes), len(firsts)))
@@ -123,11 +134,8 @@ def _weights_on(population: Population, walls: Floats) -> Floats:
     return np.maximum(np.diff(below, prepend=0.0, append=1.0), 1e-12)
 
 
-def _kernels(cells: Population, afresh: Floats) -> Floats:
-    """Shape (kinds, 3, cells, cells): the chance of going from cell to cell, down, not at all, or up.
-
-    A move too small to matter, as from one failure in 3,000 to one in 2,000, counts as none.
-    """
+def _random_moves(cells: Population, afresh: Floats) -> list[Floats]:
+    """Each has the chance of going from a cell to each other. The first keeps the mean."""
     from scipy.special import ndtr
 
     noise, centres = cells.noise, cells.noise.natural(cells.means)
@@ -141,6 +149,28 @@ def _kernels(cells: Population, afresh: Floats) -> Floats:
             kinds.append(np.diff(below, prepend=0.0, append=1.0))
     for side in (np.tril(kinds[1]), np.triu(kinds[1])):
         kinds.append(side / side.sum(axis=1, keepdims=True))
+    return kinds
+
+
+def _shared_moves(cells: Population) -> list[Floats]:
+    """Each takes every mean by one step, give or take a quarter of it."""
+    from scipy.special import ndtr
+
+    noise, means = cells.noise, cells.means[:, None]
+    walls, kinds = noise.mean_at(cells.walls[1:-1]), []
+    for whole_way in (-means, 1 - means) if noise.bounded else (-_SHARED_DEVIATIONS, _SHARED_DEVIATIONS):
+        for step in _SHARED_STEPS:
+            below = ndtr(4 * (walls - means - step * whole_way) / np.abs(step * whole_way))
+            kinds.append(np.diff(below, prepend=0.0, append=1.0))
+    return kinds
+
+
+def _directions(cells: Population) -> Floats:
+    """Shape (3, cells, cells): whether going from a cell to another is a move down, no move, or a move up.
+
+    A move too small to matter, as from one failure in 3,000 to one in 2,000, counts as none.
+    """
+    noise = cells.noise
     place = 2 * np.arcsin(np.sqrt(cells.means)) if noise.bounded else cells.means
     sides = cells.question.side_of(noise.units.original(cells.means))
     rise = place - place[:, None]
@@ -149,4 +179,4 @@ def _kernels(cells: Population, afresh: Floats) -> Floats:
         np.abs(cells.means - cells.means[:, None]) > least
     )
     matters |= sides != sides[:, None]
-    return np.asarray(np.array(kinds)[:, None] * [matters & (rise < 0), ~matters, matters & (rise > 0)])
+    return np.array([matters & (rise < 0), ~matters, matters & (rise > 0)], np.float64)

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from cutline.arrays import Floats
-from cutline.errors import CutlineError, brief, finite_number
+from cutline.arrays import Floats, Ints
+from cutline.errors import CutlineError, brief, finite_number, finite_or_none
 from cutline.items import ItemId
+from cutline.model.estimates import Estimate
 from cutline.model.moves import independent_moves, moves
 from cutline.question import NO_SIDE, Side
-from cutline.results.display.text import line_text, printable, text_table
+from cutline.results.display.text import estimate_numbers, line_text, printable, text_table
 from cutline.results.earlier import belief_for, matching_positions, of_one_mean, same_range
 from cutline.results.result import Result, UnknownItem, verdicts_of
 from cutline.wording import expected_text, percent, share_text
@@ -55,9 +57,20 @@ class Changes:
         worse, better, crossed, regressed: the ids for which that is at least as likely as `certainty`,
             surest first.
         left_out: the new study's ids that lack a verdict in either study.
+        overall: the mean of the compared items in the new study, less that in the old, with its interval.
     """
 
-    def __init__(self, rows: list[Change], left_out: list[ItemId], certainty: float, line: str) -> None:
+    def __init__(
+        self,
+        rows: list[Change],
+        left_out: list[ItemId],
+        means: tuple[Estimate, Estimate],
+        *,
+        certainty: float,
+        lower_is_better: bool,
+        line: str,
+    ) -> None:
+        self._means, self.overall, self.lower_is_better = means, _difference(*means), lower_is_better
         self._rows, self._line = {row.item: row for row in rows}, line
         self.left_out, self.certainty = left_out, certainty
         self.worse, self.better = self._likely("p_worse"), self._likely("p_better")
@@ -77,7 +90,9 @@ class Changes:
     def as_dict(self) -> dict[str, Any]:
         """As JSON data. `expected` has the sums of the chances."""
         lists = {name: getattr(self, name) for name in (*_LISTS, "left_out")}
-        return {"certainty": self.certainty, **lists, "expected": self._expected(), "items": self.records()}
+        overall = {key: finite_or_none(value) for key, value in dataclasses.asdict(self.overall).items()}
+        figures = {"overall": overall, "expected": self._expected()}
+        return {"certainty": self.certainty, **lists, **figures, "items": self.records()}
 
     def __getitem__(self, item: ItemId) -> Change:
         if item not in self._rows:
@@ -97,6 +112,7 @@ class Changes:
         expected = {name: expected_text(count) for name, count in self._expected().items()}
         left_out = f" {len(self.left_out):,} more lack a verdict in one of them." if self.left_out else ""
         lines = [
+            overall_text(self),
             f"Items in both studies: {len(self):,} ({self._line}).{left_out}",
             f"At least {share_text(self.certainty)} sure: {len(self.worse):,} worse, "
             f"{len(self.better):,} better; {len(self.crossed):,} crossed the line, "
@@ -116,6 +132,32 @@ class Changes:
 
 _LISTS = ("worse", "better", "crossed", "regressed")
 CHANGE_FIELDS = tuple(field.name for field in dataclasses.fields(Change))
+
+
+def _difference(old: Estimate, new: Estimate) -> Estimate:
+    """The studies' errors are independent, so the distances to the intervals' ends add in squares."""
+    before, after = old.estimate or 0.0, new.estimate or 0.0
+    change = after - before
+    low = change - math.hypot(after - new.low, old.high - before)
+    return Estimate(change, low, change + math.hypot(new.high - after, before - old.low))
+
+
+def overall_text(changes: Changes) -> str:
+    overall = changes.overall
+    way = "worse" if ((overall.estimate or 0.0) > 0) == changes.lower_is_better else "better"
+    verdict = "is not clearly better or worse" if overall.low <= 0 <= overall.high else f"got {way}"
+    old, new = (estimate_numbers(replace(overall, estimate=each.estimate))[0] for each in changes._means)
+    change, low, high = estimate_numbers(overall)
+    return f"The overall mean {verdict}: from {old} to {new}, a change of {change} ({low} to {high})."
+
+
+def _mean_of(result: Result, positions: Ints) -> Estimate:
+    """Of some of a study's items. The fewer they are, the wider the interval."""
+    whole, widening = result.overall, math.sqrt(len(result) / len(positions))
+    if widening == 1 or whole.estimate is None:
+        return whole
+    mean = float(verdicts_of(result).columns["estimate"][positions].mean())
+    return Estimate(mean, *(mean + widening * (end - whole.estimate) for end in (whole.low, whole.high)))
 
 
 def _cells(row: Change) -> tuple[str, ...]:
@@ -188,7 +230,14 @@ def compare(old: Result, new: Result, *, certainty: float = 0.9, lower_is_better
     )
     ids = verdicts_of(new).ids_of(in_both)
     rows = [Change(*row) for row in zip(ids, *(column.tolist() for column in columns), strict=True)]
-    return Changes(rows, verdicts_of(new).ids_of(~in_both), certainty, line_text(verdicts_of(new)))
+    return Changes(
+        rows,
+        verdicts_of(new).ids_of(~in_both),
+        (_mean_of(old, was), _mean_of(new, now)),
+        certainty=certainty,
+        lower_is_better=lower_is_better,
+        line=line_text(verdicts_of(new)),
+    )
 
 
 def _at_least(chance: Floats, shown: Any, refuted: Any, sure: float) -> Floats:

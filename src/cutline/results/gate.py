@@ -12,7 +12,7 @@ from cutline.arrays import Bools, Floats, Ints
 from cutline.errors import CutlineError, brief, whole_number
 from cutline.question import NO_SIDE, Side
 from cutline.results.analysis import Analysis
-from cutline.results.changes import compare
+from cutline.results.changes import Changes, compare
 from cutline.results.earlier import matching_positions
 from cutline.results.result import Result, analysis_of, verdicts_of
 from cutline.scales.evidence import lacks_repeats
@@ -34,9 +34,12 @@ class Objection(NamedTuple):
 class Gate:
     """At most `allow` items may miss each requirement. Several required sides mean any of them.
 
-    With no `certainty`, the best guesses decide. With one, the gate passes only if it is that likely that
-    no more than `allow` miss, and fails only if it can name more than `allow` that are each that likely to.
-    An item regresses if it has crossed the line for the worse since the `earlier` study.
+    With a `certainty`, the gate passes only if it is that likely that no more than `allow` miss, and fails
+    only if it can name more than `allow` that are each that likely to. Without one, the best guesses decide.
+    Either way, an outcome that is less likely than not becomes "can't tell yet".
+
+    An item regresses if it has crossed the line for the worse since the `earlier` study. That always takes a
+    certainty. `max_drop` is how much worse than in that study the overall mean may be.
     A prediction passes no item: the one that broke is just what a prediction misses.
     """
 
@@ -45,6 +48,7 @@ class Gate:
     certainty: float | None = None
     earlier: Result | None = None
     lower_is_better: bool = False
+    max_drop: float | None = None
 
     def __post_init__(self) -> None:
         if unknown := set(self.required) - {*_SIDES, "settled"}:
@@ -54,16 +58,27 @@ class Gate:
             raise CutlineError(f"--certainty must be over 50% and under 100%, not {self.certainty:g}.")
         if (self.allow or self.certainty) and not self.required and self.earlier is None:
             raise CutlineError("--allow and --certainty belong to a gate. Add one, such as --require above.")
-        if self.lower_is_better and self.earlier is None:
-            raise CutlineError("--lower-is-better belongs to --no-regression. Add that, or leave it out.")
+        for option, is_given in (
+            ("--lower-is-better", self.lower_is_better),
+            ("--max-drop", self.max_drop is not None),
+        ):
+            if is_given and self.earlier is None:
+                raise CutlineError(f"{option} belongs to --no-regression. Add that, or leave it out.")
+        if (self.max_drop or 0) < 0:
+            raise CutlineError(f"--max-drop must be 0 or more, not {self.max_drop:g}.")
 
-    def findings(self, result: Result) -> list[Objection]:
+    def changes(self, result: Result) -> Changes | None:
+        if self.earlier is None:
+            return None
+        return compare(self.earlier, result, lower_is_better=self.lower_is_better)
+
+    def findings(self, result: Result, changes: Changes | None) -> list[Objection]:
         found = self._of_sides(result)
         if "settled" in self.required:
             unsettled = self._by_count(result, "Not settled", ~verdicts_of(result).columns["settled"])
             found += [_unsure(each.reason) if self.certainty else each for each in unsettled]
-        if self.earlier is not None:
-            found += self._of_regressions(self.earlier, result)
+        if self.earlier is not None and changes is not None:
+            found += self._of_regressions(self.earlier, result, changes) + self._of_the_mean(result, changes)
         return list(dict.fromkeys(found))
 
     def _of_sides(self, result: Result) -> list[Objection]:
@@ -76,14 +91,36 @@ class Gate:
             )
         what = "Not " + " or ".join(sides)
         measured = verdicts.columns["n"] > 0
-        if self.certainty is None:
-            meets = measured & np.any([verdicts.on(side) for side in sides], axis=0)
-            return self._by_count(result, what, ~meets)
         misses = np.maximum(1 - _chance_of_any(analysis_of(result), sides), 0.0)
-        return self._by_chance(result, what, np.where(measured, misses, np.nan), self.certainty)
+        if self.certainty is not None:
+            return self._by_chance(result, what, np.where(measured, misses, np.nan), self.certainty)
+        meets = measured & np.any([verdicts.on(side) for side in sides], axis=0)
+        # An item that has no verdict at all meets nothing.
+        misses = np.nan_to_num(misses, nan=1.0)
+        failed, chance = self._by_count(result, what, ~meets), chance_of_at_most(self.allow, misses)
+        if bool(failed) == (chance < 0.5):
+            return failed
+        return (
+            [_unsure(f"{failed[0].reason}. But more likely than not, enough are. Measure more.")]
+            if failed
+            else [self._in_doubt(result, what, misses, chance)]
+        )
 
-    def _of_regressions(self, earlier: Result, result: Result) -> list[Objection]:
-        changes = compare(earlier, result, lower_is_better=self.lower_is_better)
+    def _of_the_mean(self, result: Result, changes: Changes) -> list[Objection]:
+        from scipy.special import ndtr, ndtri
+
+        if self.max_drop is None:
+            return []
+        overall, certainty = changes.overall, self.certainty or _CERTAINTY_OF_REGRESSION
+        drop = (overall.estimate or 0.0) * (1 if self.lower_is_better else -1)
+        error = (overall.high - overall.low) / (2 * ndtri((1 + verdicts_of(result).confidence) / 2))
+        too_much = float(ndtr((drop - self.max_drop) / max(error, 1e-300)))
+        reason = f"It is {percent(too_much)} likely that the overall mean is worse by over {self.max_drop:g}."
+        if too_much >= certainty:
+            return [Objection("failed", reason)]
+        return [] if too_much <= 1 - certainty else [_unsure(f"{reason} Measure more.")]
+
+    def _of_regressions(self, earlier: Result, result: Result, changes: Changes) -> list[Objection]:
         chances = np.zeros(len(result))
         for position, item in enumerate(verdicts_of(result).ids):
             if item in changes:
@@ -105,23 +142,26 @@ class Gate:
         """`misses` has each item's chance of missing the requirement, or NaN if nothing is known of it."""
         if lacks_repeats(analysis_of(result).evidence.n):
             return [_unsure("One value an item shows too little. Measure more.")]
-        if failed := self._by_count(
+        failed = self._by_count(
             result, f"{what}, with {share_text(certainty)} certainty", misses >= certainty
-        ):
+        )
+        if failed and chance_of_at_most(self.allow, np.nan_to_num(misses)) < 0.5:
             return failed
         if (unknown := np.isnan(misses)).sum() > self.allow:
             return [
                 _unsure(f"Unmeasured: {unknown.sum():,} items: {_names(result, np.flatnonzero(unknown))}")
             ]
         misses = np.where(unknown, 1.0, misses)
-        if self.certainty is None or (chance := chance_of_at_most(self.allow, misses)) >= certainty:
-            return []
+        chance = chance_of_at_most(self.allow, misses)
+        return [] if chance >= certainty else [self._in_doubt(result, what, misses, chance)]
+
+    def _in_doubt(self, result: Result, what: str, misses: Floats, chance: float) -> Objection:
         doubtful = np.argsort(-misses, kind="stable")[: np.count_nonzero(misses > misses.max() / 10)]
         reason = (
             f"{what}: about {expected_text(misses.sum())} items, and the chance of {self.allow:,} at most is "
             f"{percent(chance)}. Measure more. Most in doubt: {_names(result, doubtful)}"
         )
-        return [_unsure(reason)]
+        return _unsure(reason)
 
 
 def _chance_of_any(analysis: Analysis, sides: list[Side]) -> Floats:

@@ -138,13 +138,13 @@ def whole_lines(result: Verdicts) -> list[str]:
     mean, counts = result.whole()
     if mean.estimate is None:
         return []
-    estimate, low, high = _numbers(mean)
+    estimate, low, high = estimate_numbers(mean)
     interval = "unbounded" if math.isinf(mean.high) else f"{low} to {high}"
     name = "Geometric mean of the medians" if isinstance(result.question.scale, Positive) else "Overall mean"
     # Between two systems, the overall change has already led the summary.
     overall = "" if result.comparison else f"{name}: {estimate} ({interval}). "
     if result.question.is_learned:
-        line = _numbers(replace(mean, estimate=result.question.edges[0]))[0]
+        line = estimate_numbers(replace(mean, estimate=result.question.edges[0]))[0]
         return [f"{overall}The line falls near {line}."]
     sides, comparison = result.question.sides, result.comparison
     side = next((each for each in sides if comparison and comparison.word(each) == "worse"), sides[1])
@@ -153,7 +153,7 @@ def whole_lines(result: Verdicts) -> list[str]:
     return [f"{overall}Truly {side_text(result, side)}: likely {span}."]
 
 
-def _numbers(verdict: Verdict | Estimate) -> list[str]:
+def estimate_numbers(verdict: Verdict | Estimate) -> list[str]:
     """The estimate and the ends of the interval, to two digits of the interval's width."""
     numbers = verdict.estimate or 0.0, verdict.low, verdict.high
     width = verdict.high - verdict.low
@@ -168,7 +168,7 @@ def _numbers(verdict: Verdict | Estimate) -> list[str]:
 
 def verdict_cells(verdict: Verdict, widest: int = _WIDEST_ID) -> tuple[str, ...]:
     """A judged item's id, side, p_correct, n, estimate, interval and whether it is settled."""
-    estimate, low, high = _numbers(verdict)
+    estimate, low, high = estimate_numbers(verdict)
     return (
         printable(verdict.item, widest),
         str(verdict.side),

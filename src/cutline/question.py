@@ -13,6 +13,7 @@ import numpy as np
 from cutline.arrays import Bools, Floats, Ints
 from cutline.errors import CutlineError, brief, finite_number
 from cutline.scales import Scale, ScaleSpec, parse_scale
+from cutline.scales.envelope import Envelope
 from cutline.scales.evidence import Evidence
 
 Side: TypeAlias = Literal["below", "within", "above"]
@@ -27,12 +28,14 @@ class Question:
 
     Within `tolerance` of an edge, the sides on both hands of it are right. If the edge `is_learned`, a
     study's question has only a first guess at it, and a belief's question has the line that was found.
+    It has an `envelope` too, if the scale is unbounded and the values have turned out not to be normal.
     """
 
     scale: Scale
     edges: tuple[float, ...]
     tolerance: float = 0.0
     is_learned: bool = False
+    envelope: Envelope | None = None
 
     @classmethod
     def to_learn(cls, scale: Scale) -> Question:

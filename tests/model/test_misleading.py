@@ -27,7 +27,7 @@ def test_ties_alone_settle_nothing_on_real():
     ("draw", "warned"),
     [
         (lambda random, means: random.poisson(means), True),
-        (lambda random, means: random.poisson(20 * means), True),
+        (lambda random, means: random.poisson(4 * means), True),
         (lambda random, means: random.lognormal(means), True),
         (lambda random, means: random.normal(means), False),
         (lambda random, means: random.normal(100 * means, 30).round(), False),

@@ -65,13 +65,14 @@ class Settled(Goal):
             return plan
         # If the others turn out to be worth under a quarter of the forecast, items at the level go on.
         level, _, price = memory
-        log_e, waiting = quick_log_e(terms.question, origin, tight=True), -math.log(price / 4)
+        log_e, waiting = quick_log_e(belief.question, origin, tight=True), -math.log(price / 4)
         return plan._replace(ranker=ProofRanker(plan.ranker, log_e, level, waiting, batching.cap is None))
 
     def tracker(
         self, terms: Terms, kind: Kind[Any], observe: Callable[[], Observed], live: Live
     ) -> SettledTracker:
-        question, guarantee, observed = terms.question, terms.guarantee, observe()
+        guarantee, observed = terms.guarantee, observe()
+        question = kind.posed(terms.question, observed)
         tests = kind.tests(question, replace(observed, out=0 * observed.out))
         least = least_useful(question, guarantee, terms.items)
         log_e_of = kind.live_log_e(question, guarantee, live, observed.sums.origin, least)

@@ -46,7 +46,8 @@ class Guarantee:
 
     def log_e_alone(self, question: Question, items: int) -> float:
         """The log e-value that settles a verdict on its own. With r settled together, 1/r of it does."""
-        return math.log(items / question.scale.usable_alpha(1 - self.confidence))
+        alpha = 1 - self.confidence
+        return math.log(items / (alpha if question.envelope else question.scale.usable_alpha(alpha)))
 
     def ranks_needed(self, question: Question, log_e: Floats, items: int) -> Ints:
         """In e-BH, how many verdicts must be settled together for each of these to be among them.

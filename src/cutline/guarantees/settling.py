@@ -9,7 +9,9 @@ import numpy as np
 
 from cutline.arrays import Floats
 from cutline.guarantees.intervals import Guarantee, largest_rank, side_penalties, surplus
+from cutline.guarantees.tests import NEAR_0, UNIT
 from cutline.question import Question
+from cutline.scales import Units
 from cutline.scales.evidence import scatter_of
 
 # A margin on a log e-value, for the rounding between a quick ceiling and the value itself.
@@ -18,21 +20,28 @@ _ROUNDING = 0.01
 
 def quick_log_e(question: Question, origin: float, *, tight: bool) -> Callable[[int, float, float], float]:
     """From one item's sums to a ceiling on its log e-value. A `tight` one is all but the value itself."""
-    ceiling = question.scale.log_e_ceiling
-    units = [question.scale.units(mirrored) for mirrored in (False, True)]
+    scale, envelope = question.scale if question.envelope is None else UNIT, question.envelope
     # For each side, the lines that an item must be shown beyond, and whether they are mirrored.
     sides = [
-        [(units[mirrored].working(end), mirrored) for mirrored, end in enumerate(ends) if math.isfinite(end)]
+        [(end, mirrored) for mirrored, end in enumerate(ends) if math.isfinite(end)]
         for ends in question.right_for
     ]
     penalties = (side_penalties(question) * tight).tolist()
+    usual, least = [scale.units(False), scale.units(True)], -math.inf if envelope is None else NEAR_0
 
     def log_e(n: int, total: float, squares: float) -> float:
-        means = [each.working((origin * n + total) / n) for each in units]
+        mean, units = (origin * n + total) / n, usual
+        if envelope is not None:
+            low, high = map(float, envelope.around(mean, n))
+            units = [Units(low, high - low), Units(high, low - high)]
         scatter = scatter_of(n, total, squares) / units[0].span ** 2
+
+        def beyond(line: float, way: Units) -> float:
+            return scale.log_e_ceiling(n, way.working(mean), scatter, max(way.working(line), least), tight)
+
         return float(
             max(
-                min(ceiling(n, means[mirrored], scatter, line, tight) for line, mirrored in lines) - penalty
+                min(beyond(line, units[mirrored]) for line, mirrored in lines) - penalty
                 for lines, penalty in zip(sides, penalties, strict=True)
             )
         )

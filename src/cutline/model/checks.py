@@ -10,15 +10,10 @@ from cutline.arrays import Ints
 from cutline.model.belief import Belief
 from cutline.model.moves import moves
 from cutline.model.population import fit_population
-from cutline.question import Question
 from cutline.scales.evidence import Evidence, lacks_repeats
 
 _REPEATS_TO_SUSPECT_A_CACHE = 10
 _ITEMS_TO_JUDGE = 10
-# Of the items with several values. Rounded normal values tie far less often.
-_MOST_TIED = 0.02
-# Whole numbers that vary less than this are too coarse to pass for normal.
-_LEAST_VARIANCE = 4.0
 # A log-likelihood ratio.
 _LEAST_DISAGREEMENT = 5.0
 
@@ -31,7 +26,7 @@ class Imported(NamedTuple):
     own: Evidence
 
 
-def cautions(question: Question, evidence: Evidence) -> list[str]:
+def cautions(evidence: Evidence) -> list[str]:
     found = []
     if np.maximum(evidence.n - 1, 0).sum() >= _REPEATS_TO_SUSPECT_A_CACHE and not evidence.scatter.any():
         found.append(
@@ -42,11 +37,6 @@ def cautions(question: Question, evidence: Evidence) -> list[str]:
         found.append(
             "One value an item can't tell items that differ from items that are noisy, so the chances and "
             "the expected errors may be far off. Measure some items again."
-        )
-    if not question.scale.bounded and (sign := _sign_of_not_normal(evidence)):
-        found.append(
-            f"The values don't look normal: {sign}. On scale 'real', intervals and settled verdicts hold "
-            "only for normal values. Cap the values and give a range, such as scale=(0, 30)."
         )
     return found
 
@@ -68,20 +58,3 @@ def disagreement(belief: Belief, items: int, sample: Imported) -> list[str]:
         "time, keep them in their own study and give it as `earlier` (--earlier), which learns how far to "
         "trust them."
     ]
-
-
-def _sign_of_not_normal(evidence: Evidence) -> str | None:
-    several = evidence.take(np.flatnonzero(evidence.n > 2))
-    if not len(several):
-        return None
-    variance = several.scatter / (several.n - 1)
-    if np.mean(variance == 0) > _MOST_TIED:
-        return "some items give the same value every time"
-    if several.n.sum() >= 20 and evidence.is_whole and np.median(variance) < _LEAST_VARIANCE:
-        return "they are a few whole numbers"
-    if len(several) >= _ITEMS_TO_JUDGE:
-        # A normal sample's mean and variance are independent.
-        ranks = [each.argsort().argsort() for each in (several.mean, variance)]
-        if abs(np.asarray(np.corrcoef(ranks))[0, 1]) > max(0.4, 3.5 / np.sqrt(len(several))):
-            return "their spread changes with their mean, as it does for counts and times"
-    return None

@@ -20,7 +20,7 @@ import numpy as np
 
 from cutline.arrays import Floats
 from cutline.question import Question
-from cutline.scales import Units
+from cutline.scales import LARGEST_VALUE, Units
 from cutline.scales.evidence import Evidence
 
 # The pseudo-count with which the pooled variance joins an item's own lies between these. Under 3, the prior
@@ -37,12 +37,15 @@ _KNOTS, _KNOT_SHRINKAGE = 7, 10.0
 _WILD = 50.0
 # The curve dips if it falls under this share of its height on both hands.
 _DIP = 0.25
+# Tukey's outer fences: this many times the interquartile range, plus a deviation, from the quartiles.
+_FENCE = 3.0
 
 
 class Noise(NamedTuple):
     """With infinite `shrinkage`, all items share `dispersion`.
 
     `curve` has some means, and at each the dispersion as a multiple of that. None is a flat one.
+    An item's only value, if it lies outside the `fences`, may be a gross error, and so needs a second one.
     """
 
     bounded: bool
@@ -50,6 +53,7 @@ class Noise(NamedTuple):
     dispersion: float
     shrinkage: float
     curve: tuple[tuple[float, ...], ...] | None = None
+    fences: tuple[float, float] = (-LARGEST_VALUE, LARGEST_VALUE)
 
     @property
     def whole_trials(self) -> int:
@@ -111,6 +115,7 @@ class Noise(NamedTuple):
             "bounded": self.bounded,
             "dispersion": self.dispersion,
             "shrinkage": shrinkage,
+            "fences": list(self.fences),
             "curve": self.curve and [list(row) for row in self.curve],
         }
 
@@ -118,7 +123,8 @@ class Noise(NamedTuple):
     def from_data(cls, data: dict[str, Any]) -> Noise:
         units, shrinkage = Units(data["low"], data["span"]), data.get("shrinkage") or math.inf
         curve = tuple(map(tuple, data.get("curve") or ())) or None
-        return cls(data["bounded"], units, data["dispersion"], shrinkage, curve)
+        fences = tuple(data.get("fences", cls._field_defaults["fences"]))
+        return cls(data["bounded"], units, data["dispersion"], shrinkage, curve, fences)
 
 
 def trials_per_value(noise: Noise, n: Any, m: Any, scatter: Any) -> Any:
@@ -159,12 +165,17 @@ def fit_noise(question: Question, evidence: Evidence) -> Noise:
     noise = Noise(False, Units(edge), 1.0, math.inf)
     if not len(evidence):
         return noise
-    evidence = _without_wild(noise, evidence)
-    variance, pooled = _pooled(noise, edge, evidence)
-    shrinkage = _shrinkage(evidence.scatter / pooled, (evidence.n - 1).astype(np.float64))
+    # With heavy tails, an item that has varied wildly shows what any other may do, so all share one variance.
+    is_normal = question.envelope is None
+    usual = _without_wild(noise, evidence) if is_normal else evidence
+    variance, pooled = _pooled(noise, edge, usual)
+    shrinkage = _shrinkage(usual.scatter / pooled, (usual.n - 1).astype(np.float64)) if is_normal else math.inf
     # The deviation is kept above the rounding of the values, so that dividing by it is safe.
     deviation = max(math.sqrt(variance), 1e-12 * max(abs(edge), abs(evidence.origin)))
-    return noise._replace(units=Units(edge, deviation), shrinkage=shrinkage)
+    noise = noise._replace(units=Units(edge, deviation), shrinkage=shrinkage)
+    low, high = np.quantile(noise.means(evidence), [0.25, 0.75]).tolist()
+    margin = _FENCE * (high - low + 1)
+    return noise._replace(fences=(low - margin, high + margin))
 
 
 def _without_wild(noise: Noise, evidence: Evidence) -> Evidence:

@@ -18,6 +18,9 @@ from cutline.question import Question
 from cutline.scales.evidence import Evidence, distinct
 
 _CHUNK = 4096
+# The chance that a lone value far from all the others is a gross error. It is under a half, so that the
+# value still sets its item's side.
+_GROSS_ERROR = 0.25
 
 
 class Posteriors(ABC):
@@ -78,7 +81,15 @@ class PopulationPosteriors(Posteriors):
 
     @functools.cached_property
     def _posterior(self) -> Posterior:
-        return self.belief.posterior(self._states, self._strata)
+        states, noise = self._states, self.belief.noise
+        posterior, (low, high) = self.belief.posterior(states, self._strata), noise.fences
+        means = noise.working(states.mean)
+        lone = np.flatnonzero((states.n == 1) & ((means <= low) | (means >= high)))
+        if len(lone):
+            unmeasured = Evidence(0 * lone, np.zeros(len(lone)), np.zeros(len(lone)))
+            prior = self.belief.posterior(unmeasured, self._strata[lone])
+            posterior.right[lone] += _GROSS_ERROR * (prior.right - posterior.right[lone])
+        return posterior
 
     @functools.cached_property
     def right(self) -> Floats:

@@ -18,7 +18,7 @@ import numpy as np
 
 from cutline.arrays import Bools, Floats
 from cutline.guarantees.intervals import Bounds, Guarantee
-from cutline.guarantees.tests import MeanTests
+from cutline.guarantees.tests import tests_of
 from cutline.model.belief import Belief
 from cutline.model.population import Population, lines_of
 from cutline.scales.evidence import Evidence, scatter_of
@@ -58,7 +58,7 @@ class Proving(NamedTuple):
         gap = noise.units.original(m) - question.edges[0]
         scatter = (n - 1) * noise.dispersion * noise.relative(m) * noise.variance(m) * noise.units.span**2
         nodes = Evidence(n.ravel(), (n * gap).ravel(), (scatter + n * gap**2).ravel(), question.edges[0])
-        log_e = Bounds(question, self.guarantee, MeanTests(question, nodes)).log_e.reshape(m.shape)
+        log_e = Bounds(question, self.guarantee, tests_of(question, nodes)).log_e.reshape(m.shape)
         points = m[..., None], lines_of(question, noise)
         here, lines = (2 * np.arcsin(np.sqrt(each)) for each in points) if noise.bounded else points
         return np.asarray(
@@ -76,7 +76,7 @@ def best_level(
     question, guarantee, items = belief.question, aim.guarantee, len(evidence)
     alone = guarantee.log_e_alone(question, items)
     log_e, later = (
-        Bounds(question, guarantee, MeanTests(question, each)).log_e
+        Bounds(question, guarantee, tests_of(question, each)).log_e
         for each in (evidence, _projected(evidence))
     )
     growth = (later - log_e) / (_later_count(evidence.n) - evidence.n)

@@ -56,6 +56,8 @@ class IndexTable(NamedTuple):
         m = working(noise.units, self.origin) + total / (n * noise.units.span)
         if noise.bounded:
             m = min(max(m, 0.0), 1.0)
+        elif n == 1 and out == 0 and not noise.fences[0] < m < noise.fences[1]:
+            return UNMEASURED
         worth = trials_per_value(noise, n, m, scatter_of(n, total, squares))
         t, ahead = max(n * worth, self.t[1]), out * worth
         if n < self.samples:

@@ -35,6 +35,9 @@ from cutline.values.systems import Turn
 _Entry: TypeAlias = int
 _BITS = MOST_ITEMS.bit_length()
 _POSITION = (1 << _BITS) - 1
+# What counts as settled depends on the shape of all the values. So it is worked out afresh when they have
+# grown by this factor, and before the study ends.
+_RETRACK = 1.25
 
 
 def _ordered(index: float) -> int:
@@ -83,6 +86,7 @@ class Scheduler:
         self._is_serial = True
         self._index: Callable[..., float]
         self._settled: SettledTracker | None = None
+        self._tracked_at = 0
         self._choices: Choices | None = None
 
     def fit_for(self, batch: int) -> Fit | None:
@@ -107,6 +111,8 @@ class Scheduler:
         if basis != self._basis:
             self._rebuild(dataclasses.replace(self._problem, one_at_a_time=self._is_serial), fit)
             self._basis = basis
+        elif self._settled and totals.values > _RETRACK * self._tracked_at + len(self._current):
+            self._rank_all()
         if self._choices is not None:
             self._choices.load_memory()
         if self._too_costly and totals.remaining >= self._too_costly_from:
@@ -147,6 +153,10 @@ class Scheduler:
     def first(self, barred: Container[int] | None = None) -> int | None:
         """The position of the item to measure next, if any may be. Barred ones wait until `prepare`."""
         position = self._lowest(barred)
+        totals = self._state.totals
+        if position is None and self._settled and not totals.pending and self._tracked_at != totals.values:
+            self._rank_all()
+            position = self._lowest(barred)
         if position is None or self._choices is None or not self._choices.is_ready():
             return position
         return self._choices.pick(functools.partial(self._is_allowed, barred))
@@ -244,7 +254,14 @@ class Scheduler:
         if len(self._ties) != len(state.items):
             places = tie_order(settings.seed, len(state.items)).argsort(kind="stable").argsort()
             self._ties = ((places << _BITS) + np.arange(len(places))).tolist()
-        self._settled = settings.goal.tracker(problem, settings.kind, self._observe, self._entries)
+        self._rank_all()
+
+    def _rank_all(self) -> None:
+        state, settings = self._state, self._state.settings
+        self._settled = settings.goal.tracker(self._problem, settings.kind, self._observe, self._entries)
+        self._tracked_at = state.totals.values
+        if self._choices is not None:
+            self._choices.update(self._changed)
         self._heap = []
         self._current = [self._entry(position) for position in range(len(state.items))]
         self._heapify()

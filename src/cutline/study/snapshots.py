@@ -20,7 +20,7 @@ from cutline.study.core import Core
 from cutline.study.observing import observe
 from cutline.study.remarks import current_remarks
 from cutline.study.transactions import HasCore, reads
-from cutline.values.observed import Observed
+from cutline.values.observed import Observed, Samples
 
 # To check imported values, a sample of the items is enough, and keeps a result quick.
 _MOST_ITEMS, _MOST_TICKETS = 500, 20_000
@@ -69,7 +69,9 @@ def _snapshot(study: HasCore) -> tuple[Observed, Spending, Fit | None]:
     )
     ratings = observed.ratings()
     entries = list(map(copy.copy, observed.entries())) if state.settings.kind.reads_entries else []
-    return replace(observed, ratings=lambda: ratings, entries=lambda: entries), spending, state.fit
+    samples = Samples([], {}) if state.settings.question.scale.bounded else observed.samples()
+    observed = replace(observed, ratings=lambda: ratings, entries=lambda: entries, samples=lambda: samples)
+    return observed, spending, state.fit
 
 
 def _imported(core: Core) -> Imported | None:

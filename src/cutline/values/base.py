@@ -78,6 +78,10 @@ class Kind(ABC, Generic[B]):
         """Only for a study of two systems."""
         raise NotImplementedError
 
+    def posed(self, question: Question, observed: Observed) -> Question:
+        """The question, with what the values alone show of their shape. Tests and beliefs are about this."""
+        return question
+
     @abstractmethod
     def fit(self, question: Question, observed: Observed, *, for_result: bool, learns_early: bool) -> B:
         """A fit `for_result` may be finer than one to plan by. One that `learns_early` trusts a few items."""

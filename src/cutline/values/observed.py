@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from cutline.arrays import Floats, Ints
 from cutline.items import Items
@@ -31,6 +31,13 @@ class Entry(Protocol):
     def values(self) -> list[float]: ...
 
 
+class Samples(NamedTuple):
+    """Each item's values in order: of the items that vary most, and by position of others drawn at random."""
+
+    varying: list[Floats]
+    drawn: dict[int, Floats]
+
+
 @dataclass(frozen=True)
 class Observed:
     """All the items at one moment, for a fit or a result.
@@ -43,6 +50,7 @@ class Observed:
             because they may have to read the study's history.
         seed: the study's, which fixes its order among ties.
         kept: what the kind of value keeps besides the sums, in its `view`.
+        samples: the values themselves, of some of the items.
     """
 
     items: Items
@@ -53,6 +61,7 @@ class Observed:
     entries: Callable[[], Sequence[Entry]] = tuple
     seed: int = 0
     kept: Any = None
+    samples: Callable[[], Samples] = lambda: Samples([], {})
 
     def without_features(self) -> Observed:
         return replace(self, items=Items(self.items.ids))

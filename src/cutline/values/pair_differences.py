@@ -22,7 +22,7 @@ from cutline.scales import Scale
 from cutline.scales.range import Range
 from cutline.stopping.plans import Batching, Plan, Terms
 from cutline.stopping.prices import Aim
-from cutline.values.observed import Entry, Live, Observed
+from cutline.values.observed import Entry, Live, Observed, Samples
 from cutline.values.repeats import Repeats
 from cutline.values.systems import (
     BySystem,
@@ -58,8 +58,16 @@ class PairDifferences(Repeats):
 
     def view(self, observed: Observed) -> Observed:
         pairs = [Pairs.of(entries, values_or_gaps(self.samples)) for entries in entries_by_item(observed)]
-        sums, out = sums_of(list(map(_differences, pairs))), np.array([each.out for each in pairs], np.int64)
-        return replace(observed, sums=sums, out=out, ratings=lambda: None, kept=pairs)
+        differences, out = list(map(_differences, pairs)), np.array([each.out for each in pairs], np.int64)
+        samples = Samples([], {at: np.array(each) for at, each in enumerate(differences) if each})
+        return replace(
+            observed,
+            sums=sums_of(differences),
+            out=out,
+            ratings=lambda: None,
+            kept=pairs,
+            samples=lambda: samples,
+        )
 
     def turn(self, entries: Sequence[Entry], key: str) -> Turn:
         return next_turn(entries, values_or_gaps(self.samples), self.samples, key)

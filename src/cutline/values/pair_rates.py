@@ -175,7 +175,7 @@ class PairRates(Kind[PairBelief]):
         return Plan(ranker, strata, weighs_costs=True, state_of=state_of, system_of=system_of)
 
     def warnings(self, belief: PairBelief, observed: Observed) -> list[str]:
-        return cautions(belief.question, observed.sums)
+        return cautions(observed.sums)
 
 
 @functools.lru_cache(maxsize=100_000)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ import numpy as np
 from cutline.arrays import packed, unpacked
 from cutline.guarantees.intervals import Bounds, Guarantee
 from cutline.guarantees.settling import quick_log_e
-from cutline.guarantees.tests import MeanTests, Tests
+from cutline.guarantees.tests import Tests, tests_of
 from cutline.items.costs import COST, costs_vary
 from cutline.items.features import has_features
 from cutline.model.belief import STRATA_FOR_PLANS, STRATA_FOR_RESULTS, Belief, fit_belief
@@ -24,7 +24,9 @@ from cutline.model.checks import cautions
 from cutline.model.noise import Noise
 from cutline.model.population import Population, can_learn
 from cutline.model.posteriors import PopulationPosteriors, Posteriors
+from cutline.model.skewed import SkewedPosteriors
 from cutline.question import Question
+from cutline.scales.envelope import Envelope, envelope_of
 from cutline.scales.evidence import Evidence
 from cutline.stopping.plans import Batching, Plan, Terms, batching_for, plan_by_prices, unmeasured_first
 from cutline.stopping.prices import Aim
@@ -35,6 +37,10 @@ from cutline.values.observed import Live, Observed
 GROWTH, _FEW = 1.25, 1000
 # With features a fit costs more. The first comes after this many tickets, or one for a tenth of the items.
 _GROWTH_WITH_FEATURES, _FIRST_WITH_FEATURES = 1.5, 32
+_NOT_NORMAL = (
+    "The values are not normal: they are skewed, or counts, or a few lie far out. The intervals were widened "
+    "to allow for that, and fewer verdicts are settled. For times and sizes, scale 'positive' proves more."
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,14 @@ class Repeats(Kind[Belief]):
     def of(cls, settings: Mapping[str, Any]) -> Self | None:
         return cls()
 
+    def posed(self, question: Question, observed: Observed) -> Question:
+        if question.scale.bounded:
+            return question
+        varying, drawn = observed.samples()
+        return replace(question, envelope=envelope_of([*varying, *drawn.values()], observed.sums))
+
     def fit(self, question: Question, observed: Observed, *, for_result: bool, learns_early: bool) -> Belief:
+        question = self.posed(question, observed)
         strata = STRATA_FOR_RESULTS if for_result else STRATA_FOR_PLANS
         return fit_belief(question, observed.items, observed.sums, strata, learns_early=learns_early)
 
@@ -53,14 +66,19 @@ class Repeats(Kind[Belief]):
             "walls": belief.populations[0].walls.tolist(),
             "populations": belief.weights.tolist(),
             "strata": packed(belief.strata),
+            "envelope": belief.question.envelope,
         }
 
     def from_data(self, question: Question, data: dict[str, Any]) -> Belief:
+        if envelope := data.get("envelope"):
+            question = replace(question, envelope=Envelope(*envelope))
         noise, walls = Noise.from_data(data["noise"]), np.array(data["walls"])
         populations = tuple(Population(question, noise, walls, np.array(row)) for row in data["populations"])
         return Belief(populations, unpacked(data.get("strata")))
 
     def posteriors(self, belief: Belief, observed: Observed) -> Posteriors:
+        if belief.question.envelope is not None:
+            return SkewedPosteriors(belief, observed.sums, observed.samples().drawn)
         return PopulationPosteriors(belief, observed.sums)
 
     def predicts(self, observed: Observed) -> bool:
@@ -73,7 +91,7 @@ class Repeats(Kind[Belief]):
     def tests(self, question: Question, observed: Observed) -> Tests:
         """A rater who answers an item again is no new draw, so only their first answer counts."""
         ratings = observed.ratings()
-        return MeanTests(question, (ratings and ratings.independent) or observed.sums, observed.out)
+        return tests_of(question, (ratings and ratings.independent) or observed.sums, observed.out)
 
     def live_log_e(
         self, question: Question, guarantee: Guarantee, live: Live, origin: float, least: float
@@ -86,7 +104,7 @@ class Repeats(Kind[Belief]):
             if n == 0 or ceiling(n, total, squares) < least:
                 return -math.inf
             sums = Evidence(np.array([n]), np.array([total]), np.array([squares]), origin)
-            return float(Bounds(question, guarantee, MeanTests(question, sums)).proof.log_e[0])
+            return float(Bounds(question, guarantee, tests_of(question, sums)).proof.log_e[0])
 
         return lambda position: log_e(*live.sums_of(position))
 
@@ -124,4 +142,4 @@ class Repeats(Kind[Belief]):
         return plan_by_prices(terms, belief, batching, aim, origin)
 
     def warnings(self, belief: Belief, observed: Observed) -> list[str]:
-        return cautions(belief.question, observed.sums)
+        return cautions(observed.sums) + [_NOT_NORMAL] * (belief.question.envelope is not None)

@@ -169,7 +169,9 @@ def fit_noise(question: Question, evidence: Evidence) -> Noise:
     is_normal = question.envelope is None
     usual = _without_wild(noise, evidence) if is_normal else evidence
     variance, pooled = _pooled(noise, edge, usual)
-    shrinkage = _shrinkage(usual.scatter / pooled, (usual.n - 1).astype(np.float64)) if is_normal else math.inf
+    shrinkage = (
+        _shrinkage(usual.scatter / pooled, (usual.n - 1).astype(np.float64)) if is_normal else math.inf
+    )
     # The deviation is kept above the rounding of the values, so that dividing by it is safe.
     deviation = max(math.sqrt(variance), 1e-12 * max(abs(edge), abs(evidence.origin)))
     noise = noise._replace(units=Units(edge, deviation), shrinkage=shrinkage)

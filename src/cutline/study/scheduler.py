@@ -18,7 +18,7 @@ from cutline.items import MOST_ITEMS
 from cutline.policies.base import Problem
 from cutline.policies.catalogue import Policy
 from cutline.policies.fits import Fit, Request
-from cutline.policies.planning import plan, refit
+from cutline.policies.planning import is_fitted, plan, refit
 from cutline.randomness import tie_order
 from cutline.stopping.plans import Plan
 from cutline.stopping.ranker import NEVER, OWED, UNMEASURED
@@ -71,7 +71,7 @@ class Scheduler:
         self._problem: Problem
         self._basis: object = None
         self._plan: Plan
-        self._is_over = False
+        self._is_over = self._has_fits = False
         self._rank: Callable[..., int | None]
         self._strata: list[int] = []
         self._ties: list[int] = []
@@ -92,8 +92,11 @@ class Scheduler:
     def fit_for(self, batch: int) -> Fit | None:
         """The fit by which to hand out `batch` tickets: the study's own, unless a new one is due."""
         state, totals = self._state, self._state.totals
-        if (terms := (state.items, totals.budget, totals.cost_ratio)) != self._terms:
+        if (terms := (state.items, totals.budget, totals.has_costs and totals.cost_ratio)) != self._terms:
             self._problem, self._terms = self._posed(), terms
+            self._has_fits = self._problem.goal.ends_at_a_fit or is_fitted(self._policy, self._problem)
+        if not self._has_fits:
+            return None
         remaining = self._tickets(totals.remaining) if totals.has_costs else totals.remaining
         request = Request(totals.values, self._steps(batch), self._steps(remaining))
         return refit(self._policy, self._problem, state.fit, request, self._observe)

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import os
 import re
+import shutil
 import signal
 import subprocess
 import threading
@@ -103,7 +104,7 @@ def test_calls_in_flight_are_kept_when_one_exits():
     assert caught.value.result.above[-2:] == [1, 2] and caught.value.result.spent == 2
 
 
-def test_values_that_the_storage_refuses_are_on_the_error(classify, tmp_path, monkeypatch):
+def test_values_that_the_storage_refuses_are_on_the_error(classify, cli, tmp_path, monkeypatch):
     def refuse(self):
         if self._unwritten:
             raise StorageError("The disk is full.")
@@ -117,6 +118,8 @@ def test_values_that_the_storage_refuses_are_on_the_error(classify, tmp_path, mo
     with pytest.raises(StorageError, match="`unsaved` has 50 results") as caught:
         classify(measure, range(10), budget=500, batch=50, storage=tmp_path / "s.db")
     monkeypatch.undo()
+    (copy,) = re.findall(r"also in (\S+\.csv)", str(caught.value))
+    assert "50 new" in cli("tell", shutil.copy(tmp_path / "s.db", tmp_path / "other.db"), copy).out
     with Study.open(tmp_path / "s.db") as study:
         assert study.tell_many(caught.value.unsaved) == 50
         assert [(row["value"], row["note"]) for row in study.history()] == [(1, "paid")] * 100

@@ -226,7 +226,7 @@ class _Command:
                 self.last_no = f"exit status {status}{said}."
             return status == 0
         if rules.timed and not status:
-            return seconds
+            return round(seconds, 6)
         if status or not output.last_line():
             return CommandFailed((f"exit status {status}" if status else "printed no value") + said)
         if rules.samples == 1:

@@ -43,10 +43,12 @@ def test_a_broken_grader_halts_the_run_and_its_values_settle_nothing(tmp_path):
     assert mended.spent == 1200 and sum(verdict.n for verdict in mended) < 1200 - (result.spent - start)
 
 
-def test_the_values_can_be_accepted(tmp_path):
-    with pytest.raises(Halted):
-        run(breaking(300), storage=tmp_path / "study.db")
-    accepted = run(breaking(0), storage=tmp_path / "study.db", accept_jumps=True)
+def test_the_values_can_be_accepted_even_after_a_run_without_storage():
+    with pytest.raises(Halted) as caught:
+        run(breaking(300))
+    accepted = run(
+        breaking(0), storage=re.search(r"saved in (\S+\.db)", str(caught.value))[1], accept_jumps=True
+    )
     assert sum(verdict.n for verdict in accepted) == 1200
 
 

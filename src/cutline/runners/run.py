@@ -6,18 +6,17 @@ import contextlib
 import itertools
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cutline.errors import Halted, StorageError, warn
 from cutline.results.result import Result
-from cutline.runners.call_errors import without_secrets
 from cutline.runners.calls import Batcher, Call, Schedule, in_pairs
+from cutline.runners.failures import Failures
 from cutline.runners.jumps import JumpWatch, settle_earlier_jump
 from cutline.runners.leases import Leases
 from cutline.runners.options import RunOptions
-from cutline.runners.outage import OutageWatch
-from cutline.runners.outcomes import Ended, Outcome, last_failure, read_batch, read_one, told
+from cutline.runners.outcomes import Ended, Outcome, read_batch, read_one, told
 from cutline.runners.progress import display_for
 from cutline.runners.rescue import attach_unsaved, save_to_file
 from cutline.runners.retries import Retries
@@ -43,24 +42,19 @@ class Run:
         self._study = Study(items, **settings)
         self._driver = Driver(self._study)
         self._settings = self._driver.settings
-        self._counts_failures = self._settings.failure_value is not None
         self._held: set[Ticket] = set()
         self._leases = None if settings.get("storage") is None else Leases(self._study, self._held)
         self._schedule, self._batcher = Schedule(options.rate_limit), Batcher(options.batch or 1)
         self._how_to_go_on = "run again" if self._leases is None else "run the same again to resume"
         self._retries = Retries(self._driver, self._schedule, options.retries, self._how_to_go_on)
-        # One system may be down while the other works.
-        systems: Sequence[str | None] = self._settings.systems or [None]
-        self._watches = {system: OutageWatch(len(self._driver.items)) for system in systems}
-        self._runs_pairs, self._is_outage = self._settings.paired and options.batch is None, False
+        self._failures = Failures(self._study)
+        self._runs_pairs = self._settings.paired and options.batch is None
         settle_earlier_jump(self._driver, options.accept_jumps)
         # Where values are paired, a machine's drift is expected, and cancels.
         may_halt = not (options.accept_jumps or self._settings.paired)
         self._jumps = JumpWatch(self._driver) if may_halt else None
         self._spent: float = 0
-        self._failed = self._leased_to_others = 0
-        self._latest_failure: dict[str | None, Ended] = {}
-        self._latest_error: Ended | None = None
+        self._leased_to_others = 0
         self._fatal: BaseException | None = None
         self._unsaved: list[Ended] = []
         self._shows_progress = self._has_asked = False
@@ -71,8 +65,7 @@ class Run:
 
     @property
     def is_stopping(self) -> bool:
-        """Whether to start no more calls. An outage is not final: a call in flight may yet give a value."""
-        return self._fatal is not None or self._is_outage or bool(self._jumps and self._jumps.jump)
+        return self._fatal is not None or self._failures.is_outage or bool(self._jumps and self._jumps.jump)
 
     @property
     def is_over(self) -> bool:
@@ -106,7 +99,7 @@ class Run:
             return in_pairs(self._ask(2 * n))
         if self.options.batch is None:
             return self._batcher.split(self._ask(n))
-        tickets = self._ask((n + n % len(self._watches)) * self.options.batch)
+        tickets = self._ask((n + (n % 2 if self._settings.systems else 0)) * self.options.batch)
         if tickets and self._settings.systems and not self._driver.totals.unpaired:
             self._driver.mark_unpaired()
         return self._batcher.split(tickets)
@@ -174,31 +167,18 @@ class Run:
 
     def _count(self, results: list[Ended]) -> None:
         """Take note of what one call has stored."""
-        worked, failed = [], []
         for ticket, outcome in results:
             self._held.discard(ticket)
             if self._jumps is not None:
                 self._jumps.see(ticket, outcome.value)
             if outcome.fatal:
                 self._fatal = self._fatal or outcome.error
-            if outcome.value is not None:
-                worked.append(ticket)
-                continue
-            self._failed += 1
-            if not outcome.fatal:
-                failed.append(ticket)
-                self._latest_failure[ticket.system] = ticket, outcome
-                if outcome.error is not None:
-                    self._latest_error = ticket, outcome
+        worked, failed = self._failures.see(results)
         if worked:
             self._schedule.pauses = 0
-            self._watches[worked[0].system].worked(worked)
             self._batcher.worked(worked)
-        elif failed:
-            self._watches[failed[0].system].failed(failed)
+        else:
             self._batcher.failed(failed)
-        if failed or self._is_outage:
-            self._is_outage = any(watch.is_outage for watch in self._watches.values())
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -216,7 +196,7 @@ class Run:
                     yield
                 self._check_ending()
             except BaseException as error:
-                for note in [] if isinstance(error, Halted) else self._failure_notes():
+                for note in [] if isinstance(error, Halted) else self._failures.warnings():
                     error.add_note(note)
                 with contextlib.suppress(StorageError):
                     if self._held:
@@ -233,11 +213,11 @@ class Run:
                 "Nothing was measured: this is the stored result of a study that had already ended. To "
                 "measure afresh, give it another name. To go on with it, raise the budget."
             )
-        for warning in self._failure_notes() + self.result.warnings:
+        for warning in self._failures.warnings() + self.result.warnings:
             warn(warning)
 
     def _resume(self, leases: Leases) -> None:
-        """Warn of earlier runs' leases, and give the items that they set aside another chance."""
+        """Warn of earlier runs' leases, and go on from their failures."""
         study = self._study
         if deadlines := leases.deadlines():
             warn(
@@ -246,51 +226,18 @@ class Run:
             )
         self._spent = study.spent
         if self._spent and self._spent < study.budget:
-            earlier = study.result()
-            # With a failure value, failures are among the n values.
-            each = self._counts_failures * study.samples
-            values = {v.item: v.n - v.failed * each for v in earlier if v.n or v.failed}
-            broken = [*earlier.set_aside, *(item for item, count in values.items() if not count)]
-            for system in self._watches:
-                self._watches[system] = OutageWatch(
-                    len(earlier), has_worked=any(values.values()), broken=broken
-                )
-            study.resume(earlier.set_aside)
+            self._failures.resume()
 
     def _check_ending(self) -> None:
         if self._jumps is not None and self._jumps.jump is not None:
             self.stop(self._jumps.halt(*self._jumps.jump))
         if self._fatal is not None:
             raise self._fatal
-        for system, watch in self._watches.items():
-            if watch.streak:
-                self._check_streak(watch, self._latest_failure[system])
-
-    def _check_streak(self, watch: OutageWatch, latest: Ended) -> None:
-        study = self._study
-        # A small study runs out of budget, or sets all of its items aside, before a streak gets long.
-        cut_short = not watch.has_worked or (
-            watch.spares_no_item and study.remaining > 0 and study.result().set_aside
-        )
-        if not (watch.is_outage or (cut_short and not self._counts_failures)):
-            return
-        message = f"Halted after {len(watch.streak):,} failed in a row. {last_failure(*latest)}"
-        if self._counts_failures:
-            study.retract(*watch.streak)
-            message += " They were not counted as the failure value."
-        raise Halted(f"{message} Fix the cause, and {self._how_to_go_on}.") from without_secrets(
-            latest[1].error
-        )
-
-    def _failure_notes(self) -> list[str]:
-        """A warning of the calls that raised. Returning None or NaN is deliberate, and gets none."""
-        if self._latest_error is None:
-            return []
-        return [f"Failed measurements: {self._failed:,}. {last_failure(*self._latest_error)}"]
+        self._failures.halt_on_outage(self._how_to_go_on)
 
     def _status(self) -> tuple[float, str]:
         if seconds := self._schedule.pause_left():
             return self._spent, f"asked to wait {math.ceil(seconds):,} s"
         if self._leased_to_others:
             return self._spent, f"waiting for {self._leased_to_others:,} leased"
-        return self._spent, f"{self._failed:,} failed" if self._failed else ""
+        return self._spent, f"{self._failures.count:,} failed" if self._failures.count else ""

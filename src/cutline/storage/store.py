@@ -81,7 +81,7 @@ class MemoryStore(Store):
         self._open: dict[int, Record] = {}
         self._earliest_deadline = float("inf")
         self._details: dict[int, dict[str, str]] = {}
-        self._extras: dict[str, Any] = {}
+        self.extras: dict[str, Any] = {}
         self._by_rater: defaultdict[str, dict[int, Record]] = defaultdict(dict)
         # Built on demand, since few studies ever look up one item's history.
         self._by_item: defaultdict[int, list[Record]] = defaultdict(list)
@@ -133,7 +133,7 @@ class MemoryStore(Store):
         return {position: self._details[position] for position in positions if position in self._details}
 
     def put_extra(self, name: str, data: Any) -> None:
-        self._extras[name] = data
+        self.extras[name] = data
 
     def extra(self, name: str) -> Any:
-        return self._extras.get(name)
+        return self.extras.get(name)

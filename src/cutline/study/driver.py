@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import copy
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -19,6 +18,7 @@ from cutline.masking import masked
 from cutline.model.raters import Ratings
 from cutline.storage.settings import Settings
 from cutline.storage.state import Totals
+from cutline.storage.store import MemoryStore
 from cutline.storage.tickets import Answer, Record, Ticket, TicketState
 from cutline.study.answers import Told
 from cutline.study.billing import expected_costs, forget_bills
@@ -82,14 +82,10 @@ class Driver(HasCore):
     @reads
     def save_as(self, path: Path) -> None:
         """Copy a study in memory to a new file."""
-        from cutline.storage.sql.opening import open_or_create
+        from cutline.storage.sql.opening import save
 
-        state = self._core.state
-        with contextlib.closing(open_or_create(path, "default", state)) as store:
-            store.begin(write=True)
-            store.state.fit, store.state.memory = state.fit, state.memory
-            store.put(self.records(range(1, state.totals.next_serial)))
-            store.commit(())
+        if isinstance(self._core.store, MemoryStore):
+            save(self._core.store, path)
 
     # Tickets
 

@@ -36,7 +36,7 @@ def first_state(settings: Settings, items: Items, budget: float) -> StudyState:
         raise CutlineError("There are no items. Give at least one id.")
     settings.kind.check(items)
     totals = Totals(0, settings.value_scale.origin, given_items=len(items), has_costs=COST in items.columns)
-    totals.calibrations = [list(Calibration()) for _ in settings.systems or [None]]
+    totals.calibrations = [list(Calibration()) for _ in range(2 if settings.systems else 1)]
     totals.budget = totals.given_budget = totals.counted("budget", budget)
     settings.goal.check(len(items))
     state = StudyState(settings, "t" + secrets.token_hex(4), totals)

@@ -18,6 +18,7 @@ from cutline.storage.sql.database import Database
 from cutline.storage.sql.migration import migrate, read_only_copy
 from cutline.storage.sql.store import SqlStore
 from cutline.storage.state import StudyState, Totals
+from cutline.storage.store import MemoryStore
 
 LONGEST_NAME = 200
 _studies = schema.studies
@@ -56,6 +57,18 @@ def open_or_create(storage: object, name: str, wanted: StudyState) -> SqlStore:
             database.commit()
             database.checkpoint()
         return _store(database, row)
+
+
+def save(source: MemoryStore, storage: object) -> None:
+    """Copy a study from memory to an empty storage."""
+    state = source.state
+    with contextlib.closing(open_or_create(storage, "default", state)) as store:
+        store.begin(write=True)
+        store.state.fit, store.state.memory = state.fit, state.memory
+        store.put(source.get(range(1, state.totals.next_serial)))
+        for name, data in source.extras.items():
+            store.put_extra(name, data)
+        store.commit(())
 
 
 @contextlib.contextmanager

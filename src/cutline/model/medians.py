@@ -19,6 +19,7 @@ from __future__ import annotations
 import bisect
 import functools
 import math
+import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -33,9 +34,11 @@ from cutline.question import Question
 from cutline.scales.evidence import Evidence
 from cutline.scales.real import Real
 
-# k for one value. Huber's usual 1.345 is reached at five, and at 80 the estimate is 84% efficient for normal
-# values.
-_CLIP = 2.0
+# k for one value, which is about Huber's usual 1.345.
+_CLIP = 1.5
+# Huber's estimate misses the median of a lopsided shape, so it gets the variance of a sample median: for
+# normal values π/2, where its own is about 1.2.
+_AS_A_MEDIAN = 1.3
 # The median of |x| for a standard normal x.
 _QUARTILE = 0.6745
 # An item's own deviation is shrunk toward the usual one by this many values.
@@ -46,31 +49,61 @@ _BODY = 3.0
 _USUAL_DEVIATION, _PRIOR_STALLS, _PRIOR_VALUES = 0.02, 0.5, 10.0
 # An item counts toward the tail as at most this many values, or those near the line would decide it alone.
 _MOST_VALUES = 10
+# Values that still disagree after this many are noisy, and not stalls.
+_ENOUGH_VALUES = 6
 _DISTANCES = np.geomspace(_BODY, 1e4, 40)
 
 
 class Tails(NamedTuple):
-    """The usual deviation of a logarithm, and for each of `_DISTANCES` times that, the share η beyond it."""
+    """What all the items together show of the noise in a logarithm.
+
+    Attributes:
+        deviation: the usual one, which ignores stalls.
+        shares: η, at each of `_DISTANCES` times that.
+        fences: Tukey's, around the items' medians. A lone value outside them may well be a stall.
+    """
 
     deviation: float
     shares: list[float]
+    fences: list[float]
 
     @classmethod
     def of(cls, logs: Sequence[Floats]) -> Tails:
-        steps = np.abs(
-            np.concatenate([np.zeros(0), *(np.diff(each[:_MOST_VALUES]) for each in logs if len(each) > 1)])
-        )
-        # Sizes, and times that are rounded, often tie.
-        moves = steps[steps > 0]
-        deviation = float(np.median(moves)) / _QUARTILE / math.sqrt(2) if len(moves) else _USUAL_DEVIATION
-        if len(steps) and not len(moves):
-            deviation /= len(steps)
-        repeated = [each for each in logs if len(each) > 2]
-        misses = np.concatenate([np.zeros(0), *(np.abs(each - np.median(each)) for each in repeated)])
-        counts = np.array(list(map(len, repeated)), np.int64)
-        weights = np.repeat(np.minimum(_MOST_VALUES / counts, 1.0), counts)
-        beyond = weights @ (misses[:, None] > _DISTANCES * deviation)
-        return cls(deviation, ((beyond / 2 + _PRIOR_STALLS) / (weights.sum() + _PRIOR_VALUES)).tolist())
+        steps = _steps(logs)
+        # Sizes, and times that are rounded, often tie. The longer all of them do, the less noise there is.
+        moves, deviation = np.abs(steps[steps != 0]), _USUAL_DEVIATION / max(len(steps), 1)
+        if len(moves):
+            deviation = float(np.median(moves)) / _QUARTILE / math.sqrt(2)
+        # A long step comes of a stall in either of its two values, either way.
+        beyond = (np.abs(steps)[:, None] > _DISTANCES * deviation).sum(axis=0) / 4
+        shares = (beyond + _PRIOR_STALLS) / (len(steps) + _PRIOR_VALUES)
+        medians = [statistics.median(each.tolist()) for each in logs if len(each)]
+        low, high = np.quantile(medians or [0.0], [0.25, 0.75]).tolist()
+        return cls(deviation, shares.tolist(), [low - 1.5 * (high - low), high + 1.5 * (high - low)])
+
+    def needs_another(self, logs: list[float]) -> bool:
+        """Whether an item's estimate may be a stall: it has one outlying value, or a few that disagree."""
+        if len(logs) == 1:
+            return not self.fences[0] <= logs[0] <= self.fences[1]
+        if not 1 < len(logs) < _ENOUGH_VALUES:
+            return False
+        # The narrowest range that holds more than half of the values.
+        logs = sorted(logs)
+        half = min(high - low for low, high in zip(logs, logs[len(logs) // 2 :], strict=False))
+        return half > 2 * _BODY * self.deviation
+
+
+def _steps(logs: Sequence[Floats]) -> Floats:
+    """The differences between each item's first few values, one after another."""
+    return np.concatenate([np.zeros(0), *(np.diff(each[:_MOST_VALUES]) for each in logs if len(each) > 1)])
+
+
+def _misses(logs: Sequence[Floats]) -> tuple[Floats, Floats]:
+    """Each value less its item's median, where that has three or more, and the weight that it counts with."""
+    repeated = [each for each in logs if len(each) > 2]
+    misses = [each - statistics.median(each.tolist()) for each in repeated]
+    counts = np.array(list(map(len, repeated)), np.int64)
+    return np.concatenate([np.zeros(0), *misses]), np.repeat(np.minimum(_MOST_VALUES / counts, 1.0), counts)
 
 
 class Summary(NamedTuple):
@@ -102,9 +135,8 @@ def summary(logs: list[float], edges: tuple[float, ...], tails: Tails) -> Summar
         if inside := logs[low:high]:
             centre = min(max((sum(inside) + reach * (n - high - low)) / len(inside), logs[0]), logs[-1])
     clipped = sum(min((x - centre) ** 2, reach**2) for x in logs)
-    # One more value is counted as inside, or a few values would give a share that is too erratic to divide
-    # by.
-    scatter = clipped * ((n + 1) / (len(inside) + 1)) ** 2
+    # One more value counts as inside, since the share of a few values is too erratic to divide by.
+    scatter = _AS_A_MEDIAN * clipped * ((n + 1) / (len(inside) + 1)) ** 2
 
     line = min(edges, key=lambda edge: abs(centre - edge))
     distance, log_ratio = abs(centre - line) / tails.deviation, -math.inf
@@ -153,7 +185,7 @@ class MedianPosteriors(Posteriors):
     """The normal model's posteriors, mixed with the chance of having been misled."""
 
     def __init__(self, belief: MedianBelief, logs: Sequence[Floats]) -> None:
-        self.question, self._belief = belief.question, belief
+        self.question, self._belief, self._logs = belief.question, belief, logs
         sums, log_ratios = summaries(logs, belief.logs.question.edges, belief.tails)
         self._normal = PopulationPosteriors(belief.logs, sums)
         self.state_of, self._sides = self._normal.state_of, belief.logs.question.side_by_mean(sums)
@@ -201,10 +233,22 @@ class MedianPosteriors(Posteriors):
             )
             for count, move in zip(counts, moves.tolist(), strict=True)
         ]
-        return Whole(_from_logs(mean), widened)
+        return Whole(self._from_logs(mean, self._logs, confidence), widened)
 
+    def _from_logs(self, mean: Estimate, logs: Sequence[Floats], confidence: float) -> Estimate:
+        """The normal model goes by the usual noise, but the error of a sum is that of its noisiest terms.
 
-def _from_logs(logs: Estimate) -> Estimate:
-    with np.errstate(over="ignore"):
-        low, high = np.exp([logs.low, logs.high]).tolist()
-    return Estimate(None if logs.estimate is None else math.exp(logs.estimate), low, high)
+        So the interval also allows for the mean square of the noise, and for the bias of lone values, whose
+        mean isn't their median. Noise that would have put a value past the fences has been measured again.
+        """
+        from scipy.special import ndtri
+
+        if mean.estimate is None:
+            return Estimate(None, 0.0, math.inf)
+        n, width = np.array([len(each) for each in logs if len(each)]), np.ptp(self._belief.tails.fences)
+        steps, (misses, weights) = _steps(self._logs).clip(-width, width), _misses(self._logs)
+        deviation = math.sqrt(steps @ steps / 2 / max(len(steps), 1) * np.sum(1 / n)) / len(n)
+        bias = abs(weights @ misses.clip(-width, width)) / max(weights.sum(), 1) * np.mean(n == 1)
+        reach = math.hypot(mean.high - mean.estimate, ndtri((1 + confidence) / 2) * deviation, bias)
+        with np.errstate(over="ignore"):
+            return Estimate(*np.exp(mean.estimate + np.array([0, -reach, reach])).tolist())

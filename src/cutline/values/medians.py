@@ -41,6 +41,11 @@ from cutline.values.systems import (
 )
 
 _OF_LOGS = Repeats()
+# So many repeats give the usual deviation to about a fifth.
+_FIRST_REPEATS = 40
+# What it is worth, in wrong verdicts, to check an estimate that may be a stall. A doubtful verdict on few
+# values is worth more, and so goes first on a small budget.
+_PRICE_OF_A_CHECK = 0.02
 
 
 class _Kept(NamedTuple):
@@ -57,7 +62,7 @@ class _Kept(NamedTuple):
 def _call(entry: Entry) -> list[float]:
     if entry.state == "open":
         return [math.nan]
-    return [statistics.median(values)] if (values := entry.values) else []
+    return values if len(values := entry.values) < 2 else [statistics.median(values)]
 
 
 @dataclass(frozen=True)
@@ -135,7 +140,11 @@ class Medians(Kind[MedianBelief]):
         return lambda at: float(_bounds(question, guarantee, self._observations_of(live, at)).proof.log_e[0])
 
     def next_due(self, terms: Terms, belief: MedianBelief, observed: Observed, aim: Aim | None) -> int:
-        return _OF_LOGS.next_due(_for_logs(terms), belief.logs, observed, aim)
+        """The first repeats teach the noise, and with it which items need no more. So fits come soon then."""
+        n = observed.sums.n
+        due = _OF_LOGS.next_due(_for_logs(terms), belief.logs, observed, aim)
+        repeats = int(n.sum() - np.count_nonzero(n))
+        return min(due, int(n.sum() + np.count_nonzero(n == 0)) + max(repeats // 2, _FIRST_REPEATS))
 
     def is_outgrown(self, belief: MedianBelief, items: int) -> bool:
         return _OF_LOGS.is_outgrown(belief.logs, items)
@@ -187,8 +196,11 @@ class _Ranker(NamedTuple):
     def rank(self, *state: Any) -> float:
         observations, out, stratum = state
         edges, out = self.belief.logs.question.edges, out // self.samples
-        n, total, squares, log_ratio = summary(list(map(math.log, observations)), edges, self.belief.tails)
+        logs = list(map(math.log, observations))
+        n, total, squares, log_ratio = summary(logs, edges, self.belief.tails)
         index = self.normal.rank(n, total, squares, out, stratum)
+        if not out and self.belief.tails.needs_another(logs):
+            index = min(index, -math.log(_PRICE_OF_A_CHECK))
         if log_ratio == -math.inf:
             return index
         side = sum(edges[0] + total / n >= edge for edge in edges)

@@ -34,7 +34,7 @@ class TwoRateTests:
         """To test for being below a line, the systems change places."""
         order = slice(None, None, -1 if mirrored else 1)
         out = self._out[order]
-        return self._n[order] + out, self._yes[order] + out * [[1], [0]]
+        return self._n[order] + out, self._yes[order] + out * np.array([[1], [0]])
 
     def log_e(self, line: float, mirrored: bool) -> Floats:
         return _log_e(*self._least_favourable(mirrored), -line if mirrored else line)[self._state_of]

@@ -51,6 +51,8 @@ _USUAL_DEVIATION, _PRIOR_STALLS, _PRIOR_VALUES = 0.02, 0.5, 10.0
 _MOST_VALUES = 10
 # Values that still disagree after this many are noisy, and not stalls.
 _ENOUGH_VALUES = 6
+# Crossing each value with more neighbours than this, each way, gains next to nothing.
+_NEIGHBOURS = 8
 _DISTANCES = np.geomspace(_BODY, 1e4, 40)
 
 
@@ -121,10 +123,11 @@ def in_logs(question: Question) -> Question:
     return replace(question, scale=Real(), edges=edges, tolerance=tolerance)
 
 
-def summary(logs: list[float], edges: tuple[float, ...], tails: Tails) -> Summary:
-    """The sums are taken about the first edge."""
+def summary(logs: list[float], firsts: list[float], edges: tuple[float, ...], tails: Tails) -> Summary:
+    """The sums are taken about the first edge. With ratios, `firsts` has the logarithms of their divisors."""
     if not (n := len(logs)):
         return Summary(0, 0.0, 0.0, -math.inf)
+    crossed = _crossed(logs, firsts) if len(firsts) >= _ENOUGH_VALUES else None
     logs = sorted(logs)
     # Of two middle values that disagree, the one nearer a line claims less.
     centre = min(logs[(n - 1) // 2], logs[n // 2], key=lambda x: min(abs(x - edge) for edge in edges))
@@ -137,6 +140,10 @@ def summary(logs: list[float], edges: tuple[float, ...], tails: Tails) -> Summar
     clipped = sum(min((x - centre) ** 2, reach**2) for x in logs)
     # One more value counts as inside, since the share of a few values is too erratic to divide by.
     scatter = _AS_A_MEDIAN * clipped * ((n + 1) / (len(inside) + 1)) ** 2
+    if crossed is not None:
+        # Under a drift only the true pairs can be trusted, so the others move the estimate by little.
+        error = math.sqrt(scatter) / n
+        centre = min(max(crossed, centre - error), centre + error)
 
     line = min(edges, key=lambda edge: abs(centre - edge))
     distance, log_ratio = abs(centre - line) / tails.deviation, -math.inf
@@ -148,9 +155,31 @@ def summary(logs: list[float], edges: tuple[float, ...], tails: Tails) -> Summar
     return Summary(n, n * mean, scatter + n * mean * mean, log_ratio)
 
 
-def summaries(logs: Sequence[Floats], edges: tuple[float, ...], tails: Tails) -> tuple[Evidence, Floats]:
+def _crossed(logs: list[float], firsts: list[float]) -> float:
+    """The Hodges–Lehmann estimate: the median ratio of each value to the other system's near it in time.
+
+    On timings it takes about two thirds of the calls that the pairs alone would.
+    """
+    n, first = len(logs), np.array(firsts)
+    reach = min((n - 1) // 2, _NEIGHBOURS)
+    others = first[(np.arange(n) + np.arange(-reach, reach + 1)[:, None]) % n]
+    ratios = np.sort(logs + first - others, axis=None)
+    return float(ratios[(len(ratios) - 1) // 2] + ratios[len(ratios) // 2]) / 2
+
+
+class Logs(NamedTuple):
+    """For each item, the logarithms of its values or ratios, and with ratios those of their divisors."""
+
+    values: list[Floats]
+    firsts: list[Floats]
+
+
+def summaries(logs: Logs, edges: tuple[float, ...], tails: Tails) -> tuple[Evidence, Floats]:
     """Every item's sums, and its log-likelihood ratio."""
-    n, total, squares, log_ratios = np.array([summary(each.tolist(), edges, tails) for each in logs]).T
+    found = [
+        summary(each.tolist(), firsts.tolist(), edges, tails) for each, firsts in zip(*logs, strict=True)
+    ]
+    n, total, squares, log_ratios = np.array(found).T
     return Evidence(n.astype(np.int64), total, squares, edges[0]), log_ratios
 
 
@@ -184,8 +213,8 @@ class MedianBelief:
 class MedianPosteriors(Posteriors):
     """The normal model's posteriors, mixed with the chance of having been misled."""
 
-    def __init__(self, belief: MedianBelief, logs: Sequence[Floats]) -> None:
-        self.question, self._belief, self._logs = belief.question, belief, logs
+    def __init__(self, belief: MedianBelief, logs: Logs) -> None:
+        self.question, self._belief, self._logs = belief.question, belief, logs.values
         sums, log_ratios = summaries(logs, belief.logs.question.edges, belief.tails)
         self._normal = PopulationPosteriors(belief.logs, sums)
         self.state_of, self._sides = self._normal.state_of, belief.logs.question.side_by_mean(sums)

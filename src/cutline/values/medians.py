@@ -19,7 +19,7 @@ from cutline.guarantees.intervals import Bounds, Guarantee
 from cutline.guarantees.signs import SignTests
 from cutline.guarantees.tests import Tests
 from cutline.items import Items
-from cutline.model.medians import MedianBelief, MedianPosteriors, Tails, in_logs, summaries, summary
+from cutline.model.medians import Logs, MedianBelief, MedianPosteriors, Tails, in_logs, summaries, summary
 from cutline.model.posteriors import Posteriors
 from cutline.question import Question
 from cutline.stopping.plans import Batching, Plan, Terms
@@ -27,7 +27,7 @@ from cutline.stopping.prices import Aim
 from cutline.stopping.proving import Proving, proof_index
 from cutline.stopping.ranker import UNMEASURED, Ranker
 from cutline.values.base import Kind
-from cutline.values.observed import Entry, Live, Observed
+from cutline.values.observed import Entry, Live, Observed, Samples
 from cutline.values.repeats import Repeats
 from cutline.values.systems import (
     BySystem,
@@ -53,10 +53,7 @@ class _Kept(NamedTuple):
 
     pairs: list[Pairs]
     observations: list[Floats]
-
-    @property
-    def logs(self) -> list[Floats]:
-        return list(map(np.log, self.observations))
+    logs: Logs
 
 
 def _call(entry: Entry) -> list[float]:
@@ -93,17 +90,23 @@ class Medians(Kind[MedianBelief]):
             return [second / first for first, second in pairs.complete()]
         return [value for value in pairs.first if not math.isnan(value)]
 
-    def _observations_of(self, live: Live, position: int) -> list[float]:
-        return self._observations(Pairs.of(live.entries_of(position), _call))
+    def _state_of(self, live: Live, position: int) -> tuple[list[float], list[float]]:
+        pairs = Pairs.of(live.entries_of(position), _call)
+        return self._observations(pairs), _log_firsts(pairs)
 
     def view(self, observed: Observed) -> Observed:
         pairs = [Pairs.of(entries, _call) for entries in entries_by_item(observed)]
-        observations = list(map(self._observations, pairs))
-        out, kept = (
-            np.array([each.out for each in pairs], np.int64),
-            _Kept(pairs, list(map(np.array, observations))),
+        observations = [np.array(self._observations(each)) for each in pairs]
+        logs = Logs(list(map(np.log, observations)), [np.array(_log_firsts(each)) for each in pairs])
+        return replace(
+            observed,
+            sums=sums_of(observations),
+            out=np.array([each.out for each in pairs], np.int64),
+            ratings=lambda: None,
+            kept=_Kept(pairs, observations, logs),
+            # Pseudo-values are as good as normal, so their shape needs no check.
+            samples=lambda: Samples([], {}),
         )
-        return replace(observed, sums=sums_of(observations), out=out, ratings=lambda: None, kept=kept)
 
     def turn(self, entries: Sequence[Entry], key: str) -> Turn:
         return next_turn(entries, _call, 1, key)
@@ -114,7 +117,7 @@ class Medians(Kind[MedianBelief]):
     def fit(
         self, question: Question, observed: Observed, *, for_result: bool, learns_early: bool
     ) -> MedianBelief:
-        of_logs, tails = in_logs(question), Tails.of(observed.kept.logs)
+        of_logs, tails = in_logs(question), Tails.of(observed.kept.logs.values)
         observed = _in_logs(observed, of_logs, tails)
         belief = _OF_LOGS.fit(of_logs, observed, for_result=for_result, learns_early=learns_early)
         return MedianBelief(question, belief, tails)
@@ -137,7 +140,7 @@ class Medians(Kind[MedianBelief]):
     def live_log_e(
         self, question: Question, guarantee: Guarantee, live: Live, origin: float, least: float
     ) -> Callable[[int], float]:
-        return lambda at: float(_bounds(question, guarantee, self._observations_of(live, at)).proof.log_e[0])
+        return lambda at: float(_bounds(question, guarantee, self._state_of(live, at)[0]).proof.log_e[0])
 
     def next_due(self, terms: Terms, belief: MedianBelief, observed: Observed, aim: Aim | None) -> int:
         """The first repeats teach the noise, and with it which items need no more. So fits come soon then."""
@@ -171,7 +174,11 @@ class Medians(Kind[MedianBelief]):
         else:
             plan = _OF_LOGS.plan(_for_logs(terms), belief.logs, batching, aim, belief.logs.question.edges[0])
             plan = plan._replace(ranker=_Ranker(plan.ranker, belief, self.samples))
-        return plan._replace(state_of=lambda live, position: (self._observations_of(live, position),))
+        return plan._replace(state_of=self._state_of)
+
+
+def _log_firsts(pairs: Pairs) -> list[float]:
+    return [math.log(first) for first, _ in pairs.complete()]
 
 
 def _for_logs(terms: Terms) -> Terms:
@@ -194,10 +201,10 @@ class _Ranker(NamedTuple):
     samples: int
 
     def rank(self, *state: Any) -> float:
-        observations, out, stratum = state
+        observations, firsts, out, stratum = state
         edges, out = self.belief.logs.question.edges, out // self.samples
         logs = list(map(math.log, observations))
-        n, total, squares, log_ratio = summary(logs, edges, self.belief.tails)
+        n, total, squares, log_ratio = summary(logs, firsts, edges, self.belief.tails)
         index = self.normal.rank(n, total, squares, out, stratum)
         if not out and self.belief.tails.needs_another(logs):
             index = min(index, -math.log(_PRICE_OF_A_CHECK))
@@ -215,7 +222,7 @@ class _ProofRanker(NamedTuple):
     samples: int
 
     def rank(self, *state: Any) -> float:
-        observations, out, _ = state
+        observations, _, out, _ = state
         if not (observations or out):
             return UNMEASURED
         n = len(observations)

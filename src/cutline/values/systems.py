@@ -101,7 +101,7 @@ def refuse_earlier(items: Items) -> None:
         )
 
 
-def sums_of(values: Sequence[Sequence[float]]) -> Evidence:
+def sums_of(values: Sequence[Sequence[float] | Floats]) -> Evidence:
     """From a list of values for each item."""
     n = np.array(list(map(len, values)), np.int64)
     item_of, flat = np.repeat(np.arange(len(n)), n), np.concatenate([np.zeros(0), *values])

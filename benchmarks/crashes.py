@@ -15,7 +15,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200, help="on each storage")
     kills = parser.parse_args().kills
-    print("Target: 0 of everything but the acknowledged results.")
+    print("Every count but the acknowledged results must be 0.")
     with tempfile.TemporaryDirectory() as folder, postgres_server.running() as server:
         for name, storage in ("SQLite", f"{folder}/study.db"), ("PostgreSQL", server.new_database()):
             print(f"{name}, {kills} kills:", kill_and_audit(storage, Path(folder, name), kills))

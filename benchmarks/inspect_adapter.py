@@ -99,7 +99,7 @@ def main():
     print(
         f"{len(sets[0])} samples, threshold {THRESHOLD}, {PER_SAMPLE} calls each on average, up to {EPOCHS}."
     )
-    print(f"Wrong verdicts, mean ± standard error of {given.runs} evals (target: clearly fewer than fixed):")
+    print(f"Wrong verdicts, mean ± standard error of {given.runs} evals:")
     print(f"  fixed epochs: {spread(fixed)}")
     with ProcessPoolExecutor(2) as pool:
         for label, concurrency in CONCURRENCIES.items():

@@ -61,12 +61,12 @@ def main():
         axis=0,
     )
     print(f"K = 10,000, best of 3: NumPy {bare * 1e6:.1f} µs a step")
-    print(f"  lsa  {lsa * 1e6:.1f} µs: {bare / lsa:.1f} times as fast (target 2)")
-    print(f"  auto {auto * 1e6:.1f} µs, with its fits: {bare / auto:.1f} times as fast (target 0.5)")
+    print(f"  lsa  {lsa * 1e6:.1f} µs: {bare / lsa:.1f} times as fast")
+    print(f"  auto {auto * 1e6:.1f} µs, with its fits: {bare / auto:.1f} times as fast")
     few, many = (study_step(items, "lsa", STEPS, measured=True) for items in (100, 1_000_000))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     print(f"K = 100: {few * 1e6:.1f} µs. K = 1,000,000: {many * 1e6:.1f} µs.")
-    print(f"  {many / few:.1f} times as slow (target 3), in {peak:.2f} GB (target 1)")
+    print(f"  {many / few:.1f} times as slow, in {peak:.2f} GB")
     first, whole = map(float, subprocess.check_output([sys.executable, "-c", SMALL_STUDY]).split())
     print(f"A new process, 20 items under auto: first result at {first:.2f} s, all 200 at {whole:.2f} s")
 

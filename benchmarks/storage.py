@@ -68,8 +68,8 @@ def main():
             while study.spent < given.history:
                 step(study, BATCH)
             late = seconds(lambda study=study: step(study), 3000)
-            print(f"{policy}: {1 / single:,.0f} a second, {rival / single:.0f} times Optuna (target 10)")
-            print(f"  in batches of {BATCH:,}: {1 / batched:,.0f}, {single / batched:.0f} times (target 20)")
+            print(f"{policy}: {1 / single:,.0f} a second, {rival / single:.0f} times Optuna")
+            print(f"  in batches of {BATCH:,}: {1 / batched:,.0f}, {single / batched:.0f} times")
             print(f"  after {given.history:,} results a step takes {late / single:.2f} times as long")
             print(f"  reopening and a step: {opening * 1e3:.0f} ms, and then {reopening(path) * 1e3:.0f} ms")
             study.close()

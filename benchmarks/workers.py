@@ -11,7 +11,7 @@ from pathlib import Path
 
 import cutline
 
-WORKERS, SLEEP, TARGET = 64, 0.05, 0.8
+WORKERS, SLEEP = 64, 0.05
 ITEMS = {k: (k + 0.5) / 1000 for k in range(1000)}
 generator = random.Random(0)
 
@@ -49,14 +49,14 @@ def parallel(budget):
         ideal = WORKERS / SLEEP
         print(f"{budget:,} calls of {SLEEP * 1000:.0f} ms on {WORKERS} workers; ideal {ideal:,.0f} a second")
 
-        def timed(name, calls_made, target=""):
+        def timed(name, calls_made):
             start = time.perf_counter()
             rate = calls_made() / (time.perf_counter() - start)
-            print(f"  {name:13} {rate:6,.0f} a second  {rate / ideal:4.0%} of ideal{target}")
+            print(f"  {name:13} {rate:6,.0f} a second  {rate / ideal:4.0%} of ideal")
 
         timed("a bare pool", lambda: len(list(pool.map(slow, [0.5] * budget))))
         for name, run in runs.items():
-            timed(name, lambda run=run: run().spent, f" (target {TARGET:.0%})")
+            timed(name, lambda run=run: run().spent)
 
 
 def serial(budget):

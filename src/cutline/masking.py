@@ -10,6 +10,7 @@ import functools
 import os
 import re
 from collections.abc import Callable
+from urllib.parse import quote
 
 MASK = "***"
 
@@ -25,34 +26,38 @@ _SECRET_BY_SHAPE = re.compile(
         | AIza[\w-]{30,} | A[KS]IA[A-Z\d]{16}\b | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*
         | (?<=[Bb]earer\ )(?![a-z]{1,14}\b(?![-=]))[\w.~+/=-]{6,}
         | (?:(?<=\s-u\ )|(?<=--user[ =])|(?<='-u',\ ')|(?<='--user',\ '))[^\s:'"]*:[^\s'"]+
-        | (?<=hooks\.slack\.com/services/)[\w/]+ | (?<=/)bot\d+:[\w-]{30,}
+        | [\w.-]{1,64}:(?!\d+@|\*)(?<!mailto:)[^\s:/@'"]{4,200}(?=@[\w.-]+(?::\d+)?/)
+        | (?<=[?&]code=)[\w%=-]{20,} | (?<=hooks\.slack\.com/services/)[\w/]+ | (?<=/)bot\d+:[\w-]{30,}
         | -----BEGIN\ [A-Z ]*PRIVATE\ KEY-----[^-]*
     )""",
     re.VERBOSE,
 )
+_HINTS = ("key", "token", "pass", "pwd", "secret", "auth", "credential", "sig", "cookie", "appid")
+# A name may follow a line break, a colour or a URL's separator that is written as an escape.
 _NAME = re.compile(
-    r"(?:(?<![\w-])(?!(?<=\\)n)|(?<=\\n)|(?<=%26)|(?<=%3F))"
-    r"(?=(?:api )?[\w-]{0,60}?(?:key|token|pass|pwd|secret|auth|credential|sig|cookie))"
-    r"(?:api )?[\w-]{1,80}",
-    re.IGNORECASE,
+    rf"""(?: (?<![\w%-])(?!(?<=\\)n|\d\d?m) | (?<=\\n) | (?<=%26|%3F) | (?<=\[\dm) | (?<=[\[;]\d\dm) )
+    (?=(?:api\ )?[\w-]{{0,60}}?(?:{"|".join(_HINTS)}))
+    (?:api\ )?[\w-]{{1,80}}""",
+    re.VERBOSE | re.IGNORECASE,
 )
 _NAMED_VALUE = re.compile(
     r"""(?P<name>(?:api\ )?[\w-]++)
-    (?: (?P<assigned>\\?["']?\]?\ *(?:=>|==?|:(?!:)|%3D)\ *) | (?P<listed>\\?["'],\ *)
+    (?: (?P<assigned>\\?["']?\]?[ \t]*(?:=>|==?|:(?!:)|%3D|>(?=[^<]{1,200}</))[ \t]*)
+        | (?P<listed>\\?["'],\ *)
         | \ +(?:(?:is|was|provided):?\ +)? )
-    (?:b?\\?(?P<quote>["']))? (?:(?:Bearer|Basic|Token|Api-?Key)\ +)?
+    (?:\[|\('[^']*',\ )? (?:b?\\?(?P<quote>["']))? (?:(?:Bearer|Basic|Token|Api-?Key)\ +)?
     (?P<value>(?(quote)(?:(?!\\?(?P=quote)).)+
-        |(?:(?![,;&]\ ?[\w-]+=|\\[n"'])[^\s"'])*[^\s"'\\,;&.:)\]}}>]))""",
+        |(?:(?![,;&]\ ?[\w-]+=|\\[n"']|</)[^\s"'\x1b])*[^\s"'\x1b\\,;&.:)\]}<>]))""",
     re.VERBOSE | re.IGNORECASE,
 )
 _COOKIES = re.compile(r"""(?<=\b[Cc]ookie: )[\w.-]+=[^\n"']*""")
 
 # These match a name in snake case. The second kind also names ordinary things, as in `sort_key`.
 _SURELY_SECRET = re.compile(
-    r"(password|passwd|passphrase|_pwd|secret|credentials?|authorization|cookie|(db|smtp|user)_pass"
+    r"(passwords?|passwd|passphrase|_pwd|secret|credentials?|authorization|cookie|(db|smtp|user)_pass"
     r"|(api|access|auth|private|secret|license|subscription)_?(keys?|token))(_|$)"
 )
-_MAYBE_SECRET = re.compile(r"(^|_)(key|token|auth|pass|pwd|sig|signature)(_|$)")
+_MAYBE_SECRET = re.compile(r"((^|_)(key|auth|pass|pwd|sig|signature|appid)|token)(_|$)")
 _ORDINARY = re.compile(
     r"(^|_)(sort|cache|primary|foreign|partition|group|answer|public|idempotency|item|row"
     r"|[be]os|pad|unk|sep|mask|stop|next|last|first|max|min|per)_(key|token)"
@@ -60,10 +65,14 @@ _ORDINARY = re.compile(
     r"|limit|count|budget|length|len|size|rate|usage|cost|ttl|timeout)$"
 )
 _NO_VALUE = re.compile(r"none|null|true|false|\*+", re.IGNORECASE)
+# Words that begin a sentence after a colon, as in "Missing API key: set one".
+_PROSE = re.compile(r"set|too|not?|is|must|the|an?|denied|missing|invalid|required|please|expected|failed")
+_ID = re.compile(r"[a-z]+(_[a-z]+)*([-_]\d+)*")
 _NUMBER = re.compile(r"[-+$]?\d{1,9}([.,/]\d+)*(e[-+]?\d+)?%?")
-_RANDOM = re.compile(r"(?=.*\d.*\d)(?=.*[A-Za-z])(?!([a-z]+[-_])+\d+$)[\w+=-][\w.+/=-]{11,}")
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-][\w.+/=-]{9,}")
 # Shorter values occur in ordinary text by chance.
 _SHORTEST = 6
+_MOST_REPEATED = 20
 
 
 def masked(text: str) -> str:
@@ -74,7 +83,8 @@ def masked(text: str) -> str:
 def masker() -> Callable[[str], str]:
     """`masked` for many texts: it reads the environment only once."""
     values = [value for name in os.environ if (value := _secret_in_environment(name))]
-    return functools.partial(_masked, sorted(values, key=len, reverse=True))
+    spellings = {*values, *(quote(value, safe="", errors="replace") for value in values)}
+    return functools.partial(_masked, sorted(spellings, key=len, reverse=True))
 
 
 def without_url_credentials(text: str) -> str:
@@ -90,14 +100,24 @@ def _masked(known: list[str], text: str) -> str:
             text = re.sub(edge + re.escape(secret) + edge, MASK, text)
     for pattern in (_URL_CREDENTIALS, _SECRET_BY_SHAPE, _COOKIES):
         text = pattern.sub(MASK, text)
-    parts, copied = [], 0
+    # Most text has no such name, and this is far quicker than the pattern.
+    return _without_named_values(text) if any(map(text.lower().__contains__, _HINTS)) else text
+
+
+def _without_named_values(text: str) -> str:
+    parts, copied, seen = [], 0, set()
     for name in _NAME.finditer(text):
         if name.start() < copied or not _is_secret_name(name[0]):
             continue
         if (found := _NAMED_VALUE.match(text, name.start())) and _names_a_secret(found):
             parts += [text[copied : found.start("value")], MASK]
             copied = found.end()
-    return "".join(parts) + text[copied:]
+            seen.add(found["value"])
+    text = "".join(parts) + text[copied:]
+    # An assertion's message may quote the same key again, without its name.
+    for secret in filter(_RANDOM.fullmatch, sorted(seen, key=len, reverse=True)[:_MOST_REPEATED]):
+        text = text.replace(secret, MASK)
+    return text
 
 
 def _secret_in_environment(name: str) -> str | None:
@@ -114,10 +134,16 @@ def _names_a_secret(found: re.Match[str]) -> bool:
         return False
     if found.string.endswith(("?", "&"), 0, found.start()):
         return True
+    if (found["assigned"] or "").endswith(": ") and (
+        _PROSE.fullmatch(value.lower()) or (name.lower() == "key" and _ID.fullmatch(value))
+    ):
+        return False
     if found["assigned"] or (found["listed"] and "-" in name) or name.startswith("-"):
         return not (value.startswith("--") and not found["assigned"]) and _is_secret(name, value)
     # In a sentence, such as "invalid token 3f9a…", only the value can tell.
-    return bool(_RANDOM.fullmatch(value) or (found["quote"] and not found["listed"] and name == "password"))
+    if found["quote"] and not found["listed"] and name == "password":
+        return True
+    return bool(_RANDOM.fullmatch(value)) and not _ID.fullmatch(value)
 
 
 def _is_secret(name: str, value: str) -> bool:

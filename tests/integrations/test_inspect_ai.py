@@ -301,6 +301,16 @@ def test_a_stored_eval_is_retried_by_another_manager_and_counts_each_epoch_once(
         assert {row["note"] for row in study.history() if row["state"] == "told"} == {"yes", "no"}
 
 
+def test_a_stored_eval_refuses_an_edited_sample(bench, tmp_path):
+    def run(edit):
+        task = bench.task(manager(budget=6, storage=tmp_path / "s.db"), epochs=2)
+        task.dataset[0].target = edit
+        return bench.eval(task)
+
+    run("yes")
+    assert "other data, for 1 item: 'never'" in run("no")[0].error.message
+
+
 def test_two_models_never_share_a_study(bench, tmp_path):
     def run(model, **options):
         adaptive = manager(budget=6, storage=tmp_path / "s.db", **options)

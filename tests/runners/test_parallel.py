@@ -187,6 +187,9 @@ def test_dask_repeats_equal_calls_and_reports_failures(tmp_path):
         with cutline.Study.open(options["storage"]) as study:
             assert len({value for row in study.history() for value in row["value"]}) == 24
             assert max(row["note"] for row in study.history()) == "batch of 3"
+        pairs = {"systems": ("old", "new"), "scale": "positive", "threshold": 1.05, "executor": client}
+        result = cutline.classify(lambda _, system: len(system) + (system == "new"), ["a"], budget=8, **pairs)
+        assert result["a"].mean == pytest.approx(4 / 3)
         with pytest.warns(cutline.CutlineWarning, match="no such design"):
             result = cutline.classify(
                 measure, ["a", "broken"], threshold=0.5, scale=(0, 1), budget=30, executor=client

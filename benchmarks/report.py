@@ -14,7 +14,8 @@ import numpy as np
 from sets import SETS
 
 import cutline
-from cutline.report.writing import equal_budget, write_report
+from cutline.report.forecast import equal_budget
+from cutline.report.writing import write_report
 from cutline.results.display.text import text_table
 from cutline.study import stored_result
 

@@ -14,7 +14,7 @@ from studies import coins, finish
 import cutline
 from cutline.files.cells import escaped
 from cutline.report import tickets
-from cutline.report.writing import equal_budget, errors_with_more
+from cutline.report.forecast import equal_budget, errors_with_more
 
 AWKWARD = ["<script>alert(1)</script>", "</script><img src=x onerror=alert(2)>", "a & b", "x" * 300]
 AWKWARD += ["=1+1", "'@home", " padded", 'a,"b";=c', "two\nlines", "é"]
@@ -205,7 +205,9 @@ def test_features_predictions_costs_and_changes(visit, measured, tmp_path):
         new = study.result()
 
     page = visit(tmp_path / "s.db")
-    assert "of 20 in costs" in page.inner_text("#spent") and "measurements" not in page.inner_text("#answer")
+    assert "of a budget of 20" in page.inner_text("#spent") and "measurements" not in page.inner_text(
+        "#answer"
+    )
     assert page.inner_text("#map h2") == "The map over <i>x</i> and y"
     assert page.locator("#map circle").count() == 101 and page.locator("#map circle.predicted").count() == 1
     assert "A ring is a prediction. " in page.text_content("#map .caption").replace("\n", " ")
@@ -224,7 +226,7 @@ def test_features_predictions_costs_and_changes(visit, measured, tmp_path):
         (("--lower-is-better",), cutline.compare(old, new, lower_is_better=True)),
     ):
         page = visit(tmp_path / "s.db", "--since", tmp_path / "old.db", *flags)
-        assert f"{len(changes.worse)} got worse" in page.inner_text("#since")
+        assert f"{len(changes.worse) or 'none'} got worse" in page.inner_text("#since")
         found = {int(row["item"]): float(row["p_worse"]) for row in downloaded(page) if row["p_worse"]}
         assert found == pytest.approx({each.item: each.p_worse for each in changes}, abs=1e-6)
 

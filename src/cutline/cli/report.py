@@ -27,11 +27,10 @@ def command(
 ) -> None:
     """Write a report to share: one web page that works offline."""
     from cutline.report.writing import write_report
-    from cutline.study import stored_result
 
     if lower_is_better and since is None:
         raise CutlineError("--lower-is-better belongs to --since. Add that, with the earlier study.")
-    old = None if since is None else stored_result(*named_study(since, "default"))
+    old = None if since is None else named_study(since, "default")
     study, name = named_study(study, name)
     result = write_report(study, name, output, since=old, lower_is_better=lower_is_better, notes=not no_notes)
     for warning in result.warnings:

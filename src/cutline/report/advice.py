@@ -10,8 +10,9 @@ import numpy as np
 
 from cutline.items.costs import typical_cost
 from cutline.question import NO_SIDE
-from cutline.report.facts import Facts, two_digits
+from cutline.report.facts import Facts
 from cutline.report.summary import is_finished
+from cutline.report.text import two_digits
 from cutline.wording import amount_text, counted, expected_text, share_text
 
 _MOST_NAMED, _LONGEST_NAME = 3, 120
@@ -27,7 +28,21 @@ class Step(NamedTuple):
 
 def next_steps(facts: Facts) -> list[Step]:
     """Repairs come first, since they change what is worth measuring."""
+    if facts.failures.are_serious:
+        return [step for step in (_mend(facts), _set_aside(facts), _suspects(facts)) if step]
     return [step for step in (_suspects(facts), _set_aside(facts), _go_on(facts), _take(facts)) if step]
+
+
+def _mend(facts: Facts) -> Step:
+    failures, title = facts.failures, "Mend the failures first."
+    command = f"cutline status {facts.argument} --history history.csv"
+    if facts.settings.failure_value is None or not (failures.reasons and failures.reasons[0].text):
+        return Step(title, f"{failures.remedy} This lists every measurement, with its outcome.", command)
+    return Step(
+        title,
+        f"{failures.remedy} If the items are not to blame, take back the failures, which count as values.",
+        f"cutline edit {facts.argument} {_repeated('--retract-note', [failures.reasons[0].text], 'REASON')}",
+    )
 
 
 def _suspects(facts: Facts) -> Step | None:
@@ -88,7 +103,7 @@ def _more_budget(facts: Facts, price: float) -> Step | None:
             return None
         title = "To be surer"
         reason = (
-            f"Another {amount_text(extra)} {facts.unit} should bring the wrong verdicts from "
+            f"Another {amount_text(extra)} {facts.unit or 'of budget'} should bring the wrong verdicts from "
             f"{expected_text(errors)} to about {expected_text(after)}."
         )
     else:

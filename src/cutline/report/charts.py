@@ -82,7 +82,7 @@ def lineup(facts: Facts) -> dict[str, Any]:
     positions = np.array(facts.items.positions_of(verdict.item for verdict in shown))
     estimates = verdicts.columns["estimate"][positions]
     stretch, efforts = Stretch.around(question, estimates), Stretch(0, max(*effort, 1))
-    n = np.sort(verdicts.columns["n"][verdicts.columns["n"] > 0])
+    n = np.sort(verdicts.columns["n"])
     busiest, marks, effort_ticks = (
         math.ceil(len(n) / 10),
         stretch.marks(question),
@@ -98,8 +98,9 @@ def lineup(facts: Facts) -> dict[str, Any]:
         "effort_ticks": effort_ticks,
         "gutter": max(marks["gutter"], *(len(label) for _, label in effort_ticks)),
         "busiest": busiest,
-        "busiest_share": n[-busiest:].sum() / n.sum(),
-        "fewest": int(n[0]),
+        "busiest_share": n[-busiest:].sum() / max(n.sum(), 1),
+        "unmeasured": int(np.sum(n == 0)),
+        "fewest": int(n[n > 0].min(initial=n[-1])),
         "median": int(n[len(n) // 2]),
         "most": int(n[-1]),
     }

@@ -2,26 +2,36 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from cutline.arrays import Bools, Floats, Ints
 from cutline.items import Items
 from cutline.question import NO_SIDE, Question
+from cutline.report.failures import Failures
+from cutline.report.text import estimate_texts
 from cutline.results.changes import Changes
 from cutline.results.result import Result, analysis_of, verdicts_of
 from cutline.results.verdicts import Verdicts
-from cutline.scales import Scale
 from cutline.storage.settings import Settings
-from cutline.wording import amount_text, number_text
 
 DOUBTFUL_UNDER = 0.9
 # Fewer wrong verdicts than this are mostly luck, so a saving is worked out for this many, as a floor.
 FEWEST_ERRORS = 5.0
 STATUSES = ("settled", "likely", "doubtful", "predicted", "unmeasured")
+
+
+class OldStudy(NamedTuple):
+    """The study that was named to compare with. `time` is that of its last ticket."""
+
+    title: str
+    time: datetime | None
+    result: Result
+    lower_is_better: bool
 
 
 @dataclass(frozen=True)
@@ -44,9 +54,10 @@ class Facts:
     paused: Bools
     askable: Bools
     costs: Floats | None
+    failures: Failures
     forecast: list[tuple[float, float]]
     equal_budget: float | None
-    old: Result | None = None
+    old: OldStudy | None = None
     changes: Changes | None = None
 
     @property
@@ -60,6 +71,11 @@ class Facts:
     @property
     def items(self) -> Items:
         return analysis_of(self.result).items
+
+    @property
+    def has_verdicts(self) -> bool:
+        """Verdicts that rest on nothing but failures, counted as values, are none."""
+        return bool(self.verdicts.judged) and not 0 < self.failures.count == self.failures.total
 
     @cached_property
     def status(self) -> Ints:
@@ -87,45 +103,24 @@ class Facts:
     def side_names(self) -> dict[str, str]:
         return self.verdicts.goal.side_names(self.question)
 
+    @cached_property
+    def spread(self) -> float:
+        """About how wide an interval from one value would be, if the scale gave it one."""
+        variances, means = (self.verdicts.columns[name] for name in ("variance", "mean"))
+        if (variances > 0).any():
+            return 4 * float(np.sqrt(np.nanmean(variances)))
+        return 4 * float(np.nanstd(means)) if np.isfinite(means).any() else 0.0
+
+    def texts(self, estimate: float, low: float, high: float) -> tuple[str, str]:
+        """An estimate on the study's scale, and its interval."""
+        return estimate_texts(self.question.scale, estimate, low, high, self.spread)
+
     @property
     def unit(self) -> str:
-        """Of the budget."""
+        """Of the budget. Costs are in a unit that the study doesn't know."""
         spending = self.verdicts.spending
-        return "in costs" if spending.has_costs else "tickets" if spending.samples > 1 else "measurements"
+        return "" if spending.has_costs else "tickets" if spending.samples > 1 else "measurements"
 
     def place(self, side: str) -> str:
         """Words such as "above 0.8", or "in the top 10"."""
         return self.verdicts.goal.place(self.question, side)
-
-
-def about(expected: float) -> int:
-    return int(expected + 0.5)
-
-
-def two_digits(amount: float) -> float:
-    return float(f"{amount:.2g}")
-
-
-def roughly(amount: float) -> str:
-    return amount_text(two_digits(amount))
-
-
-def decimals(scale: Scale, estimate: float, low: float, high: float) -> int:
-    """Enough to show two digits of the interval's width, and of an estimate close to an end of the scale."""
-    size = high - low if 0 < high - low < math.inf else abs(estimate) / 1e4 or 1.0
-    if scale.bounded:
-        room = min(estimate - scale.low, scale.high - estimate)
-        size = min(size, max(room, size / 1000) if room < scale.width / 20 else scale.width / 2)
-    return 1 - math.floor(math.log10(size))
-
-
-def estimate_texts(scale: Scale, estimate: float, low: float, high: float) -> tuple[str, str]:
-    """An estimate and its interval. Both are empty where there is no estimate."""
-    if math.isnan(estimate):
-        return "", ""
-    middle = (low + high) / 2 if scale.bounded else estimate
-    places = decimals(scale, middle, low, high)
-    interval = (
-        "unbounded" if math.isinf(low) else f"{number_text(low, places)} to {number_text(high, places)}"
-    )
-    return number_text(estimate, decimals(scale, estimate, low, high)), interval

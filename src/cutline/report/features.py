@@ -11,6 +11,7 @@ from cutline.arrays import Floats
 from cutline.items.features import coordinates_of, numeric_features
 from cutline.report.charts import Stretch
 from cutline.report.facts import Facts
+from cutline.report.text import are_dates, feature_text
 from cutline.results.display.feature_map import Axis, FeatureMap
 
 _MOST_DOTS, _SHADES = 1500, 4
@@ -94,6 +95,11 @@ def _along(axis: Axis, values: Any) -> Floats:
 
 def _ticks(axis: Axis) -> list[tuple[float, str]]:
     low, high = axis.pixels[[0, -1]]
+    if are_dates(axis.values):
+        return [
+            (float(_along(axis, day)), feature_text(day, is_date=True))
+            for day in np.linspace(low, high, 7)[1::2]
+        ]
     if not axis.log:
         return Stretch(low, high).ticks()
     powers = np.arange(np.floor(np.log10(low)), np.log10(high) + 1)

@@ -12,11 +12,11 @@ import jinja2
 import numpy as np
 
 from cutline.report import advice, charts, summary
-from cutline.report.facts import DOUBTFUL_UNDER, STATUSES, Facts, roughly
-from cutline.report.failures import commonest_reasons
+from cutline.report.facts import DOUBTFUL_UNDER, STATUSES, Facts
 from cutline.report.features import feature_map
 from cutline.report.since import since_earlier
 from cutline.report.table import ItemTable
+from cutline.report.text import breakable, plain_warning, roughly, time_text
 from cutline.report.tickets import item_tickets
 from cutline.results.display.ranking import SIDE_COLOURS
 from cutline.results.display.raters import least_skilled
@@ -31,11 +31,11 @@ _MOST_RATERS = 30
 
 
 def report_html(facts: Facts, study: Study, *, notes: bool) -> str:
-    """`study` is read for its history. Without `notes` the page has none, nor any reason for a failure."""
+    """`study` is read for its history. Without `notes` the page has none."""
     result, verdicts = facts.result, facts.verdicts
     since = since_earlier(facts)
     table = ItemTable(facts, since)
-    named = charts.named_items(facts) if verdicts.judged else None
+    named = charts.named_items(facts) if facts.has_verdicts else None
     # Whoever is named on the page, or is in trouble, is the likeliest to be clicked on.
     first = [
         *(row[0] for row in (named["rows"] if named else ())),
@@ -58,12 +58,13 @@ def report_html(facts: Facts, study: Study, *, notes: bool) -> str:
         statuses=[STATUSES[number] for number in np.unique(facts.status)],
         steps=advice.next_steps(facts),
         named=named,
-        chart=charts.lineup(facts) if verdicts.judged else None,
-        map=feature_map(facts),
+        chart=charts.lineup(facts) if facts.has_verdicts else None,
+        map=feature_map(facts) if facts.has_verdicts else None,
         helped=helped_lines(verdicts),
         since=since,
         raters=least_skilled(result.raters, _MOST_RATERS),
-        reasons=commonest_reasons(study.history(), result.failed) if notes else [],
+        failures=facts.failures,
+        warnings=list(map(plain_warning, result.warnings)),
         table=table,
         data=table.as_data(tickets) | {"rowsAPage": ROWS_A_PAGE, "mostPrinted": MOST_PRINTED},
         notes=notes,
@@ -91,6 +92,8 @@ def _templates() -> jinja2.Environment:
         spend=amount_text,
         roughly=roughly,
         printable=printable,
+        breakable=breakable,
+        time=time_text,
         whole="{:,}".format,
         counted=counted,
         down=lambda share: f"{100 - share:.2f}%",

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cutline.question import NO_SIDE
-from cutline.report.facts import FEWEST_ERRORS, STATUSES, Facts, about, estimate_texts, roughly
+from cutline.report.facts import FEWEST_ERRORS, STATUSES, Facts
+from cutline.report.text import about, roughly
 from cutline.results.result import analysis_of
 from cutline.scales.evidence import lacks_repeats
 from cutline.wording import amount_text, counted, share_text
@@ -33,6 +34,8 @@ class SideCount(NamedTuple):
 
 def headline(facts: Facts) -> str:
     verdicts = facts.verdicts
+    if facts.failures.are_serious:
+        return facts.failures.headline
     return verdicts.goal.headline(verdicts.judgement) if verdicts.judged else "Nothing has been measured yet"
 
 
@@ -40,20 +43,27 @@ def sureness(facts: Facts) -> list[str]:
     """Sentences, of which the first matters most."""
     verdicts, question = facts.verdicts, facts.question
     place = facts.place(facts.verdicts.sought)
-    if not verdicts.judged:
+    if not facts.has_verdicts:
         return [f"The study asks which of {counted(len(verdicts), 'item')} are {place}."]
     if facts.is_search:
         wrong = float(np.sum(1 - analysis_of(facts.result).chance_of(1)[facts.found]))
         sentences = [_wrong_among(wrong) if len(facts.found) else "No item is sure enough yet."]
     elif question.is_learned:
         wrong = float(np.sum(1 - verdicts.columns["p_correct"][verdicts.on(facts.verdicts.sought)]))
-        line = estimate_texts(question.scale, question.edges[0], *_overall_ends(facts))[0]
+        line = facts.texts(question.edges[0], *_overall_ends(facts))[0]
         sentences = [_wrong_among(wrong), f"The line between them and the rest falls near {line}."]
     else:
         count = about(verdicts.expected_errors)
         first = f"About {counted(count, 'verdict')} {'is' if count == 1 else 'are'} likely to be wrong."
         sentences = [first, _lean(facts)] if count else ["Probably no verdict is wrong."]
     sentences += verdicts.goal.remarks(verdicts.judgement)
+    if facts.failures.are_serious:
+        value = facts.settings.failure_value
+        basis = (
+            "from the measurements that worked" if value is None else f"counting each failure as {value:g}"
+        )
+        answer = f"{verdicts.goal.headline(verdicts.judgement)}, {basis}."
+        sentences = [answer, *sentences] if value is None else [answer]
     if lacks_repeats(verdicts.columns["n"]):
         sentences.append("This is rough, because few items have more than one value.")
     if unjudged := len(verdicts) - verdicts.judged:
@@ -90,19 +100,19 @@ def figures(facts: Facts) -> list[Figure]:
     """The range for the count, the overall mean, and what was spent and saved."""
     verdicts, question, spending = facts.verdicts, facts.question, facts.verdicts.spending
     level, found = share_text(verdicts.confidence), []
-    if verdicts.judged and not question.is_learned:
+    if facts.has_verdicts and not question.is_learned:
         count = facts.result.how_many()
         span = f"{count.low:,}" if count.low == count.high else f"{count.low:,} to {count.high:,}"
         remark = f"{level} range; the best guess is {about(count.estimate or 0):,}"
         found.append(Figure("count", f"Truly {facts.verdicts.sought}", span, remark))
-    if (mean := facts.result.overall.estimate) is not None:
-        estimate, interval = estimate_texts(question.scale, mean, *_overall_ends(facts))
+    if facts.has_verdicts and (mean := facts.result.overall.estimate) is not None:
+        estimate, interval = facts.texts(mean, *_overall_ends(facts))
         found.append(Figure("overall", "Overall mean", estimate, f"{level} range: {interval}"))
-    budget = f"of {amount_text(spending.budget)} {facts.unit}"
+    budget = f"of a budget of {amount_text(spending.budget)} {facts.unit}".strip()
     found.append(Figure("spent", "Spent", amount_text(spending.spent), budget))
     if facts.equal_budget is not None:
         more = " or more" * (verdicts.expected_errors < FEWEST_ERRORS)
-        remark = f"equal repeats would need roughly {roughly(facts.equal_budget)}{more} to be as accurate"
+        remark = f"equal repeats of every item would need roughly {roughly(facts.equal_budget)}{more}"
         share = 5 * round(20 * (1 - spending.spent / facts.equal_budget))
         saved = f"about {share}%" if share <= 90 else "over 90%"
         found.append(Figure("saved", "Saved, by estimate", saved, remark))

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Bools
-from cutline.report.facts import STATUSES, Facts, decimals, estimate_texts
+from cutline.items.features import features_of, given_name
+from cutline.report.facts import STATUSES, Facts
 from cutline.report.since import Since
+from cutline.report.text import are_dates, decimals, feature_text
 from cutline.results.display.text import printable
 from cutline.scales.evidence import distinct
 from cutline.wording import amount_text, number_text, percent, share_text
@@ -30,12 +32,14 @@ _MARK_LABELS = {
 _BADGES = ("paused", "set_aside")
 # Numbers keep this many digits more than are shown, to be sorted and downloaded.
 _MORE_DIGITS = 5
+# The download has the first features, and the table shows the first few of those.
+_MOST_FEATURES, _MOST_FEATURES_SHOWN = 30, 3
 
 
 class ItemTable:
     """`values` has the columns to sort by and download, and `texts` how those in `headings` are shown.
 
-    Both have a place for each row, and `row_of` says which row an item has.
+    Both have a place for each row, and `row_of` says which row an item has. `features` are by item.
     """
 
     def __init__(self, facts: Facts, since: Since | None) -> None:
@@ -57,6 +61,15 @@ class ItemTable:
         self._add_verdicts()
         if since is not None:
             self._add_earlier(since)
+        named = [pair for pair in features_of(facts.items).items() if given_name(pair[0]) == pair[0]]
+        self.features = dict(named[:_MOST_FEATURES])
+        self._dates = {
+            name for name, each in self.features.items() if each.dtype != object and are_dates(each)
+        }
+        self.feature_headings = {
+            f"feature{k}": printable(name, 24)
+            for k, name in enumerate(list(self.features)[:_MOST_FEATURES_SHOWN])
+        }
         self.values |= {name: mark[firsts].astype(int).tolist() for name, mark in self.marks.items()}
 
     def _add_verdicts(self) -> None:
@@ -66,10 +79,12 @@ class ItemTable:
         self._show("status", "Status", self.values["status"])
         self._add_chance("p_correct", "Chance right")
         estimates = list(zip(rows["estimate"], rows["low"], rows["high"], strict=True))
-        self._places = [0 if math.isnan(each[0]) else decimals(scale, *each) for each in estimates]
+        self._places = [
+            0 if math.isnan(each[0]) else decimals(scale, *each, facts.spread) for each in estimates
+        ]
         for name in ("estimate", "low", "high"):
             self.values[name] = list(map(_rounded, rows[name], self._places))
-        texts = [estimate_texts(scale, *each) for each in estimates]
+        texts = [facts.texts(*each) for each in estimates]
         self._show("estimate", "Estimate", [estimate for estimate, _ in texts])
         self._show("low", f"{share_text(facts.verdicts.confidence)} interval", [each for _, each in texts])
         self._add_plain("n", "Values", "{:,}".format)
@@ -77,13 +92,13 @@ class ItemTable:
         self._add_chance("p_above", None)
         if facts.costs is not None:
             rows["ticket_cost"] = [float(f"{cost:.12g}") for cost in rows["ticket_cost"]]
-            self._add_plain("ticket_cost", "Ticket cost", lambda cost: amount_text(float(f"{cost:.3g}")))
+            self._add_plain("ticket_cost", "Cost of one", lambda cost: amount_text(float(f"{cost:.3g}")))
 
     def _add_earlier(self, since: Since) -> None:
         old, scale = self._rows["old_estimate"], self._facts.question.scale
         self.values["old_estimate"] = [None if math.isnan(each) else float(f"{each:.12g}") for each in old]
         if since.comparable and scale.bounded:
-            texts = [estimate_texts(scale, each, scale.low, scale.high)[0] for each in old]
+            texts = [self._facts.texts(each, scale.low, scale.high)[0] for each in old]
         elif since.comparable:
             texts = list(map(number_text, old, self._places))
         else:
@@ -118,9 +133,36 @@ class ItemTable:
     def cells(self, position: int) -> dict[str, str]:
         """One item's texts, with its `id`, and the `classes` that give it its colour."""
         row, item = self.row_of[position], self._facts.items.ids[position]
+        features = zip(self.feature_headings, self.features, strict=False)
         return {name: texts[row] for name, texts in self.texts.items()} | {
+            **{
+                key: printable(self._feature_text(name, self.features[name][position]))
+                for key, name in features
+            },
             "id": printable(item, sys.maxsize),
             "classes": f"{self.values['side'][row] or ''} {self.values['status'][row]}",
+        }
+
+    def _feature_text(self, name: str, value: object) -> str:
+        return feature_text(value, is_date=name in self._dates)
+
+    def _feature_data(self, name: str) -> dict[str, Any]:
+        """A feature's distinct values, in order, with their texts; and the number of each item's."""
+        column = self.features[name][self.order]
+        is_text = column.dtype == object
+        cells = np.array([cell or "" for cell in column], object) if is_text else column
+        levels, codes = np.unique(cells, return_inverse=True)
+        texts = [self._feature_text(name, level) for level in levels.tolist()]
+        exact = is_text or name in self._dates
+        return {
+            "name": f"{name}_2" if name in ("item", *self.values) else name,
+            "values": texts
+            if exact
+            else [level if math.isfinite(level) else "" for level in levels.tolist()],
+            "texts": list(map(printable, texts))
+            if name in list(self.features)[:_MOST_FEATURES_SHOWN]
+            else [],
+            "codes": codes.tolist(),
         }
 
     def place_of(self, position: int) -> int:
@@ -139,6 +181,7 @@ class ItemTable:
             "rowOf": self.row_of[self.order].tolist(),
             "values": self.values,
             "texts": self.texts,
+            "features": {f"feature{k}": self._feature_data(name) for k, name in enumerate(self.features)},
             "badges": {name: _MARK_LABELS[name].lower() for name in _BADGES if name in self.marks},
             "tickets": {k: tickets[position] for k, position in enumerate(order) if position in tickets},
         }

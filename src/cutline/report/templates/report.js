@@ -2,7 +2,8 @@
 "use strict";
 
 // Items come least sure first. Item i has the id ids[i], and in each column the place rowOf[i].
-const { ids, shown, rowOf, values, texts, badges, tickets, rowsAPage, mostPrinted } = JSON.parse(
+// A feature has its own `codes` in place of rowOf.
+const { ids, shown, rowOf, values, texts, features, badges, tickets, rowsAPage, mostPrinted } = JSON.parse(
   document.getElementById("table").textContent,
 );
 const section = document.getElementById("items");
@@ -22,6 +23,7 @@ let printing = false;
 const whole = (count) => count.toLocaleString("en");
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 const headingOf = (name) => headings.get(name).firstChild.textContent;
+const textOf = (name, item) => features[name]?.texts[features[name].codes[item]] ?? texts[name]?.[rowOf[item]];
 const chosen = (name) => form.elements[name]?.value ?? "";
 const folded = (text) => text.normalize().toLowerCase();
 
@@ -32,6 +34,7 @@ function comparison() {
     const { compare } = new Intl.Collator("en", { numeric: true });
     return (a, b) => compare(ids[a], ids[b]);
   }
+  if (column in features) return (a, b) => features[column].codes[a] - features[column].codes[b];
   const keys = values[column].map((value) => RANKS[value] ?? value ?? -Number.MAX_VALUE);
   return (a, b) => keys[rowOf[a]] - keys[rowOf[b]];
 }
@@ -55,7 +58,7 @@ function select() {
     );
   });
   if (descending) matches.reverse();
-  if (column !== "item") matches = toFront(matches, (item) => texts[column][rowOf[item]] !== "");
+  if (column !== "item") matches = toFront(matches, (item) => textOf(column, item) !== "");
   if (text) matches = toFront(matches, (item) => lowerIds[item] === text);
 }
 
@@ -65,11 +68,21 @@ function add(parent, tag, className = "", text = "") {
   return parent.appendChild(Object.assign(document.createElement(tag), { className, textContent: text }));
 }
 
+// A long id may wrap after a separator, and between the words of a name in camel case.
+function addId(parent, id) {
+  const words = id.length < 16 ? [id] : id.split(/(?<=[./:_$#,(\[\\])(?=[\p{L}\[])|(?<=[a-z\d])(?=[A-Z][a-z])/u);
+  parent.append(...words.flatMap((word) => [document.createElement("wbr"), word]).slice(1));
+}
+
 function itemRow(parent, item) {
   const row = rowOf[item];
   const tr = add(parent, "tr", `${values.side[row] ?? ""} ${values.status[row]}`);
-  for (const name of headings.keys()) add(tr, "td", "", texts[name]?.[row]).dataset.column = name;
-  const name = add(tr.firstChild, printing ? "span" : "button", "", shown[item] ?? ids[item]);
+  for (const name of headings.keys()) {
+    const text = name === "item" ? "" : textOf(name, item) || (name === "side" ? "not measured" : "–");
+    add(tr, "td", "", text).dataset.column = name;
+  }
+  const name = add(tr.firstChild, printing ? "span" : "button");
+  addId(name, shown[item] ?? ids[item]);
   for (const [mark, label] of Object.entries(badges)) {
     if (values[mark][row]) add(tr.firstChild, "span", "badge", label);
   }
@@ -90,8 +103,8 @@ function detailRow(parent, item) {
   const tr = add(parent, "tr", "detail");
   const cell = add(tr, "td");
   cell.colSpan = [...headings.values()].filter((th) => printing || th.offsetWidth).length;
-  const facts = [...headings.keys()].filter((name) => texts[name]?.[rowOf[item]]);
-  add(cell, "p", "narrow", facts.map((name) => `${headingOf(name)}: ${texts[name][rowOf[item]]}`).join(" · "));
+  const facts = [...headings.keys()].filter((name) => textOf(name, item));
+  add(cell, "p", "narrow", facts.map((name) => `${headingOf(name)}: ${textOf(name, item)}`).join(" · "));
   const { lines, more, cost } = tickets[item] ?? {};
   if (!lines) {
     add(cell, "p", "quiet", "This study is large, so the page leaves out this item's values. “cutline show” has them.");
@@ -146,6 +159,12 @@ function show(first) {
   history.replaceState(null, "", `#${view}`);
 }
 
+// The buttons are under the table, so the new page's first row may be out of sight.
+function turnTo(first) {
+  show(first);
+  if (part("table").getBoundingClientRect().top < 0) part("table").scrollIntoView();
+}
+
 function refresh() {
   select();
   show(0);
@@ -180,12 +199,15 @@ function quoted(text, special) {
 
 function exported(separator) {
   const [columns, cells] = [Object.values(values), []];
+  const field = (value) => (typeof value === "number" ? value : quoted(asText(value), /[",;|\t\r\n]/));
+  const own = Object.values(features);
   const lines = matches.map((item) => {
     const row = rowOf[item];
     cells[row] ??= columns.map((each) => each[row]).join(separator);
-    return quoted(asText(ids[item]), /[",;|\t\r\n]/) + separator + cells[row];
+    return [field(ids[item]), cells[row], ...own.map((each) => field(each.values[each.codes[item]]))].join(separator);
   });
-  return [["item", ...Object.keys(values)].join(separator), ...lines, ""].join("\r\n");
+  const header = ["item", ...Object.keys(values), ...own.map((each) => field(each.name))];
+  return [header.join(separator), ...lines, ""].join("\r\n");
 }
 
 async function copy(text, noun) {
@@ -222,14 +244,16 @@ for (const [name, th] of headings) {
 for (const link of document.querySelectorAll("a[href^='#']")) {
   onClick(link, (event) => {
     event.preventDefault();
+    // Back then returns to the link.
+    history.pushState(null, "", link.hash);
     restore(link.hash);
+    show(start);
     section.scrollIntoView();
     (body.querySelector("button") ?? fields[0]).focus({ preventScroll: true });
-    show(start);
   });
 }
-onClick(previous, () => start > 0 && show(start - rowsAPage));
-onClick(next, () => start + rowsAPage < matches.length && show(start + rowsAPage));
+onClick(previous, () => start > 0 && turnTo(start - rowsAPage));
+onClick(next, () => start + rowsAPage < matches.length && turnTo(start + rowsAPage));
 onClick(part("#copy-ids"), () => copy(matches.map((item) => quoted(asText(ids[item]), /^"|[\t\r\n]/)).join("\n"), "id"));
 onClick(part("#copy-rows"), () => copy(exported("\t"), "row"));
 onClick(part("#download"), download);

@@ -14,7 +14,9 @@ from cutline.errors import CutlineError, warn
 
 def command(
     study: StudyArgument,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The HTML file to write.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The .html or .md to write.")
+    ],
     name: options.Name = "default",
     since: Annotated[
         str | None,
@@ -25,7 +27,7 @@ def command(
         bool, typer.Option("--no-notes", help="Leave out the tickets' notes and the reasons for failures.")
     ] = False,
 ) -> None:
-    """Write a report to share: one web page that works offline."""
+    """Write a report to share: one web page that works offline, or Markdown for a pull request."""
     from cutline.report.writing import write_report
 
     if lower_is_better and since is None:

@@ -119,9 +119,9 @@ def _take(facts: Facts) -> Step | None:
     question, status = facts.question, f"cutline status {facts.argument}"
     if not facts.verdicts.judged:
         return None
-    if question.is_learned or not (chosen := facts.result.select()):
+    side = facts.sought
+    if question.is_learned or not (chosen := facts.result.select(side=side)):
         return Step("Take the verdicts.", "This writes them all to a table.", f"{status} -o verdicts.csv")
-    side = question.sides[1]
     others = len(set(chosen) - set(facts.verdicts.ids_of(facts.verdicts.on(side))))
     precision = share_text(facts.verdicts.goal.precision)
     return Step(
@@ -129,7 +129,7 @@ def _take(facts: Facts) -> Step | None:
         f"This writes {counted(len(chosen), 'item')}, chosen so that {precision} of them should be "
         f"{facts.place(side)}."
         + (f" That leaves room for {counted(others, 'close call')} from outside." if others else ""),
-        f"{status} --select {precision} -o selected.csv",
+        f"{status} --select {precision}{f' --side {side}' * (side != facts.verdicts.sought)} -o selected.csv",
     )
 
 

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cutline.arrays import Floats, Ints
-from cutline.question import NO_SIDE, Question, Side
+from cutline.question import NO_SIDE, Question
 from cutline.report.facts import Facts
 from cutline.results.display.ranking import Ranking
 
 _MOST_NAMED, _NAMED_OF_MORE = 60, 25
 _MOST_COLUMNS, _LEAST_COLUMNS = 180, 60
-_LABEL_ROOM = 8
+_LABEL_ROOM, _MOST_DOTS = 8, 1500
 # A side is "the few" if it has at most this share of the items.
 _FEW = 0.2
 
@@ -30,7 +31,9 @@ class Stretch(NamedTuple):
         """How far along it a value lies, in per cent."""
         return np.round(100 * (np.clip(value, *self) - self.low) / (self.high - self.low), 2)
 
-    def ticks(self, most: int = 6, *, whole: bool = False) -> list[tuple[float, str]]:
+    def ticks(
+        self, most: int = 6, *, whole: bool = False, label: Callable[[float, str], str] = format
+    ) -> list[tuple[float, str]]:
         from matplotlib.ticker import MaxNLocator
 
         locator = MaxNLocator(most, steps=(1, 2, 5, 10), integer=whole)
@@ -39,21 +42,26 @@ class Stretch(NamedTuple):
         places = -math.floor(math.log10(step) + 0.01)
         form = f"z,.{max(places, 0)}f" if abs(places) <= 8 else "z.12g"
         inside = (value for value in values if self.low - step / 1000 <= value <= self.high + step / 1000)
-        return [(self.share(value), format(value, form)) for value in inside]
+        return [(self.share(value), label(value, form)) for value in inside]
 
-    def marks(self, question: Question, most: int = 6, room: float = _LABEL_ROOM) -> dict[str, Any]:
+    def marks(self, facts: Facts, most: int = 6, room: float = _LABEL_ROOM) -> dict[str, Any]:
         """The question's lines, and the ticks that leave them room."""
+        question = facts.question
         digits = 3 + max(math.ceil(math.log10(max(map(abs, self)) / (self.high - self.low))) - 1, 0)
         lines = [
             {
-                "label": f"{edge:.{digits if question.is_learned else 12}g}",
+                "label": facts.label(edge, f".{digits if question.is_learned else 12}g"),
                 "at": self.share(edge),
                 "low": self.share(edge - question.tolerance),
                 "high": self.share(edge + question.tolerance),
             }
             for edge in question.edges
         ]
-        ticks = [tick for tick in self.ticks(most) if all(abs(tick[0] - line["at"]) > room for line in lines)]
+        ticks = [
+            tick
+            for tick in self.ticks(most, label=facts.label)
+            if all(abs(tick[0] - line["at"]) > room for line in lines)
+        ]
         labels = [label for _, label in ticks] + [line["label"] for line in lines]
         return {"lines": lines, "ticks": ticks, "gutter": max(map(len, labels))}
 
@@ -85,7 +93,7 @@ def lineup(facts: Facts) -> dict[str, Any]:
     n = np.sort(verdicts.columns["n"])
     busiest, marks, effort_ticks = (
         math.ceil(len(n) / 10),
-        stretch.marks(question),
+        stretch.marks(facts),
         efforts.ticks(3, whole=True),
     )
     return {
@@ -108,7 +116,7 @@ def lineup(facts: Facts) -> dict[str, Any]:
 
 def named_items(facts: Facts) -> dict[str, Any] | None:
     """The few items that are the answer, if there is such a few, each with its estimate and interval."""
-    if (few := _few(facts)) is None:
+    if (few := the_few(facts)) is None:
         return None
     tag, heading, positions = few
     columns, shown = (
@@ -119,7 +127,7 @@ def named_items(facts: Facts) -> dict[str, Any] | None:
     narrow = high - low <= np.median(high - low)
     stretch = Stretch.around(facts.question, np.r_[estimate, low[narrow], high[narrow]])
     return {
-        **stretch.marks(facts.question, most=4, room=14),
+        **stretch.marks(facts, most=4, room=14),
         "tag": tag,
         "heading": heading,
         "count": len(positions),
@@ -127,18 +135,64 @@ def named_items(facts: Facts) -> dict[str, Any] | None:
     }
 
 
-def _few(facts: Facts) -> tuple[str, str, Ints] | None:
-    """The table's filter for them, their heading, and their positions, the most striking first."""
-    verdicts, question = facts.verdicts, facts.question
+class Few(NamedTuple):
+    """The items that are the answer, the most striking first. `tag` is the table's filter for them."""
+
+    tag: str
+    heading: str
+    positions: Ints
+
+
+def the_few(facts: Facts) -> Few | None:
+    verdicts, question, side = facts.verdicts, facts.question, facts.sought
     if facts.is_search:
-        return ("show=found", "The items found", facts.found) if len(facts.found) else None
-    side: Side = verdicts.sought
-    if not question.is_learned:
+        return Few("show=found", "The items found", facts.found) if len(facts.found) else None
+    if not (question.is_learned or facts.comparison):
         if not question.is_band and verdicts.on("below").sum() < verdicts.on("above").sum():
             side = "below"
-        if not 0 < verdicts.on(side).sum() <= max(_FEW * verdicts.judged, _NAMED_OF_MORE):
+        if verdicts.on(side).sum() > max(_FEW * verdicts.judged, _NAMED_OF_MORE):
             return None
-    positions = np.flatnonzero(verdicts.on(side))
+    if not len(positions := np.flatnonzero(verdicts.on(side))):
+        return None
     merit = verdicts.columns["p_correct" if side == "within" else "estimate"][positions]
     order = np.argsort(merit if side == "below" else -merit, kind="stable")
-    return f"side={side}", f"The items {facts.place(side)}", positions[order]
+    return Few(
+        f"side={side}",
+        f"The items {'that are ' * bool(facts.comparison)}{facts.place(side)}",
+        positions[order],
+    )
+
+
+def old_against_new(facts: Facts) -> dict[str, Any] | None:
+    """Each item's estimates under two systems, on one scale. Times and sizes are drawn by their logs."""
+    if (comparison := facts.comparison) is None:
+        return None
+    columns, random = facts.verdicts.columns, np.random.default_rng(0)
+    points = np.log10(columns["estimate_by_system"]) if comparison.is_ratio else columns["estimate_by_system"]
+    if not len(known := np.flatnonzero(np.isfinite(points).all(axis=1))):
+        return None
+    changed = facts.verdicts.changed("worse") | facts.verdicts.changed("better")
+    # Those that changed are drawn last, on top, and are the last to be left out.
+    shown = known[np.lexsort([random.random(len(known)), changed[known]])][-_MOST_DOTS:]
+    low, high = float(points[shown].min()), float(points[shown].max())
+    margin = 0.05 * (high - low) or 0.5
+    stretch = Stretch(low - margin, high + margin)
+    crowded = len(np.unique(points[shown], axis=0)) < 0.8 * len(shown)
+    at = stretch.share(points[shown]) + crowded * random.uniform(-1.5, 1.5, (len(shown), 2))
+    if comparison.is_ratio and high - low > 1:
+        ticks = stretch.ticks(whole=True, label=lambda value, _: f"{10**value:g}")
+    elif comparison.is_ratio:
+        plain = Stretch(*(10**end for end in stretch))
+        ticks = [
+            (stretch.share(math.log10(float(text.replace(",", "")))), text) for _, text in plain.ticks(4)
+        ]
+    else:
+        ticks = stretch.ticks(4, label=lambda value, _: comparison.value_text(value))
+    return {
+        "names": comparison.names,
+        "dots": list(zip(shown.tolist(), *at.round(2).T.tolist(), strict=True)),
+        "among": len(known),
+        "crowded": crowded,
+        "ticks": ticks,
+        "gutter": max((len(label) for _, label in ticks), default=0),
+    }

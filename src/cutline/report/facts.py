@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -11,11 +12,12 @@ import numpy as np
 
 from cutline.arrays import Bools, Floats, Ints
 from cutline.items import Items
-from cutline.question import NO_SIDE, Question
+from cutline.question import NO_SIDE, Question, Side
 from cutline.report.failures import Failures
 from cutline.report.text import estimate_texts
 from cutline.results.changes import Changes
 from cutline.results.result import Result, analysis_of, verdicts_of
+from cutline.results.systems import Comparison
 from cutline.results.verdicts import Verdicts
 from cutline.storage.settings import Settings
 
@@ -69,6 +71,10 @@ class Facts:
         return self.verdicts.question
 
     @property
+    def comparison(self) -> Comparison | None:
+        return self.verdicts.comparison
+
+    @property
     def items(self) -> Items:
         return analysis_of(self.result).items
 
@@ -101,7 +107,22 @@ class Facts:
 
     @cached_property
     def side_names(self) -> dict[str, str]:
+        if self.comparison and not self.question.is_learned:
+            return {side: self.comparison.word(side) for side in self.question.sides}
         return self.verdicts.goal.side_names(self.question)
+
+    @cached_property
+    def sought(self) -> Side:
+        """The side that the reader cares about. Between two systems, that is the worse one."""
+        comparison, question = self.comparison, self.question
+        if comparison and not (question.is_learned or self.is_search):
+            worse = (side for side in question.sides if comparison.way_of(side) == "worse")
+            return next(worse, self.verdicts.sought)
+        return self.verdicts.sought
+
+    def label(self, value: float, form: str) -> str:
+        """A point on a chart's axis."""
+        return self.comparison.change_text(value, unit=False) if self.comparison else format(value, form)
 
     @cached_property
     def spread(self) -> float:
@@ -113,6 +134,9 @@ class Facts:
 
     def texts(self, estimate: float, low: float, high: float) -> tuple[str, str]:
         """An estimate on the study's scale, and its interval."""
+        if self.comparison and not math.isnan(estimate):
+            width = min(high - low, self.comparison.resolution or math.inf)
+            return self.comparison.change_text(estimate, width), self.comparison.interval_text(low, high)
         return estimate_texts(self.question.scale, estimate, low, high, self.spread)
 
     @property
@@ -123,4 +147,6 @@ class Facts:
 
     def place(self, side: str) -> str:
         """Words such as "above 0.8", or "in the top 10"."""
+        if self.comparison and not self.question.is_learned:
+            return self.side_names[side]
         return self.verdicts.goal.place(self.question, side)

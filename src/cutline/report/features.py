@@ -44,7 +44,7 @@ def feature_map(facts: Facts) -> dict[str, Any] | None:
         stretch = Stretch.around(facts.question, estimates[found.shown])
         up, known = stretch.share(estimates[positions]), ~np.isnan(found.mean)
         curve = np.column_stack([_along(across, across.pixels), stretch.share(found.mean)])[known]
-        drawn = {**stretch.marks(facts.question), "shades": [], "curves": _path([curve])}
+        drawn = {**stretch.marks(facts), "shades": [], "curves": _path([curve])}
     radii = np.sqrt(0.1 + 0.9 * n / max(n.max(), 1)) * min(1.0, (300 / len(n)) ** 0.4)
     return {
         **drawn,

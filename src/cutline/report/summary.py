@@ -10,7 +10,6 @@ from cutline.question import NO_SIDE
 from cutline.report.facts import FEWEST_ERRORS, STATUSES, Facts
 from cutline.report.text import about, roughly
 from cutline.results.result import analysis_of
-from cutline.scales.evidence import lacks_repeats
 from cutline.wording import amount_text, counted, share_text
 
 # Errors lean if one kind outnumbers the other by this factor, and by at least one.
@@ -36,20 +35,34 @@ def headline(facts: Facts) -> str:
     verdicts = facts.verdicts
     if facts.failures.are_serious:
         return facts.failures.headline
-    return verdicts.goal.headline(verdicts.judgement) if verdicts.judged else "Nothing has been measured yet"
+    if facts.comparison and verdicts.spending.spent + verdicts.judged:
+        return facts.comparison.headline(facts.result.overall).removesuffix(".")
+    return _answer(facts) if verdicts.judged else "Nothing has been measured yet"
+
+
+def _answer(facts: Facts) -> str:
+    verdicts, comparison = facts.verdicts, facts.comparison
+    if comparison is None or facts.question.is_learned or facts.is_search:
+        return verdicts.goal.headline(verdicts.judgement)
+    count = int(verdicts.on(facts.sought).sum())
+    lines = " and ".join(map(comparison.change_text, facts.question.edges))
+    return (
+        f"{count:,} of {counted(len(verdicts), 'item')} {'is' if count == 1 else 'are'} "
+        f"{facts.place(facts.sought)}, with the line{'s' * facts.question.is_band} at {lines}"
+    )
 
 
 def sureness(facts: Facts) -> list[str]:
     """Sentences, of which the first matters most."""
     verdicts, question = facts.verdicts, facts.question
-    place = facts.place(facts.verdicts.sought)
+    place = facts.place(facts.sought)
     if not facts.has_verdicts:
         return [f"The study asks which of {counted(len(verdicts), 'item')} are {place}."]
     if facts.is_search:
         wrong = float(np.sum(1 - analysis_of(facts.result).chance_of(1)[facts.found]))
         sentences = [_wrong_among(wrong) if len(facts.found) else "No item is sure enough yet."]
     elif question.is_learned:
-        wrong = float(np.sum(1 - verdicts.columns["p_correct"][verdicts.on(facts.verdicts.sought)]))
+        wrong = float(np.sum(1 - verdicts.columns["p_correct"][verdicts.on(facts.sought)]))
         line = facts.texts(question.edges[0], *_overall_ends(facts))[0]
         sentences = [_wrong_among(wrong), f"The line between them and the rest falls near {line}."]
     else:
@@ -62,10 +75,10 @@ def sureness(facts: Facts) -> list[str]:
         basis = (
             "from the measurements that worked" if value is None else f"counting each failure as {value:g}"
         )
-        answer = f"{verdicts.goal.headline(verdicts.judgement)}, {basis}."
+        answer = f"{_answer(facts)}, {basis}."
         sentences = [answer, *sentences] if value is None else [answer]
-    if lacks_repeats(verdicts.columns["n"]):
-        sentences.append("This is rough, because few items have more than one value.")
+    elif facts.comparison:
+        sentences.insert(0, f"{_answer(facts)}.")
     if unjudged := len(verdicts) - verdicts.judged:
         sentences.append(f"{counted(unjudged, 'item')} {'has' if unjudged == 1 else 'have'} no verdict yet.")
     if question.tolerance:
@@ -81,10 +94,12 @@ def _wrong_among(wrong: float) -> str:
 
 
 def _lean(facts: Facts) -> str:
-    verdicts, side = facts.verdicts, facts.verdicts.sought
+    verdicts, side = facts.verdicts, facts.sought
     wrong, called = 1 - verdicts.columns["p_correct"], verdicts.on(side)
     extra = float(wrong[called].sum())
-    missed = float(np.nansum(np.minimum(wrong, analysis_of(facts.result).chance_of(1))[~called]))
+    missed = float(
+        np.nansum(np.minimum(wrong, verdicts.judgement.chance_of(facts.question.number_of(side)))[~called])
+    )
     # Against one line these are all the wrong verdicts, so once rounded they must add up to those.
     too_few = about(missed)
     too_many = about(extra) if facts.question.is_band else about(verdicts.expected_errors) - too_few
@@ -92,7 +107,7 @@ def _lean(facts: Facts) -> str:
         return "The errors lean neither way."
     return (
         f"The count leans {'low' if too_few > too_many else 'high'}: about {too_few:,} may be missed, and "
-        f"{too_many:,} wrongly called {side}."
+        f"{too_many:,} wrongly called {facts.side_names[side]}."
     )
 
 
@@ -101,13 +116,20 @@ def figures(facts: Facts) -> list[Figure]:
     verdicts, question, spending = facts.verdicts, facts.question, facts.verdicts.spending
     level, found = share_text(verdicts.confidence), []
     if facts.has_verdicts and not question.is_learned:
-        count = facts.result.how_many()
+        count = facts.result.how_many(facts.sought)
         span = f"{count.low:,}" if count.low == count.high else f"{count.low:,} to {count.high:,}"
         remark = f"{level} range; the best guess is {about(count.estimate or 0):,}"
-        found.append(Figure("count", f"Truly {facts.verdicts.sought}", span, remark))
+        found.append(Figure("count", f"Truly {facts.side_names[facts.sought]}", span, remark))
     if facts.has_verdicts and (mean := facts.result.overall.estimate) is not None:
         estimate, interval = facts.texts(mean, *_overall_ends(facts))
-        found.append(Figure("overall", "Overall mean", estimate, f"{level} range: {interval}"))
+        found.append(
+            Figure(
+                "overall",
+                "Overall change" if facts.comparison else "Overall mean",
+                estimate,
+                f"{level} range: {interval}",
+            )
+        )
     budget = f"of a budget of {amount_text(spending.budget)} {facts.unit}".strip()
     found.append(Figure("spent", "Spent", amount_text(spending.spent), budget))
     if facts.equal_budget is not None:

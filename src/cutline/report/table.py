@@ -49,6 +49,10 @@ class ItemTable:
         numbers = {name: columns[name] for name in names} | {"status": facts.status}
         if facts.costs is not None:
             numbers["ticket_cost"] = facts.costs
+        for number in range(2 if facts.comparison else 0):
+            numbers |= {
+                f"{name}{number}": columns[f"{name}_by_system"][:, number] for name in ("n", "estimate")
+            }
         if since is not None:
             numbers |= {"old_estimate": since.estimate, "old_side": since.side, **since.chances}
         keys = [np.nan_to_num(each, nan=-1e300, posinf=1e300, neginf=-1e300) for each in numbers.values()]
@@ -74,7 +78,7 @@ class ItemTable:
 
     def _add_verdicts(self) -> None:
         facts, rows, scale = self._facts, self._rows, self._facts.question.scale
-        self._add_side("side", "Side")
+        self._add_side("side", "Verdict" if facts.comparison else "Side")
         self.values["status"] = [STATUSES[number] for number in rows["status"]]
         self._show("status", "Status", self.values["status"])
         self._add_chance("p_correct", "Chance right")
@@ -84,8 +88,12 @@ class ItemTable:
         ]
         for name in ("estimate", "low", "high"):
             self.values[name] = list(map(_rounded, rows[name], self._places))
+        for number, system in enumerate(facts.comparison.names if facts.comparison else ()):
+            self._add_system(number, system)
         texts = [facts.texts(*each) for each in estimates]
-        self._show("estimate", "Estimate", [estimate for estimate, _ in texts])
+        self._show(
+            "estimate", "Change" if facts.comparison else "Estimate", [estimate for estimate, _ in texts]
+        )
         self._show("low", f"{share_text(facts.verdicts.confidence)} interval", [each for _, each in texts])
         self._add_plain("n", "Values", "{:,}".format)
         self._add_plain("failed", "Failed" if facts.result.failed else None, "{:,}".format)
@@ -93,6 +101,16 @@ class ItemTable:
         if facts.costs is not None:
             rows["ticket_cost"] = [float(f"{cost:.12g}") for cost in rows["ticket_cost"]]
             self._add_plain("ticket_cost", "Cost of one", lambda cost: amount_text(float(f"{cost:.3g}")))
+
+    def _add_system(self, number: int, system: str) -> None:
+        """The columns have the names that `Result.records` gives them."""
+        comparison, estimates = self._facts.comparison, self._rows[f"estimate{number}"]
+        self.values[f"n_{system}"] = self._rows[f"n{number}"]
+        self.values[f"estimate_{system}"] = [None if math.isnan(each) else each for each in estimates]
+        texts = [
+            comparison.value_text(each) if comparison and not math.isnan(each) else "" for each in estimates
+        ]
+        self._show(f"estimate_{system}", system, texts)
 
     def _add_earlier(self, since: Since) -> None:
         old, scale = self._rows["old_estimate"], self._facts.question.scale

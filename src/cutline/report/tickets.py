@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from cutline.masking import masker
@@ -29,17 +29,19 @@ _STATES = {
 def item_tickets(study: Study, positions: Iterable[int], *, notes: bool) -> dict[int, dict[str, Any]]:
     """For the first of these items. A line is how many tickets were alike, their values, rater and note."""
     driver, mask, tickets, letters = Driver(study), masker(), 0, 0
-    has_costs = driver.totals.has_costs
+    has_costs, systems = driver.totals.has_costs, driver.settings.systems or ()
     found: dict[int, dict[str, Any]] = {}
     for position in positions:
         if len(found) == MOST_ITEMS or tickets >= MOST_TICKETS or letters >= MOST_LETTERS:
             break
         records = [record for record in driver.records_of(position) if record.state in _STATES]
-        records.sort(key=lambda record: (list(_STATES).index(record.state), record.value or 0.0))
+        records.sort(
+            key=lambda record: (list(_STATES).index(record.state), record.system, record.value or 0.0)
+        )
         lines = [
             (count, *line)
             for line, count in Counter(
-                _line(each, mask(each.note or "") if notes else "") for each in records
+                _line(each, mask(each.note or "") if notes else "", systems) for each in records
             ).items()
         ]
         # Evenly spaced, or a long list would show its lowest values alone.
@@ -55,15 +57,16 @@ def item_tickets(study: Study, positions: Iterable[int], *, notes: bool) -> dict
     return found
 
 
-def _line(record: Record, note: str) -> tuple[str, str, str]:
+def _line(record: Record, note: str, systems: Sequence[str]) -> tuple[str, str, str]:
     values, state = record.values, _STATES[record.state]
     text = " ".join(f"{value:.12g}" for value in values[:_VALUES_A_LINE])
     if len(values) > _VALUES_A_LINE:
         text += f" … ({len(values):,} values, with mean {record.value:.6g})"
+    system = "" if record.system is None else f"{systems[record.system]}: "
     if len(note) > LONGEST_NOTE:
         note = without_middle(note, LONGEST_NOTE // 2)
     return (
-        f"{state} ({text})" if state and text else state or text,
+        system + (f"{state} ({text})" if state and text else state or text),
         printable(record.rater or ""),
         "\n".join(printable(line, 10 * LONGEST_NOTE) for line in note.expandtabs(4).splitlines()),
     )

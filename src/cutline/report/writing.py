@@ -13,9 +13,10 @@ from cutline.output import whole_file
 from cutline.report.facts import Facts, OldStudy
 from cutline.report.failures import Failures, failures_of
 from cutline.report.forecast import equal_budget, forecast
+from cutline.report.markdown import report_markdown
 from cutline.report.page import report_html
 from cutline.results.changes import compare
-from cutline.results.result import Result, verdicts_of
+from cutline.results.result import Result, analysis_of, verdicts_of
 from cutline.study import Driver, Study, open_without_policy, reads
 
 
@@ -33,9 +34,9 @@ def write_report(
     `since` is the storage and the name of an earlier study to compare with.
     """
     # This also keeps a slip of the hand from overwriting a file of results.
-    if path.suffix.lower() not in (".html", ".htm"):
+    if path.suffix.lower() not in (".html", ".htm", ".md"):
         raise CutlineError(
-            f"A report is a web page, so it can't be written to {path}. End the name in .html."
+            f"A report can't be written to {path}. End the name in .html for a web page, or .md for Markdown."
         )
     if os.path.realpath(path) == os.path.realpath(storage):
         raise CutlineError(f"{path} is the study itself. Give the report another name.")
@@ -49,7 +50,8 @@ def write_report(
                 else None
             )
             facts = dataclasses.replace(facts, old=old, changes=changes)
-        page = report_html(facts, study, notes=notes)
+        is_markdown = path.suffix.lower() == ".md"
+        page = report_markdown(facts) if is_markdown else report_html(facts, study, notes=notes)
     with whole_file(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="backslashreplace")
     return facts.result
@@ -78,9 +80,9 @@ def _facts(study: Study, storage: str, name: str, notes: bool) -> Facts:
     if settings.until == "settled":
         askable &= ~verdicts.columns["settled"]
     # Both estimates are of wrong verdicts as the model counts them, in a study that aims at the fewest.
-    is_plain = bool(verdicts.judged) and settings.goal.minimises_errors and not settings.weigh_raters
+    is_plain = bool(verdicts.judged) and settings.goal.minimises_errors and not settings.systems
     failures = failures_of(driver, notes=notes) if result.failed else Failures()
-    is_plain &= not failures.are_serious
+    is_plain &= analysis_of(result).has_population and not failures.are_serious
     can_grow = (
         is_plain and verdicts.judged == len(verdicts) and askable.any() and settings.max_per_item is None
     )

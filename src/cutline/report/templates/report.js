@@ -206,7 +206,7 @@ function exported(separator) {
     cells[row] ??= columns.map((each) => each[row]).join(separator);
     return [field(ids[item]), cells[row], ...own.map((each) => field(each.values[each.codes[item]]))].join(separator);
   });
-  const header = ["item", ...Object.keys(values), ...own.map((each) => field(each.name))];
+  const header = ["item", ...Object.keys(values), ...own.map((each) => each.name)].map(field);
   return [header.join(separator), ...lines, ""].join("\r\n");
 }
 

@@ -22,9 +22,10 @@ from numpy.typing import NDArray
 
 from cutline.errors import CutlineError
 from cutline.files import parquet, xlsx
-from cutline.files.cells import escaped
+from cutline.files.cells import cell_text, escaped
 from cutline.files.reading import FilePath
 from cutline.output import explained_write_errors, whole_file
+from cutline.results.display import markdown
 from cutline.scales import Scale
 
 # Some of a table's rows, as a list for each column.
@@ -146,10 +147,20 @@ def _write_json_lines(path: Path, headings: Sequence[str], chunks: Chunks) -> No
             stream.writelines(json.dumps(record) + "\n" for record in records)
 
 
+def _write_markdown(path: Path, headings: Sequence[str], chunks: Chunks) -> None:
+    def cell(value: object) -> str:
+        return f"{value:.6g}" if isinstance(value, float) else markdown.escaped(cell_text(value))
+
+    rows = (list(map(cell, row)) for chunk in chunks for row in zip(*chunk, strict=True))
+    with path.open("w", encoding="utf-8") as stream:
+        stream.writelines(markdown.table_lines(headings, rows))
+
+
 _WRITERS: dict[str, Callable[[Path, Sequence[str], Chunks], None]] = {
     ".csv": partial(_write_separated, ","),
     ".tsv": partial(_write_separated, "\t"),
     ".jsonl": _write_json_lines,
+    ".md": _write_markdown,
     ".xlsx": xlsx.write,
     ".parquet": parquet.write,
 }

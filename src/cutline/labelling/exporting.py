@@ -12,7 +12,7 @@ from cutline.files.cells import heading_key
 from cutline.items import ItemId
 from cutline.labelling.items import with_details
 from cutline.results.result import Result
-from cutline.study import Study
+from cutline.study import Driver, Study
 
 _HISTORY = ("ticket", "item", "repeat", "state", "value", "note", "late", "free", "time")
 _OF_VERDICTS = ("item", "side", "p_correct", "settled")
@@ -36,7 +36,12 @@ def check_outputs(*paths: Path | None) -> None:
 
 
 def write_verdicts(study: Study, result: Result, path: Path, only: list[ItemId] | None = None) -> None:
-    """Every item's, or `only` these, in their order."""
+    """Every item's, or `only` these, in their order. In Markdown, every item's are summed up in a report."""
+    if only is None and path.suffix.lower() == ".md":
+        from cutline.report.writing import write_summary
+
+        write_summary(result, path, Driver(study).settings.failure_value)
+        return
     records = result.records()
     own = list(records[0])
     if only is not None:

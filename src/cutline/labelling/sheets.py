@@ -52,6 +52,8 @@ class Destination:
         return [] if self.output is None else [self.output]
 
     def check(self, rows: int) -> None:
+        if self.output is not None and self.output.suffix.lower() == ".md":
+            raise CutlineError("A sheet in Markdown could not be read back. End the name in .csv or .xlsx.")
         if self.is_split and not self.raters:
             raise CutlineError(f"-o has {RATER} in it, but no rater is named. Give --raters, as in r1,r2,r3.")
         if self.is_split or self.is_workbook:

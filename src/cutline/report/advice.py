@@ -36,7 +36,7 @@ def next_steps(facts: Facts) -> list[Step]:
 def _mend(facts: Facts) -> Step:
     failures, title = facts.failures, "Mend the failures first."
     command = f"cutline status {facts.argument} --history history.csv"
-    if facts.settings.failure_value is None or not (failures.reasons and failures.reasons[0].text):
+    if facts.failure_value is None or not (failures.reasons and failures.reasons[0].text):
         return Step(title, f"{failures.remedy} This lists every measurement, with its outcome.", command)
     return Step(
         title,

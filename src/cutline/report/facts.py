@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -19,7 +20,6 @@ from cutline.results.changes import Changes
 from cutline.results.result import Result, analysis_of, verdicts_of
 from cutline.results.systems import Comparison
 from cutline.results.verdicts import Verdicts
-from cutline.storage.settings import Settings
 
 DOUBTFUL_UNDER = 0.9
 # Fewer wrong verdicts than this are mostly luck, so a saving is worked out for this many, as a floor.
@@ -52,13 +52,13 @@ class Facts:
     title: str
     argument: str
     result: Result
-    settings: Settings
+    failure_value: float | None
     paused: Bools
     askable: Bools
-    costs: Floats | None
     failures: Failures
-    forecast: list[tuple[float, float]]
-    equal_budget: float | None
+    costs: Floats | None = None
+    forecast: Sequence[tuple[float, float]] = ()
+    equal_budget: float | None = None
     old: OldStudy | None = None
     changes: Changes | None = None
 

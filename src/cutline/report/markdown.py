@@ -2,84 +2,66 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from cutline.report import breakdowns, charts, summary
+from cutline.report import charts, summary
+from cutline.report.breakdowns import breakdowns
 from cutline.report.facts import Facts
-from cutline.report.since import since_earlier
+from cutline.report.since import Since, since_earlier
 from cutline.report.table import ItemTable
 from cutline.report.text import plain_warning
+from cutline.results.display.markdown import code, escaped, table_lines
 from cutline.results.display.text import printable
-from cutline.wording import counted
 
-_MOST_ROWS, _LONGEST_ID = 25, 200
-# Besides Markdown's own, GitHub acts on @name, #12 and :emoji:, and draws $mathematics$.
-_ACTIVE = re.compile(r"[\\`*_\[\]<>|~&$]|(?<=[@#])(?=\w)|(?<=:)(?=\w+:|//)")
+_MOST_ROWS = 25
+_LEFT_OUT = ("failed", "ticket_cost", "old_side")
 
 
 def report_markdown(facts: Facts) -> str:
     since, failures = since_earlier(facts), facts.failures
-    table, blocks = ItemTable(facts, since), [f"### {_escaped(summary.headline(facts))}"]
+    blocks = [f"### {escaped(summary.headline(facts))}"]
     if failures.are_serious:
-        reasons = [f"- {reason.count:,} × {_code(reason.text)}" for reason in failures.reasons if reason.text]
-        blocks += [f"{failures.count:,} of {failures.total:,} failed. {failures.remedy}", "\n".join(reasons)]
-    if since and since.change and facts.old:
-        title = f"{since.change.title} since {printable(facts.old.title)}."
-        blocks.insert(
-            0 if since.change.is_worse else len(blocks), f"**{_escaped(title)}** {since.change.detail}"
+        blocks.append(f"{failures.count:,} of {failures.total:,} failed. {failures.remedy}")
+        blocks.append(
+            "\n".join(f"- {each.count:,} × {code(each.text)}" for each in failures.reasons if each.text)
         )
-    blocks.append(_escaped(" ".join(summary.sureness(facts))))
-    blocks += [f"> {_escaped(plain_warning(warning))}" for warning in facts.result.warnings]
+    if since and since.change and facts.old:
+        change = (
+            f"**{since.change.title} since {escaped(printable(facts.old.title))}.** {since.change.detail}"
+        )
+        blocks.insert(0 if since.change.is_worse and not failures.are_serious else len(blocks), change)
+    blocks.append(escaped(" ".join(summary.sureness(facts))))
+    blocks += [f"> {escaped(plain_warning(warning))}" for warning in facts.result.warnings]
     figures = summary.figures(facts)
-    blocks.append(
-        "\n".join(f"- {_escaped(each.label)}: **{each.value}** ({each.remark})" for each in figures)
-    )
-    columns = [name for name in table.headings if name not in ("status", "failed", "ticket_cost", "old_side")]
-    for heading, positions, count in _lists(
-        facts, since.listed if since and since.chances else [], since and since.listable
-    ):
-        rows = [
-            [_code(cells["id"]), *(_escaped(cells[name]) for name in columns)]
-            for cells in map(table.cells, positions)
-        ]
-        blocks += [
-            f"**{_escaped(heading)}**",
-            _table(["Item", *map(table.headings.__getitem__, columns)], rows),
-        ]
-        if count > len(rows):
-            blocks.append(f"These are the first {len(rows)} of {counted(count, 'item')}.")
-    for each in breakdowns.breakdowns(facts):
-        rows = [[_code(row.name), row.estimate, row.interval] for row in each.rows]
-        blocks += [f"**{_escaped(each.title)}**", _table(each.headings, rows)]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    blocks.append("\n".join(f"- {escaped(each.label)}: **{each.value}** ({each.remark})" for each in figures))
+    blocks += _items(facts, since) if facts.has_verdicts else []
+    for each in breakdowns(facts):
+        rows = [[code(row.name), escaped(row.estimate), row.interval] for row in each.rows]
+        blocks += [f"**{escaped(each.title)}**", "".join(table_lines(each.headings, rows))]
+    return "\n\n".join(block.rstrip() for block in blocks if block) + "\n"
 
 
-def _lists(facts: Facts, worse: list[int], listable: int | None) -> list[tuple[str, Sequence[int], int]]:
-    """Each list's heading, its first positions, and its full length."""
-    if worse:
-        return [("Likeliest to have got worse", worse, listable or 0)]
-    if not facts.has_verdicts:
+def _items(facts: Facts, since: Since | None) -> list[str]:
+    """Those that got worse, or else the few that are the answer, or else the lowest."""
+    positions: Sequence[int]
+    if since and since.chances and since.listed:
+        heading, positions, count = "Likeliest to have got worse", since.listed, since.listable
+    elif few := charts.the_few(facts):
+        heading, positions, count = few.heading, few.positions[:_MOST_ROWS].tolist(), len(few.positions)
+    elif facts.comparison:
         return []
-    if few := charts.the_few(facts):
-        return [(few.heading, few.positions[:_MOST_ROWS].tolist(), len(few.positions))]
-    lowest = np.argsort(facts.verdicts.columns["estimate"], kind="stable")[: facts.verdicts.judged]
-    return [] if facts.comparison else [("The lowest items", lowest[:_MOST_ROWS].tolist(), len(lowest))]
-
-
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [list(map(_escaped, headings)), [":--", *["--:"] * (len(headings) - 1)], *rows]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
-
-
-def _escaped(text: str) -> str:
-    return _ACTIVE.sub(lambda found: f"\\{found[0]}" if found[0] else "&#8203;", " ".join(text.split()))
-
-
-def _code(text: str) -> str:
-    """A code span, in which nothing is active. Only a table's bars must still be escaped."""
-    text = printable(text, _LONGEST_ID).replace("|", "\\|")
-    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"{fence} {text} {fence}" if len(fence) > 1 else f"`{text or ' '}`"
+    else:
+        heading, count = "The lowest items", facts.verdicts.judged
+        positions = np.argsort(facts.verdicts.columns["estimate"])[: min(count, _MOST_ROWS)].tolist()
+    table = ItemTable(facts, since)
+    names = [name for name in table.headings if name not in _LEFT_OUT]
+    rows = [
+        [code(cells["id"]), *(escaped(cells[name]) for name in names)]
+        for cells in map(table.cells, positions)
+    ]
+    return [
+        f"**{escaped(heading)}**" + (f": the first {len(rows)} of {count:,}" if count > len(rows) else ""),
+        "".join(table_lines(["Item", *map(table.headings.__getitem__, names)], rows)),
+    ]

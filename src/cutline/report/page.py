@@ -22,7 +22,7 @@ from cutline.report.tickets import item_tickets
 from cutline.results.display.ranking import SIDE_COLOURS
 from cutline.results.display.raters import least_skilled
 from cutline.results.display.text import helped_lines, printable
-from cutline.study import Study
+from cutline.study import Driver, Study
 from cutline.wording import amount_text, counted, expected_text
 
 ROWS_A_PAGE = 25
@@ -71,6 +71,7 @@ def report_html(facts: Facts, study: Study, *, notes: bool) -> str:
         table=table,
         data=table.as_data(tickets) | {"rowsAPage": ROWS_A_PAGE, "mostPrinted": MOST_PRINTED},
         notes=notes,
+        strict=Driver(study).settings.strict,
         doubtful_under=DOUBTFUL_UNDER,
         colours=SIDE_COLOURS,
         style=_source("report.css"),

@@ -71,7 +71,7 @@ def sureness(facts: Facts) -> list[str]:
         sentences = [first, _lean(facts)] if count else ["Probably no verdict is wrong."]
     sentences += verdicts.goal.remarks(verdicts.judgement)
     if facts.failures.are_serious:
-        value = facts.settings.failure_value
+        value = facts.failure_value
         basis = (
             "from the measurements that worked" if value is None else f"counting each failure as {value:g}"
         )

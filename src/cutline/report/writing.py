@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import os
 import shlex
 from datetime import UTC, datetime
 from pathlib import Path
+
+import numpy as np
 
 from cutline.errors import CutlineError
 from cutline.output import whole_file
@@ -57,6 +60,17 @@ def write_report(
     return facts.result
 
 
+def write_summary(result: Result, path: Path, failure_value: float | None) -> None:
+    """Write the report in Markdown, as far as a result alone shows it: with no reasons for failures."""
+    verdicts = verdicts_of(result)
+    answered = math.ceil(verdicts.columns["n"].sum() / verdicts.spending.samples)
+    failures = Failures(result.failed, answered + result.failed * (failure_value is None))
+    nobody = np.zeros(len(result), bool)
+    with whole_file(path) as draft:
+        text = report_markdown(Facts("", "", result, failure_value, nobody, nobody, failures))
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
 def _title(storage: str, name: str) -> str:
     return name if name != "default" or "://" in storage else Path(storage).stem
 
@@ -93,7 +107,7 @@ def _facts(study: Study, storage: str, name: str, notes: bool) -> Facts:
         title=_title(storage, name),
         argument=argument + ("" if name == "default" else f" --name {shlex.quote(name)}"),
         result=result,
-        settings=settings,
+        failure_value=settings.failure_value,
         paused=paused,
         askable=askable,
         costs=costs,

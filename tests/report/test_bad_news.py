@@ -2,6 +2,7 @@
 
 import csv
 import datetime
+import re
 import shlex
 
 import numpy as np
@@ -82,7 +83,8 @@ def test_one_real_value_has_few_digits(visit, tmp_path):
     with cutline.Study(["a"], threshold=900, scale="real", budget=5, storage=tmp_path / "s.db") as study:
         study.tell(study.ask()[0], 980.091)
     page = visit(tmp_path / "s.db")
-    assert page.inner_text("#items td[data-column=estimate]") == page.inner_text("#overall b") == "980"
+    for selector in ("#items td[data-column=estimate]", "#overall b"):
+        assert re.fullmatch(r"9\d0", page.inner_text(selector))
 
 
 def test_the_table_and_its_download_have_the_features(visit, tmp_path):

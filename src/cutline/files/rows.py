@@ -126,7 +126,7 @@ class _Measurements:
         counts = (~np.isinf(values)).astype(np.int64)
         for reader in self.counts:
             # A row with no value needs no count.
-            filled = counts.any(axis=1)
+            filled = counts.sum(axis=1) > 0
             lines, cells = compress(chunk.lines, filled), compress(chunk.column(reader.place), filled)
             counts[filled] *= reader.read_cells(list(lines), list(cells)).astype(np.int64)[:, None]
         return values, counts

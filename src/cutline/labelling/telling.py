@@ -135,14 +135,11 @@ class _Telling:
                     "column was sorted or filled on its own, undo that, or remove the column that is wrong.",
                 )
 
-        for k, system in enumerate(
-            self._answers.columns["system"][rows].tolist() if self._study.settings.systems else ()
-        ):
-            if system not in (-1, answers[k].record.system):
+        if self._study.settings.systems:
+            systems = self._answers.columns["system"][rows]
+            for k in np.flatnonzero((systems >= 0) & (systems != [each.record.system for each in answers])):
                 ticket = self._study.ticket(answers[k].record)
-                raise self._at(
-                    rows[k], f"ticket {ticket.id} is for the system {brief(ticket.system)}. Check the file."
-                )
+                raise self._at(rows[k], f"ticket {ticket.id} is for the system {brief(ticket.system)}.")
 
     def _needs_correcting(self, row: int, answer: Answer) -> bool:
         record = answer.record

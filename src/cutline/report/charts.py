@@ -124,7 +124,7 @@ def named_items(facts: Facts) -> dict[str, Any] | None:
         positions if len(positions) <= _MOST_NAMED else positions[:_NAMED_OF_MORE],
     )
     estimate, low, high = (columns[name][shown] for name in ("estimate", "low", "high"))
-    narrow = high - low <= np.median(high - low)
+    narrow = np.isfinite(high - low) & (high - low <= np.median(high - low))
     stretch = Stretch.around(facts.question, np.r_[estimate, low[narrow], high[narrow]])
     return {
         **stretch.marks(facts, most=4, room=14),

@@ -33,7 +33,6 @@ class OldStudy(NamedTuple):
     title: str
     time: datetime | None
     result: Result
-    lower_is_better: bool
 
 
 @dataclass(frozen=True)

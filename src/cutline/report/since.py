@@ -115,9 +115,9 @@ def _about(facts: Facts, estimates: Floats) -> str:
 
 
 def _overall_change(facts: Facts) -> OverallChange | None:
-    if facts.old is None or facts.changes is None:
+    if facts.changes is None:
         return None
-    change, lower_is_better = facts.changes.overall, facts.old.lower_is_better
+    change, lower_is_better = facts.changes.overall, facts.changes.lower_is_better
     estimate = change.estimate or 0.0
     size, interval = difference_texts(estimate, change.low, change.high)
     is_clear = change.low > 0 or change.high < 0

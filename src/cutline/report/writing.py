@@ -16,6 +16,7 @@ from cutline.output import whole_file
 from cutline.report.facts import Facts, OldStudy
 from cutline.report.failures import Failures, failures_of
 from cutline.report.forecast import equal_budget, forecast
+from cutline.report.forecast import errors_with_more as errors_with_more
 from cutline.report.markdown import report_markdown
 from cutline.report.page import report_html
 from cutline.results.changes import compare
@@ -46,7 +47,7 @@ def write_report(
     with open_without_policy(storage, name) as study:
         facts = _facts(study, storage, name, notes)
         if since is not None:
-            old = _old_study(*since, lower_is_better)
+            old = _old_study(*since)
             changes = (
                 compare(old.result, facts.result, lower_is_better=lower_is_better)
                 if facts.verdicts.judged
@@ -75,12 +76,12 @@ def _title(storage: str, name: str) -> str:
     return name if name != "default" or "://" in storage else Path(storage).stem
 
 
-def _old_study(storage: str, name: str, lower_is_better: bool) -> OldStudy:
+def _old_study(storage: str, name: str) -> OldStudy:
     with open_without_policy(storage, name) as study:
         driver = Driver(study)
         last = driver.records(range(1, driver.totals.next_serial)[-1:])
         time = datetime.fromtimestamp(last[0].time, UTC) if last else None
-        return OldStudy(_title(storage, name), time, study.result(), lower_is_better)
+        return OldStudy(_title(storage, name), time, study.result())
 
 
 @reads

@@ -38,12 +38,14 @@ class Belief:
     """For each item a stratum, and for each stratum the population that its items are drawn from.
 
     The populations differ in their weights alone. `strata` is None where all items are alike.
-    `shares` says how much of the variance between the items each feature accounts for. It isn't stored.
+    `shares` says how much of the variance between the items each feature accounts for. `is_smooth` says
+    that the means are one smooth surface over the features. Neither is stored.
     """
 
     populations: tuple[Population, ...]
     strata: Ints | None = None
     shares: dict[str, float] = field(default_factory=dict)
+    is_smooth: bool = False
 
     @property
     def question(self) -> Question:
@@ -118,4 +120,4 @@ def fit_belief(
         return Belief((pooled,))
     prediction, earlier = predict(items, pooled.noise, evidence), earlier_quantiles(items, pooled.noise)
     fitted = fit_strata(pooled, prediction, earlier, evidence, strata) if prediction.shares else None
-    return Belief((pooled,)) if fitted is None else Belief(*fitted, prediction.shares)
+    return Belief((pooled,)) if fitted is None else Belief(*fitted, prediction.shares, prediction.is_smooth)

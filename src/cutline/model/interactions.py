@@ -33,8 +33,8 @@ class Interactions:
         }
         self._sample = sample_of(np.arange(inputs.items), _POINTS)
         points = self._place(self._sample)
-        self._centres, gap = farthest_points(points, _CENTRES)
-        self._width = min(4 * gap, 2.0)
+        chosen, gap = farthest_points(points, _CENTRES)
+        self._centres, self._width = points[:, chosen], min(4 * gap, 2.0)
         sizes, vectors = np.linalg.eigh(self._kernel(self._centres).astype(np.float64))
         self._basis = (vectors / np.sqrt(np.maximum(sizes, 1e-4 * sizes[-1]))).T[::-1].astype(np.float32)
         blocks = tuple(start for start in _BLOCKS if start < len(sizes))
@@ -72,7 +72,7 @@ def gaussian_kernel(centres: Matrix, points: Matrix) -> Matrix:
     return np.asarray(np.exp(np.maximum(exponent, -30.0, out=exponent), out=exponent))
 
 
-def farthest_points(points: Matrix, count: int) -> tuple[Matrix, float]:
+def farthest_points(points: Matrix, count: int) -> tuple[list[int], float]:
     """Columns that cover the points, each the farthest from those before it, and the last one's distance."""
     chosen, nearest, gap = [0], np.full(points.shape[1], np.inf), 1.0
     while len(chosen) < count:
@@ -81,4 +81,4 @@ def farthest_points(points: Matrix, count: int) -> tuple[Matrix, float]:
             break
         chosen.append(int(nearest.argmax()))
         gap = float(np.sqrt(nearest.max()))
-    return points[:, chosen], gap
+    return chosen, gap

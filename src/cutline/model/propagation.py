@@ -28,12 +28,14 @@ _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 class Prediction(NamedTuple):
     """For every item, a normal distribution of θ that leaves the item's own values out.
 
-    `shares` says how much of the variance between the items each feature accounts for.
+    `shares` says how much of the variance between the items each feature accounts for. `is_smooth` says
+    that the means were found to be one smooth surface.
     """
 
     mean: Floats
     deviation: Floats
     shares: dict[str, float]
+    is_smooth: bool = False
 
 
 class Observations(NamedTuple):
@@ -58,23 +60,36 @@ class Observations(NamedTuple):
         return Observations(self.rows[some], self.t[some], self.m[some], self.noise)
 
     def sites(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        """Each item's τ and ν, given its cavity. The integrals are by Gauss–Hermite about the mode."""
-        t, m = self.t, self.m
+        """Each item's τ and ν, given its cavity."""
         if not self.noise.bounded:
-            return t, t * m
+            return self.t, self.t * self.m
+        _, moved, narrowed = self._moments(mean, variance)
+        precision = np.maximum(1 / narrowed - 1 / variance, 1e-9 / variance)
+        return precision, moved * (precision + 1 / variance) - mean / variance
+
+    def log_density(self, mean: Floats, variance: Floats) -> Floats:
+        """ln ∫ N(θ; μ, v)·L(θ) dθ, up to a constant for each item: how well its values were predicted."""
+        if self.noise.bounded:
+            return self._moments(mean, variance)[0]
+        variance = variance + 1 / self.t
+        return np.asarray(-((self.m - mean) ** 2 / variance + np.log(variance)) / 2)
+
+    def _moments(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats, Floats]:
+        """The log mass, mean and variance of N(θ; μ, v)·L(θ) for a logit, by Gauss–Hermite about the mode."""
+        t, m = self.t, self.m
         share = (t * m + 0.5) / (t + 1)
         own = (t + 1) * share * (1 - share)
         mode = (mean / variance + own * np.log(share / (1 - share))) / (1 / variance + own)
         for _ in range(4):
-            chance = 1 / (1 + np.exp(-mode))
+            chance = 1 / (1 + np.exp(np.minimum(-mode, 700.0)))
             curvature = 1 / variance + t * chance * (1 - chance)
             mode += np.clip((t * (m - chance) - (mode - mean) / variance) / curvature, -3.0, 3.0)
         width = 1 / np.sqrt(curvature)
         points = mode + width * _NODES[:, None]
-        logs = t * (m * points - np.log1p(np.exp(np.minimum(points, 700.0))))
+        logs = t * (m * points - np.maximum(points, 0) - np.log1p(np.exp(-np.abs(points))))
         logs -= (points - mean) ** 2 / (2 * variance)
-        weights = np.exp(logs - logs.max(axis=0)) * (_NODE_WEIGHTS * np.exp(_NODES**2 / 2))[:, None]
+        peak = logs.max(axis=0)
+        weights = np.exp(logs - peak) * (_NODE_WEIGHTS * np.exp(_NODES**2 / 2))[:, None]
         mass, first, second = _NODES ** np.arange(3)[:, None] @ weights
-        moved, narrowed = mode + width * first / mass, width**2 * (second / mass - (first / mass) ** 2)
-        precision = np.maximum(1 / narrowed - 1 / variance, 1e-9 / variance)
-        return precision, moved * (precision + 1 / variance) - mean / variance
+        log_mass = peak + np.log(mass * width / np.sqrt(variance))
+        return log_mass, mode + width * first / mass, width**2 * (second / mass - (first / mass) ** 2)

@@ -5,7 +5,8 @@ The predictions only have to sort the items usefully. Stratum s has the populati
     g_s = w_0·g + the mean over its items i of  Σ_k w_k·N(μ_i, (c_k·σ_i)²) + Σ_e w_e·(posterior in study e),
 
 where N(μ_i, σ_i²) is a prediction, and g the population of all the items, which stands for those that the
-features get wrong. The weights w are learned by EM. A spline then corrects g_s toward the values.
+features get wrong. The weights w are learned by EM. A spline then corrects g_s toward the values,
+unless the means are one smooth surface, where it would only fit the noise of a few items.
 """
 
 from __future__ import annotations
@@ -42,24 +43,35 @@ def fit_strata(
     strata, places = _stratify(pooled, prediction, most)
     sample = States.of(pooled, evidence, strata)
     parts = _candidates(pooled, prediction, earlier, _members(strata))
+    if prediction.is_smooth:
+        parts[0] = (parts[0] + _about_the_lines(pooled, prediction)) / 2
     marginals = np.einsum("sc,ksc->sk", sample.likelihood, parts[:, sample.strata])
     shares = mixture_weights(
         marginals, sample.counts, np.r_[_POOLED_COUNT, _WIDTH_COUNTS, np.ones(len(earlier))]
     )
-    if sample.counts @ np.log(marginals @ shares / marginals[:, 0]) < _LEAST_GAIN:
+    if sample.counts @ np.log(marginals @ shares / (sample.likelihood @ pooled.weights)) < _LEAST_GAIN:
         return None
-    weights = bent(pooled, np.tensordot(shares, parts, 1), sample, places, _DETAIL)
+    weights = np.tensordot(shares, parts, 1)
+    if not prediction.is_smooth:
+        weights = bent(pooled, weights, sample, places, _DETAIL)
     return tuple(dataclasses.replace(pooled, weights=row) for row in weights), strata
 
 
 def _stratify(pooled: Population, prediction: Prediction, most: int) -> tuple[Ints, Floats]:
-    """Sort by the distance from the lines, in deviations, and by the deviation.
+    """Bin the items by their distance from the lines, and those near a line by their deviation too.
 
-    Returns each item's stratum, and each stratum's mean distance.
+    The distance is the sum of two. One is in deviations, and levels off where the side is no longer in doubt.
+    The other is on the scale of the values, for the sake of the estimates, and counts for more with many
+    strata. Returns each item's stratum, and each stratum's mean distance.
     """
-    edges = pooled.natural_edges
-    distance = np.arcsinh((prediction.mean - edges[:, None]) / prediction.deviation).sum(axis=0)
-    spread = np.log(prediction.deviation / np.median(prediction.deviation))
+    noise, edges = pooled.noise, pooled.natural_edges[:, None]
+    z = (prediction.mean - edges) / prediction.deviation
+    means = noise.mean_at(prediction.mean.clip(*pooled.walls[[0, -1]]))
+    unit = means.std() + np.mean(prediction.deviation * noise.variance(means))
+    on_scale = np.arcsinh((means - noise.mean_at(edges)) / unit)
+    distance = (1.5 * np.tanh(z / 2.5) + math.sqrt(most) / 8 * on_scale).sum(axis=0)
+    nearness, spread = np.exp(-np.square(z / 3).min(axis=0) / 2), np.log(prediction.deviation)
+    spread = (spread - np.average(spread, weights=nearness + 1e-12)) * nearness
     # Start from bins that would just do for the distance alone, and widen them until few enough are in use.
     step = max(1.2 / math.sqrt(most), np.ptp(distance) / (most + 1))
     while True:
@@ -92,6 +104,19 @@ def _candidates(pooled: Population, prediction: Prediction, earlier: list[Floats
         scores.append(np.where(np.isnan(rows[:, :1]).reshape(*members.shape, 1), predicted, known))
     cells = [np.diff(ndtr(each).mean(axis=1), prepend=0.0, append=1.0) for each in scores]
     return np.maximum([np.broadcast_to(pooled.weights, cells[0].shape), *cells], 1e-30)
+
+
+def _about_the_lines(pooled: Population, prediction: Prediction) -> Floats:
+    """Where an item that is off a smooth surface may lie.
+
+    Such a surface has most of its items at the ends of the scale, so their population alone would have an
+    odd item be far from the line too, and give itself away in a value or two.
+    """
+    from scipy.special import ndtr
+
+    deviation = prediction.mean.std() / 2 + 1e-12
+    below = ndtr((pooled.walls[1:-1] - pooled.natural_edges[:, None]) / deviation).mean(axis=0)
+    return np.diff(below, prepend=0.0, append=1.0)
 
 
 def _scores_at(walls: Floats, quantiles: Floats) -> Floats:

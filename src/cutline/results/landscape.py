@@ -1,0 +1,134 @@
+"""A study's mean as a function of its features, between the items too, with an interval at each point."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cutline.arrays import Floats
+from cutline.errors import CutlineError, brief
+from cutline.items import Column, Items
+from cutline.items.features import features_of
+from cutline.model.inputs import inputs_of
+from cutline.model.noise import Noise
+from cutline.model.propagation import Observations
+from cutline.model.regression import fit_regression
+from cutline.model.space import Space
+from cutline.model.surface import Surface
+from cutline.results.analysis import Analysis
+from cutline.scales import Units
+from cutline.wording import listed
+
+
+class Band(NamedTuple):
+    """A mean and the ends of its interval at some points, in the scale's own units."""
+
+    mean: Floats
+    low: Floats
+    high: Floats
+
+
+def is_smooth(analysis: Analysis) -> bool:
+    return bool(analysis.has_population and analysis.belief.is_smooth)
+
+
+def item_bands(analysis: Analysis) -> Band:
+    """The median and the central interval of each item's posterior."""
+    posteriors, tail = analysis.inference.posteriors, (1 - analysis.guarantee.confidence) / 2
+    walls, found = posteriors.walls, np.empty((3, posteriors.state_of.max() + 1))
+    for states, _, chances in posteriors.by_cell():
+        below, rows = chances.cumsum(axis=1), np.arange(len(states))
+        for row, level in zip(found, (0.5, tail, 1 - tail), strict=True):
+            cells = (below >= level).argmax(axis=1)
+            left = (below[rows, cells] - level) / chances[rows, cells]
+            row[states] = walls[cells + 1] - left * np.diff(walls)[cells]
+    return Band(*found[:, posteriors.state_of])
+
+
+class Landscape:
+    """The surface of `model/surface.py` over the named features. What others explain goes into its nugget."""
+
+    def __init__(self, analysis: Analysis, names: Sequence[str]) -> None:
+        from scipy.special import ndtri
+
+        features = features_of(analysis.items)
+        self.space, self._reach = Space.of(features, names), ndtri((1 + analysis.guarantee.confidence) / 2)
+        if analysis.has_population:
+            seen, self._shared = Observations.of(analysis.belief.noise, analysis.evidence), 0.0
+        else:
+            seen = _from_posteriors(item_bands(analysis), self._reach)
+            # Posteriors have already learned from one another, so averaging them doesn't make them surer.
+            self._shared = float(np.median(1 / seen.t))
+        x, self._noise = self.space.coordinates(features), seen.noise
+        start = fit_regression(inputs_of(analysis.items, seen.noise), seen)
+        self._surface = Surface(x, seen, start) if not np.isnan(x[:, seen.rows]).any(axis=0).all() else None
+
+    def band(self, features: Mapping[str, Column], *, of_item: bool) -> Band:
+        """Of the surface itself, or `of_item`: of a new item with these features, which has a nugget too."""
+        x = self.space.coordinates(features)
+        if self._surface is None:
+            return Band(*np.full((3, x.shape[1]), np.nan))
+        mean, variance = self._surface.at(x)
+        reach = self._reach * np.sqrt(variance + self._shared + of_item * self._surface.kernel.nugget**2)
+        with np.errstate(over="ignore"):
+            ends = self._noise.mean_at(np.array([mean, mean - reach, mean + reach]))
+        return Band(*self._noise.units.original(ends))
+
+
+def _from_posteriors(bands: Band, reach: float) -> Observations:
+    """For a kind of value that has a likelihood of its own, each item's posterior stands for its values."""
+    units = Units(float(bands.mean.mean()), float(bands.mean.std()) or 1.0)
+    deviation = np.maximum((bands.high - bands.low) / (2 * reach * units.span), 0.01)
+    noise = Noise(False, units, 1.0, np.inf)
+    return Observations(np.arange(len(deviation)), deviation**-2, noise.working(bands.mean), noise)
+
+
+def numeric_feature(items: Items, name: object) -> Floats:
+    """A feature that a map or a crossing can run along."""
+    column = _feature(items, name)
+    if column.dtype == object:
+        raise CutlineError(f"Feature {brief(name)} is text, so its values have no order. Name a numeric one.")
+    if not np.fmin.reduce(column) < np.fmax.reduce(column):
+        raise CutlineError(f"Feature {brief(name)} is the same for every item. Name one that varies.")
+    return column
+
+
+def fixed_features(items: Items, at: Mapping[str, Any] | None, free: Sequence[str]) -> dict[str, Any]:
+    """Check the values at which a user holds some features, while those that are `free` vary."""
+    if not isinstance(at, Mapping | None):
+        raise CutlineError(f"at must map features to values, such as {{'effect': 0.5}}, not {brief(at)}.")
+    fixed: dict[str, Any] = {}
+    for name, value in (at or {}).items():
+        column = _feature(items, name)
+        if name in free:
+            raise CutlineError(f"Feature {brief(name)} can't both vary and be fixed. Leave it out of at.")
+        if column.dtype == object:
+            fixed[name], groups = str(value), dict.fromkeys(column.tolist())
+            if fixed[name] not in groups:
+                raise CutlineError(f"Feature {brief(name)} is never {brief(value)}. It is {listed(groups)}.")
+            continue
+        try:
+            fixed[name] = float(value)
+        except (TypeError, ValueError):
+            fixed[name] = np.nan
+        low, high = ends = np.array([np.fmin.reduce(column), np.fmax.reduce(column)])
+        if not (low <= fixed[name] <= high or is_at(ends, fixed[name]).any()):
+            raise CutlineError(
+                f"Feature {brief(name)} can be fixed at a number from {low:g} to {high:g}, the range of the "
+                f"items, not at {brief(value)}."
+            )
+    return fixed
+
+
+def is_at(column: Column, value: Any) -> Column:
+    """Rounding is forgiven, since a grid has 0.30000000000000004 where its user says 0.3."""
+    return np.asarray(column == value if column.dtype == object else np.isclose(column, value, 1e-12, 0))
+
+
+def _feature(items: Items, name: object) -> Column:
+    features = features_of(items)
+    if not isinstance(name, str) or name not in features:
+        raise CutlineError(f"The study has no feature {brief(name)}. It has {listed(features) or 'none'}.")
+    return features[name]

@@ -5,7 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import cutline
-from cutline.report.writing import errors_with_more
+from cutline.report.forecast import errors_with_more
 
 
 def result_of(ids, budget, **options):

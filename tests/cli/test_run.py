@@ -344,10 +344,11 @@ def test_a_cell_reaches_the_command_as_text_and_is_remembered(cli):
         return cli("run", "items.csv", "--threshold=.5", "--budget=1", "--study=s.db", "--", *words)
 
     unused, prompt = itertools.count(), '$(touch ran); {} {repeat} {prompt} "é"\nline 2'
-    words = ["sh", "-c", 'printf %s "${prompt}$0" > got', "<{prompt}>"]
+    words = ["sh", "-c", 'printf %s "${prompt}$0" > got', "<{Prompt}>"]
     for wrong, message in [
         (["sh", "-c", "echo {prompt}"], "inside a script"),
         (["touch", "ran", "--text={promt}"], "Did you mean {prompt}?"),
+        (["touch", "ran", "{answer}"], "no column 'answer'"),
         (["touch", "ran", "{system}"], "Give --systems"),
     ]:
         assert message in run(prompt, *wrong).err

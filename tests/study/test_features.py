@@ -224,7 +224,7 @@ def test_the_map_draws_the_boundary_where_it_is(with_score):
     result = finish(study, expit(size + effect - 14.5))
     axes = result.plot(Figure().subplots())
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("$size$", "effect")
-    (boundary,) = (each for each in axes.collections if hasattr(each, "levels"))
+    (boundary,) = (each for each in axes.collections if hasattr(each, "levels") and not each.filled)
     assert np.abs(boundary.get_paths()[0].vertices.sum(axis=1) - 14.5).max() < 1
     assert with_score.plot(Figure().subplots()).get_xlabel() == "score"
     for over in (None, []):
@@ -232,7 +232,7 @@ def test_the_map_draws_the_boundary_where_it_is(with_score):
             "below, predicted"
             in with_score.plot(Figure().subplots(), over=over).get_legend_handles_labels()[1]
         )
-    with pytest.raises(CutlineError, match="The study has 'score'"):
+    with pytest.raises(CutlineError, match="It has 'score'"):
         with_score.plot(over="length")
 
 

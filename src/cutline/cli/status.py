@@ -12,7 +12,7 @@ import typer
 from cutline.cli import GATE_FAILED, GATE_UNSURE
 from cutline.cli import _options as options
 from cutline.cli._study import StudyArgument, named_study
-from cutline.errors import CutlineError, warn
+from cutline.errors import CutlineError, brief, warn
 
 
 def command(
@@ -57,14 +57,24 @@ def command(
     side: Annotated[
         str | None, typer.Option("--side", metavar="SIDE", help="Select above, within or below.")
     ] = None,
+    crossing: Annotated[
+        str | None,
+        typer.Option(metavar="FEATURE", help="Show where the mean crosses the line along this feature."),
+    ] = None,
+    at: Annotated[
+        list[str] | None,
+        typer.Option("--at", metavar="FEATURE=VALUE", help="For --crossing, fix another feature. Repeat it."),
+    ] = None,
     json: options.Json = False,
     name: options.Name = "default",
 ) -> None:
     """Show the verdicts so far, write them to a file, or gate on them."""
     from cutline.labelling.exporting import check_outputs, write_history, write_verdicts
     from cutline.results.changes import overall_text
+    from cutline.results.display.crossing import crossing_text
     from cutline.results.display.text import printable
     from cutline.results.gate import Gate, outcome_of
+    from cutline.results.result import verdicts_of
     from cutline.study import open_without_policy, stored_result
 
     least = None if certainty is None else options.number("certainty", certainty)
@@ -74,6 +84,8 @@ def command(
     gate = Gate(require or (), allow, least, earlier, lower_is_better, drop)
     if side is not None and select is None:
         raise CutlineError("--side belongs to --select. Add that, such as --select 95%.")
+    if at and crossing is None:
+        raise CutlineError("--at belongs to --crossing. Add that, such as --crossing size.")
     check_outputs(output, history)
     with open_without_policy(study, name) as opened:
         result = opened.result()
@@ -81,6 +93,7 @@ def command(
         findings, selected = gate.findings(result, changes), None
         if select is not None:
             selected = result.select(options.number("select", select), side=cast(Any, side))
+        crossings = None if crossing is None else result.crossing(crossing, at=_fixed(at or []))
         if output is not None:
             write_verdicts(opened, result, output, selected)
         if history is not None:
@@ -88,9 +101,13 @@ def command(
     outcome = outcome_of(findings)
     if json:
         document = result.as_dict() | ({} if selected is None else {"selected": selected})
+        if crossings is not None:
+            document["crossing"] = crossings
         if require or earlier is not None:
             document["gate"] = {"outcome": outcome, "reasons": [finding.reason for finding in findings]}
         options.print_json(document)
+    elif crossing is not None and crossings is not None:
+        print(crossing_text(crossing, crossings, verdicts_of(result).confidence))
     elif selected is None or output is not None:
         print(result)
     else:
@@ -104,6 +121,13 @@ def command(
     if findings:
         typer.echo("\n".join(finding.reason for finding in findings), err=True)
         raise typer.Exit(GATE_FAILED if outcome == "failed" else GATE_UNSURE)
+
+
+def _fixed(settings: list[str]) -> dict[str, str]:
+    for setting in settings:
+        if "=" not in setting:
+            raise CutlineError(f"--at takes FEATURE=VALUE, such as effect=0.5, not {brief(setting)}.")
+    return {name: value for name, _, value in (setting.partition("=") for setting in settings)}
 
 
 def _earlier(text: str, study: str, name: str) -> tuple[str, str]:

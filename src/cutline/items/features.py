@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import re
-from collections.abc import Collection, Mapping, Sequence, Set
+from collections.abc import Collection, Mapping, Set
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
@@ -65,20 +65,6 @@ def numeric_features(items: Items) -> dict[str, Floats]:
         for name, column in features_of(items).items()
         if column.dtype != object and np.fmin.reduce(column) < np.fmax.reduce(column)
     }
-
-
-def coordinates_of(items: Items, names: str | Sequence[str] | None = None) -> dict[str, Floats]:
-    """The features to draw a map over: those named, or else the numeric ones if there are at most two."""
-    numeric = numeric_features(items)
-    if names is None:
-        return numeric if len(numeric) <= 2 else {}
-    names = [names] if isinstance(names, str) else list(names)
-    if len(names) > 2 or not all(name in numeric for name in names):
-        choices = ", ".join(map(brief, list(numeric)[:20])) or "none"
-        raise CutlineError(
-            f"A map is over one or two numeric features, not {brief(names)}. The study has {choices}."
-        )
-    return {name: numeric[name] for name in names}
 
 
 def given_name(name: str) -> str:

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Floats
-from cutline.items.features import coordinates_of, numeric_features
+from cutline.items.features import numeric_features
 from cutline.report.charts import Stretch
 from cutline.report.facts import Facts
 from cutline.report.text import are_dates, feature_text
 from cutline.results.display.feature_map import Axis, FeatureMap
+from cutline.results.result import analysis_of
 
 _MOST_DOTS, _SHADES = 1500, 4
 # Among many features, one is worth an axis if it explains this share of how the items differ.
@@ -22,10 +23,8 @@ _LEAST_HELP = 0.05
 def feature_map(facts: Facts) -> dict[str, Any] | None:
     useful = [name for name, share in facts.result.helped.items() if share >= _LEAST_HELP]
     numeric = numeric_features(facts.items)
-    features = coordinates_of(facts.items) or coordinates_of(
-        facts.items, [name for name in useful if name in numeric][:2]
-    )
-    if not features or (found := FeatureMap.of(facts.verdicts, features)) is None:
+    over = list(numeric) if len(numeric) <= 2 else [name for name in useful if name in numeric][:2]
+    if (found := FeatureMap.of(analysis_of(facts.result), over)) is None:
         return None
     step = -(-len(found.shown) // _MOST_DOTS)
     # A grid's rows would show as stripes if every so-manyth item were taken.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +12,6 @@ import numpy as np
 from cutline.errors import CutlineError, brief, whole_number
 from cutline.goals import GOALS
 from cutline.items import ItemId
-from cutline.items.features import coordinates_of
 from cutline.model.checks import disagreement
 from cutline.model.estimates import Estimate
 from cutline.model.guesses import checked_precision, surest
@@ -182,16 +181,34 @@ class Result:
             "items": records,
         }
 
-    def plot(self, ax: Axes | None = None, *, over: str | Sequence[str] | None = None) -> Axes:
+    def crossing(self, feature: str, *, at: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
+        """Where the mean crosses the line along a numeric feature: a dict for each setting of the others.
+
+        Each has the other features' values, and "estimate", "low" and "high", which are None where there is
+        no crossing. "crossings" counts them, and "note" says in words what is unusual. `at` fixes some of the
+        other features, at values that no item needs to have.
+        """
+        from cutline.results.crossing import crossings
+
+        return crossings(self._analysis, feature, at)
+
+    def plot(
+        self,
+        ax: Axes | None = None,
+        *,
+        over: str | Sequence[str] | None = None,
+        at: Mapping[str, Any] | None = None,
+    ) -> Axes:
         """Draw the result, on `ax` or on a new figure.
 
-        `over` names one or two numeric features to draw a map over. By default they are the study's own, if
-        it has just one or two. With none, as with `over=[]`, the items are drawn in order of estimate;
-        or with two systems, the second against the first.
+        `over` names one or two numeric features to draw a map over, and `at` fixes others. By default the map
+        is over those that aren't fixed, if they are just one or two. With none, as with `over=[]`, the items
+        are drawn in order of estimate.
         """
+        from cutline.results.display.feature_map import FeatureMap
         from cutline.results.display.plot import plot_result
 
-        return plot_result(self._verdicts, ax, coordinates_of(self._analysis.items, over))
+        return plot_result(self._verdicts, ax, FeatureMap.of(self._analysis, over, at))
 
     def __getitem__(self, item: ItemId) -> Verdict:
         if item not in self:

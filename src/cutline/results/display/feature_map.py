@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
-import itertools
+import statistics
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from cutline.arrays import Floats, Ints
-from cutline.question import NO_SIDE
+from cutline.errors import CutlineError, brief
+from cutline.items import Column
+from cutline.items.features import features_of, numeric_features
+from cutline.results.analysis import Analysis
 from cutline.results.display.ranking import SIDE_COLOURS
 from cutline.results.display.text import line_text, printable
+from cutline.results.landscape import Landscape, fixed_features, is_at, is_smooth, numeric_feature
 from cutline.results.verdicts import Verdicts
+from cutline.wording import share_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _PIXELS, _MOST_DOTS = 96, 4000
+# Where hardly any item has the fixed features' values, this share of the items is shown, the nearest.
+_NEAREST = 0.15
+_BAND: dict[str, Any] = {"color": "0.2", "alpha": 0.25, "linewidth": 0}
 
 
 class Axis(NamedTuple):
@@ -41,64 +50,95 @@ class Axis(NamedTuple):
         last = len(levels) - 1
         return np.asarray(np.interp(last - np.abs(last - np.abs(moved)), np.arange(len(levels)), levels))
 
-    @property
-    def pixel_of(self) -> Ints:
-        return np.interp(self.values, self.pixels, np.arange(_PIXELS)).round().astype(np.int64)
-
 
 class FeatureMap(NamedTuple):
-    """`mean` has a dimension for each axis, and is NaN far from any item. `shown` are their positions."""
+    """The fitted `mean` and its interval from `low` to `high`, each with a dimension for each axis.
+
+    `shown` are the positions of the items to draw, and `fixed` the values at which other features are held.
+    """
 
     axes: list[Axis]
     mean: Floats
+    low: Floats
+    high: Floats
     shown: Ints
+    fixed: dict[str, Any]
 
     @classmethod
-    def of(cls, result: Verdicts, features: dict[str, Floats]) -> FeatureMap | None:
-        """None if no item with a verdict has these features."""
-        known = (result.columns["side"] != NO_SIDE) & ~np.isnan(list(features.values())).any(axis=0)
-        if not known.any():
+    def of(
+        cls, analysis: Analysis, over: str | Sequence[str] | None = None, at: Mapping[str, Any] | None = None
+    ) -> FeatureMap | None:
+        """None if there is nothing to draw. By default it is `over` the numeric features not fixed."""
+        items, features = analysis.items, features_of(analysis.items)
+        if over is None:
+            fixed = fixed_features(items, at, [])
+            over = [name for name in numeric_features(items) if name not in fixed]
+            if len(over) > 2 and not fixed:
+                return None
+        names = [over] if isinstance(over, str) else list(dict.fromkeys(over))
+        columns, fixed = [numeric_feature(items, name) for name in names], fixed_features(items, at, names)
+        if len(names) > 2:
+            raise CutlineError(f"A map is over one or two features, not {brief(names)}. Name them with over.")
+        known = analysis.judgement.judged & ~np.isnan(columns).any(axis=0)
+        if not (names and (known & (analysis.evidence.n > 0)).any()):
             return None
-        axes = [Axis.of(name, column[known]) for name, column in features.items()]
-        estimates = result.columns["estimate"][known]
-        mean = _smoothed([axis.pixel_of for axis in axes], estimates).clip(estimates.min(), estimates.max())
-        return cls(axes, mean, np.flatnonzero(known))
 
+        # A smooth surface is cut at the other features' medians. Otherwise the map averages over them.
+        rest = sorted(features, key=lambda name: -analysis.belief.shares.get(name, 0.0)) * is_smooth(analysis)
+        landscape = Landscape(analysis, list(dict.fromkeys([*names, *fixed, *rest])))
+        held = [name for name in landscape.space.names if name not in names]
+        fixed = {name: _middle(features[name]) for name in held} | fixed
+        axes = [Axis.of(name, column[known]) for name, column in zip(names, columns, strict=True)]
+        pixels = np.meshgrid(*(axis.pixels for axis in axes), indexing="ij")
+        points = {name: np.full(pixels[0].size, value, features[name].dtype) for name, value in fixed.items()}
+        band = landscape.band(points | dict(zip(names, map(np.ravel, pixels), strict=True)), of_item=False)
+        if np.isnan(band.mean).any():
+            return None
+        shown = _nearest(features, fixed, np.flatnonzero(known))
+        axes = [axis._replace(values=column[shown]) for axis, column in zip(axes, columns, strict=True)]
+        mean, low, high = (each.reshape(pixels[0].shape) for each in band)
+        return cls(axes, mean, low, high, shown, fixed)
 
-def _smoothed(places: list[Ints], values: Floats) -> Floats:
-    """Local linear regression, as narrow as best predicts each item from its neighbours."""
-    from scipy.ndimage import gaussian_filter
+    def scores(self, edge: float) -> Floats:
+        """The mean's distance from the edge, in half-widths of its interval.
 
-    shape = (_PIXELS,) * len(places)
-    at = np.ravel_multi_index(places, shape)
-    counts, totals = (np.bincount(at, each, _PIXELS ** len(places)).reshape(shape) for each in (None, values))
-    position = np.indices(shape).astype(np.float64)
-    terms = np.stack([np.ones(shape), *position])
-    # Moving the origin to each pixel makes its fitted value the first coefficient.
-    shift = np.tile(np.eye(len(terms)), (*shape, 1, 1))
-    shift[..., 1:, 0] = -np.moveaxis(position, 0, -1)
-    spacing = _PIXELS / np.count_nonzero(counts) ** (1 / len(places))
-    best: tuple[float, Any] = (np.inf, None)
-    for width in spacing * 0.7 * 1.6 ** np.arange(7):
+        The boundary's band is where this lies between −1 and 1, which a contour finds between pixels too.
+        """
+        reach = np.where(self.mean > edge, self.mean - self.low, self.high - self.mean)
+        return np.asarray(np.clip((self.mean - edge) / np.maximum(reach, 1e-100), -50, 50))
 
-        def near(each: Floats, width: float = width) -> Floats:
-            return np.asarray(gaussian_filter(each, width, mode="constant", radius=_PIXELS))
-
-        gram = np.empty((*shape, len(terms), len(terms)))
-        for j, k in itertools.combinations_with_replacement(range(len(terms)), 2):
-            gram[..., j, k] = gram[..., k, j] = near(counts * terms[j] * terms[k])
-        gram = shift @ gram @ np.swapaxes(shift, -1, -2)
-        mass, own = gram[..., 0, 0].copy(), float(near(np.pad(np.ones((1,) * len(shape)), _PIXELS)).max())
-        gram += np.diag([0.0] + [0.02 * width**2] * len(places)) * mass[..., None, None] + 1e-9 * np.eye(
-            len(terms)
+    @property
+    def fixed_text(self) -> str:
+        """Such as "icc = 0.05, test = Welch", or nothing."""
+        return ", ".join(
+            f"{printable(name)} = {f'{value:.4g}' if isinstance(value, float) else printable(value)}"
+            for name, value in self.fixed.items()
         )
-        weights = (np.linalg.inv(gram) @ shift)[..., 0, :]
-        fitted = np.sum(weights * np.stack([near(totals * term) for term in terms], axis=-1), axis=-1)
-        leverage = own * np.linalg.inv(gram)[..., 0, 0].ravel()[at]
-        error = float(np.mean(((values - fitted.ravel()[at]) / np.maximum(1 - leverage, 1e-3)) ** 2))
-        if not error >= best[0]:
-            best = error, np.where(mass > 0.05 * own, fitted, np.nan)
-    return np.asarray(best[1])
+
+
+def _middle(column: Column) -> Any:
+    """The commonest text, or the median, as a value that an item has."""
+    if column.dtype == object:
+        return statistics.mode(column.tolist())
+    return float(np.nanquantile(column, 0.5, method="lower"))
+
+
+def _nearest(features: Mapping[str, Column], fixed: dict[str, Any], positions: Ints) -> Ints:
+    """The items nearest to the fixed values, by the rank of each feature."""
+    distance = np.zeros(len(positions))
+    for name, value in fixed.items():
+        column, away = features[name][positions], np.ones(len(positions))
+        if column.dtype != object:
+            ordered = np.sort(column)
+            ranks = [
+                np.searchsorted(ordered, x) + np.searchsorted(ordered, x, "right") for x in (column, value)
+            ]
+            away = np.abs(ranks[0] - ranks[1]) / (2 * len(column))
+        distance = np.maximum(distance, np.where(is_at(column, value), 0.0, away))
+    exactly = distance == 0
+    return np.asarray(
+        positions[exactly if exactly.sum() > 2 else distance <= np.quantile(distance, _NEAREST)]
+    )
 
 
 def draw_map(axes: Axes, result: Verdicts, found: FeatureMap) -> None:
@@ -115,7 +155,8 @@ def draw_map(axes: Axes, result: Verdicts, found: FeatureMap) -> None:
         axes.set_yscale("log" if others[0].log else "linear")
     else:
         up = result.columns["estimate"][found.shown]
-        axes.plot(across.pixels, found.mean, color="0.35", linewidth=2, zorder=3, label="predicted mean")
+        axes.plot(across.pixels, found.mean, color="0.35", linewidth=2, zorder=3, label="fitted mean")
+        axes.fill_between(across.pixels, found.low, found.high, label=_band_label(result), **_BAND)
         for number, edge in enumerate(question.edges):
             axes.axhline(edge, color="0.15", linewidth=1, label=None if number else line_text(result))
         axes.set_ylabel("estimate")
@@ -135,10 +176,11 @@ def draw_map(axes: Axes, result: Verdicts, found: FeatureMap) -> None:
             axes.scatter(x[dots], y[dots], 9, colour, marker="x", linewidths=0.6, label=f"{side}, predicted")
     thinned = f"; 1 item in {step} is shown" if step > 1 else ""
     note = f"A dot's area shows its number of values, up to {n.max():,}{thinned}"
-    axes.legend(
+    note = f"At {found.fixed_text}, with the items nearest to that\n{note}" if found.fixed else note
+    legend = axes.legend(
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=5,
+        ncols=3,
         frameon=False,
         fontsize="small",
         title=note,
@@ -147,13 +189,18 @@ def draw_map(axes: Axes, result: Verdicts, found: FeatureMap) -> None:
         columnspacing=1.0,
         handletextpad=0.4,
     )
+    legend.get_title().set_parse_math(False)
+
+
+def _band_label(result: Verdicts) -> str:
+    return f"{share_text(result.confidence)} band"
 
 
 def _draw_surface(axes: Axes, result: Verdicts, found: FeatureMap) -> None:
     from matplotlib.colors import LinearSegmentedColormap, Normalize
 
     (across, up), mean, edges = found.axes, found.mean.T, result.question.edges
-    low, high = min(float(np.nanmin(mean)), edges[0]), max(float(np.nanmax(mean)), edges[-1])
+    low, high = min(float(np.min(mean)), edges[0]), max(float(np.max(mean)), edges[-1])
     low, high = low - 1e-3 * (high - low) - 1e-12, high + 1e-3 * (high - low) + 1e-12
     stops = [
         (low, SIDE_COLOURS["below"]),
@@ -166,9 +213,16 @@ def _draw_surface(axes: Axes, result: Verdicts, found: FeatureMap) -> None:
     mesh = axes.pcolormesh(
         across.pixels, up.pixels, mean, cmap=pale, norm=Normalize(low, high), rasterized=True
     )
-    axes.figure.colorbar(mesh, ax=axes, label="predicted mean")
-    if crossed := [edge for edge in edges if np.nanmin(mean) < edge < np.nanmax(mean)]:
+    axes.figure.colorbar(mesh, ax=axes, label="fitted mean")
+    for edge in edges:
+        if found.low.min() < edge < found.high.max():
+            scores = found.scores(edge).T
+            axes.contourf(
+                across.pixels, up.pixels, scores, [-1, 1], colors=_BAND["color"], alpha=_BAND["alpha"]
+            )
+    if crossed := [edge for edge in edges if mean.min() < edge < mean.max()]:
         axes.contour(
             across.pixels, up.pixels, mean, crossed, colors="0.15", linewidths=1.2, linestyles="solid"
         )
         axes.plot([], [], color="0.15", linewidth=1.2, label=line_text(result))
+        axes.fill([], [], label=_band_label(result), **_BAND)

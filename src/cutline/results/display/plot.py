@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from cutline.arrays import Floats
 from cutline.results.display.feature_map import FeatureMap, draw_map
 from cutline.results.display.ranking import SIDE_COLOURS, Ranking
 from cutline.results.display.systems import draw_systems
@@ -18,13 +17,13 @@ if TYPE_CHECKING:
 _MOST_COLUMNS, _MOST_LABELS = 200, 30
 
 
-def plot_result(result: Verdicts, axes: Axes | None, coordinates: dict[str, Floats]) -> Axes:
-    """A map over the `coordinates`, or if there are none, the items in order."""
+def plot_result(result: Verdicts, axes: Axes | None, found: FeatureMap | None) -> Axes:
+    """The map, or if there is none, the items in order."""
     if axes is None:
         from matplotlib import pyplot
 
         axes = pyplot.subplots(figsize=(8, 4.5), layout="constrained")[1]
-    if coordinates and (found := FeatureMap.of(result, coordinates)):
+    if found is not None:
         draw_map(axes, result, found)
     elif result.comparison:
         draw_systems(axes, result, result.comparison)

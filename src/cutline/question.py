@@ -85,6 +85,13 @@ class Question:
     def at(self, line: float) -> Question:
         return dataclasses.replace(self, edges=(line,))
 
+    def inside(self, line: float, margin: float) -> Question:
+        """At a line that is kept the share `margin` of a bounded scale from its ends."""
+        scale = self.scale
+        if scale.bounded:
+            line = min(max(line, scale.low + margin * scale.width), scale.high - margin * scale.width)
+        return self.at(line)
+
     @property
     def is_band(self) -> bool:
         return len(self.edges) == 2

@@ -52,3 +52,8 @@ def item_keys(seed: int, runs: range, items: int) -> NDArray[np.uint64]:
 def tie_order(seed: int, items: int) -> Ints:
     """A number for each item; among equal indexes the smallest goes first. A study is run 0."""
     return np.asarray(tie_rank(item_keys(seed, range(1), items)[0]), np.int64)
+
+
+def seeded_order(seed: int, items: int) -> Ints:
+    """The items' positions, in the random order in which a study takes those that tie."""
+    return tie_order(seed, items).argsort(kind="stable")

@@ -1,3 +1,4 @@
+import json
 import math
 from pathlib import Path
 
@@ -169,3 +170,19 @@ def test_goals_from_the_shell(empty_desk, flags, said):
     assert said in empty_desk("status")
     empty_desk("report", "-o", "r.html")
     assert "find" in flags or f"<h1>The {flags[2:]} of 4 items" in Path("r.html").read_text(encoding="utf-8")
+
+
+def test_the_mean_by_a_feature_and_pass_at(cli, tmp_path):
+    study, topics = tmp_path / "s.db", {"topic": ["sums"] * 3 + ["maps"] * 3 + ["new"]}
+    with Study(range(7), aim="overall", budget=10, features=topics, storage=study) as opened:
+        opened.import_results((item, k % 4 < (3 if item < 3 else 1)) for item in range(6) for k in range(200))
+    rows = [line.split() for line in cli("status", study, "--by", "topic", "--pass-at", "2").out.splitlines()]
+    shown = {row[0]: float(row[1]) for row in rows if row and row[0] in ("sums", "maps")}
+    assert shown == pytest.approx({"sums": 0.75, "maps": 0.25}, abs=0.01) and rows[-1][0] == "pass@2"
+    document = json.loads(cli("status", study, "--by", "topic", "--pass-at", "2", "--json").out)
+    assert [(row["group"], row["high"] - row["low"] == 1) for row in document["overall_by"]] == [
+        ("sums", False),
+        ("maps", False),
+        ("new", True),
+    ]
+    assert document["pass_at"][0]["k"] == 2

@@ -36,7 +36,7 @@ def test_intervals_cover_and_settled_verdicts_are_right(shape):
     random, missed, settled, wrong = np.random.default_rng(0), 0, 0, 0
     for n in (8, 20, 400):
         result = result_of(DRAWS[shape](random, np.tile(MEANS[:, None], n)), threshold=1, scale="real")
-        assert any("not normal" in warning for warning in result.warnings)
+        assert any("not normal" in line for line in result.checks)
         missed += sum(not verdict.low <= MEANS[verdict.item] <= verdict.high for verdict in result)
         settled += len(result.settled)
         wrong += sum((result[item].side == "above") != (MEANS[item] >= 1) for item in result.settled)

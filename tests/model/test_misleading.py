@@ -33,9 +33,9 @@ def test_ties_alone_settle_nothing_on_real():
         (lambda random, means: random.normal(100 * means, 30).round(), False),
     ],
 )
-def test_values_that_are_plainly_not_normal_get_a_warning(draw, warned):
+def test_values_that_are_plainly_not_normal_are_said_to_be(draw, warned):
     values = draw(np.random.default_rng(0), np.repeat(np.linspace(0.1, 2, 100)[:, None], 12, axis=1))
-    assert any("normal" in each for each in result_of(values, threshold=1, scale="real").warnings) == warned
+    assert any("normal" in each for each in result_of(values, threshold=1, scale="real").checks) == warned
 
 
 @pytest.mark.parametrize("scale", ["real", (-1e5, 1e5)])

@@ -17,14 +17,14 @@ def test_p_above_is_about_the_line_itself(threshold, tolerance):
     assert result["b"].p_above is None
 
 
-def test_select_keeps_the_longest_prefix_on_either_side():
+def test_select_keeps_nearly_the_longest_prefix_on_either_side():
     rates = np.random.default_rng(0).random(2000)
     result = result_of(np.random.default_rng(1).random((2000, 12)) < rates[:, None], threshold=0.5)
     for side, truth in (("above", rates >= 0.5), ("below", rates < 0.5)):
         chances = np.array([v.p_above if side == "above" else 1 - v.p_above for v in result])
         chosen, ranked = result.select(precision=0.9, side=side), np.sort(chances)[::-1]
         np.testing.assert_allclose(chances[chosen], ranked[: len(chosen)])
-        assert ranked[: len(chosen)].mean() >= 0.9 > ranked[: len(chosen) + 1].mean()
+        assert ranked[: len(chosen)].mean() >= 0.9 and ranked[: round(1.2 * len(chosen))].mean() < 0.9
         assert truth[chosen].mean() == pytest.approx(0.9, abs=0.03)
 
 
@@ -80,3 +80,78 @@ def test_nothing_measured_has_no_estimate_and_is_strict_json():
     )
     assert document["overall"] == {"estimate": None, "low": None, "high": None}
     assert document["how_many"]["above"] == {"estimate": None, "low": 0, "high": 1}
+
+
+def test_a_rare_rate_is_not_taken_for_zero():
+    rates, found = np.repeat([0.05, 0.001], [10, 990]), []
+    for seed in range(8):
+        overall = finish(Study(range(1000), threshold=0.02, budget=2000), coins(rates, seed), 500).overall
+        found.append((overall.estimate, overall.low <= rates.mean() <= overall.high))
+    estimates, covers = np.transpose(found)
+    # A run sees about three failures, so its estimate is off by about 0.0009.
+    assert estimates.min() > 0 and covers.sum() >= 5
+    assert estimates.mean() == pytest.approx(rates.mean(), abs=4 * 0.0009 / np.sqrt(8))
+
+
+def test_items_that_always_pass_may_truly_always_pass():
+    overall = result_of([[1] * 10] * 100, threshold=0.5).overall
+    assert 0.98 < overall.low < overall.estimate <= overall.high == 1
+
+
+def test_a_list_must_hold_without_the_smooth_population_too():
+    rates = np.repeat([0.05, 0.45, 0.9], [1000, 800, 200])
+    result = result_of(np.random.default_rng(0).random((2000, 8)) < rates[:, None], threshold=0.5)
+    chances = np.sort([verdict.p_above for verdict in result])[::-1]
+    by_chances = np.count_nonzero(np.cumsum(chances - 0.9) >= 0)
+    assert 100 < len(chosen := result.select(0.9)) < by_chances
+    assert np.mean(rates[chosen] > 0.5) > 0.85
+
+
+def test_each_group_gets_its_own_mean_and_an_unmeasured_one_the_whole_scale():
+    random, topics = np.random.default_rng(0), np.repeat(["hard", "easy", "new"], [300, 600, 20])
+    rates = np.where(topics == "hard", random.beta(1, 4, 920), random.beta(4, 1, 920))
+    values = dict(enumerate(random.random((900, 3)) < rates[:900, None])) | dict.fromkeys(range(900, 920), ())
+    groups = result_of(values, threshold=0.5).overall_by(dict(enumerate(topics.tolist())))
+    assert list(groups) == ["hard", "easy", "new"] and (groups["new"].low, groups["new"].high) == (0, 1)
+    for name, members in (("hard", range(300)), ("easy", range(300, 900))):
+        error = np.sqrt(np.mean(rates[members] * (1 - rates[members])) / 3 / len(members))
+        # After equal repeats the plain mean is unbiased. The items' own estimates lean toward the others.
+        assert groups[name].estimate == pytest.approx(np.mean([values[k] for k in members]), abs=0.7 * error)
+        assert groups[name].high - groups[name].low == pytest.approx(3.92 * error, rel=0.25)
+
+
+def test_groups_by_a_feature_keep_their_values_and_items_without_one():
+    study = Study(range(6), threshold=0.5, budget=12, features={"level": [1, 1, 2, 2, None, None]})
+    result = finish(study, coins(np.full(6, 0.5)), 12)
+    assert list(map(repr, result.overall_by("level"))) == ["1", "2", "None"]
+    assert list(result.overall_by({0: "a"})) == ["a", None]
+
+
+@pytest.mark.parametrize(
+    ("groups", "complaint"),
+    [
+        ("topic", "no feature 'topic'"),
+        ({"b": 1}, "none of the study's ids"),
+        (["a"], "mapping"),
+        ({"a": []}, "name"),
+    ],
+)
+def test_groups_that_make_no_sense_are_refused(groups, complaint):
+    with pytest.raises(CutlineError, match=complaint):
+        result_of({"a": [1]}, threshold=0.5).overall_by(groups)
+
+
+def test_pass_at_agrees_with_the_unbiased_estimator_after_equal_repeats():
+    random = np.random.default_rng(0)
+    passes = random.binomial(10, random.beta(0.3, 0.6, 800))
+    result = result_of([[1] * k + [0] * (10 - k) for k in passes], threshold=0.75)
+    found, unbiased = result.pass_at(5), 1 - stats.hypergeom.pmf(0, 10, passes, 5).mean()
+    assert found.estimate == pytest.approx(unbiased, abs=(found.high - found.low) / 4)
+    assert 0.02 < found.high - found.low < 0.05 and result.pass_at(1) == result.overall
+
+
+def test_pass_at_needs_a_count_of_tries_and_yes_no_values():
+    with pytest.raises(CutlineError, match="k must be"):
+        result_of({"a": [1]}, threshold=0.5).pass_at(0)
+    with pytest.raises(CutlineError, match="yes/no"):
+        result_of({"a": [1]}, threshold=2, scale=(1, 5)).pass_at(2)

@@ -46,6 +46,9 @@ def _settings(
         str | None,
         typer.Option(metavar="X", help="The share of those that must be right.", show_default="95%"),
     ] = None,
+    aim: Annotated[
+        str, typer.Option(metavar="WHAT", help="items, or overall: spend on the mean of all the items.")
+    ] = "items",
     earlier: Annotated[
         list[str] | None,
         typer.Option(

@@ -65,12 +65,21 @@ def command(
         list[str] | None,
         typer.Option("--at", metavar="FEATURE=VALUE", help="For --crossing, fix another feature. Repeat it."),
     ] = None,
+    by: Annotated[
+        str | None,
+        typer.Option(metavar="FEATURE", help="Give the overall mean for each value of this feature."),
+    ] = None,
+    pass_at: Annotated[
+        list[int] | None,
+        typer.Option(metavar="K", help="Give the share that pass within K tries. Repeat it."),
+    ] = None,
     json: options.Json = False,
     name: options.Name = "default",
 ) -> None:
     """Show the verdicts so far, write them to a file, or gate on them."""
     from cutline.labelling.exporting import check_outputs, write_history, write_verdicts
     from cutline.results.changes import overall_text
+    from cutline.results.display.breakdown import breakdown_data, breakdown_text
     from cutline.results.display.crossing import crossing_text
     from cutline.results.display.text import printable
     from cutline.results.gate import Gate, outcome_of
@@ -91,6 +100,8 @@ def command(
         result = opened.result()
         changes = gate.changes(result)
         findings, selected = gate.findings(result, changes), None
+        groups = {} if by is None else result.overall_by(by)
+        passes = {k: result.pass_at(k) for k in pass_at or ()}
         if select is not None:
             selected = result.select(options.number("select", select), side=cast(Any, side))
         crossings = None if crossing is None else result.crossing(crossing, at=_fixed(at or []))
@@ -98,18 +109,19 @@ def command(
             write_verdicts(opened, result, output, selected)
         if history is not None:
             write_history(opened, history)
-    outcome = outcome_of(findings)
+    outcome, tables = outcome_of(findings), breakdown_text(by or "", groups, passes)
     if json:
         document = result.as_dict() | ({} if selected is None else {"selected": selected})
         if crossings is not None:
             document["crossing"] = crossings
+        document |= breakdown_data(groups, passes)
         if require or earlier is not None:
             document["gate"] = {"outcome": outcome, "reasons": [finding.reason for finding in findings]}
         options.print_json(document)
     elif crossing is not None and crossings is not None:
-        print(crossing_text(crossing, crossings, verdicts_of(result).confidence))
+        print(crossing_text(crossing, crossings, verdicts_of(result).confidence), *tables, sep="\n\n")
     elif selected is None or output is not None:
-        print(result)
+        print(result, *tables, sep="\n\n")
     else:
         sys.stdout.writelines(f"{printable(item, sys.maxsize)}\n" for item in selected)
     if selected is not None:

@@ -8,10 +8,11 @@ from typing import Any
 from cutline.errors import CutlineError
 from cutline.goals.base import Goal
 from cutline.goals.find import Find
+from cutline.goals.overall import Overall, OverallSide
 from cutline.goals.settled import Settled
 from cutline.goals.top import Top
 
-GOALS: tuple[type[Goal], ...] = (Settled, Top, Find)
+GOALS: tuple[type[Goal], ...] = (Settled, Top, Find, Overall, OverallSide)
 
 
 def goal_for(settings: Mapping[str, Any]) -> Goal:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -20,8 +20,9 @@ from cutline.guarantees.settling import SettledTracker
 from cutline.guarantees.tests import Tests
 from cutline.items import ItemId
 from cutline.model.estimates import Whole
+from cutline.model.guesses import surest
 from cutline.model.posteriors import Posteriors
-from cutline.question import NO_SIDE, Question, ThresholdSpec
+from cutline.question import NO_SIDE, Question, Side, ThresholdSpec
 from cutline.scales import Scale
 from cutline.stopping.plans import Batching, Plan, Terms
 from cutline.stopping.prices import Aim
@@ -82,13 +83,19 @@ class Progress(NamedTuple):
 
 @dataclass(frozen=True)
 class Judgement:
-    """Each item's verdict. `right`, of shape (K, sides), has the chance that each side is a right answer."""
+    """Each item's verdict. `right`, of shape (K, sides), has the chance that each side is a right answer.
+
+    `cautious` gives a second opinion on the chances of a side. `overall_side` is the side that the mean of
+    all the items is settled on, if the goal asks that.
+    """
 
     question: Question
     side: Ints
     right: Floats
     above: Floats
     settled: Bools
+    cautious: Callable[[int], Floats] | None = None
+    overall_side: Side | None = None
 
     @property
     def judged(self) -> Bools:
@@ -97,6 +104,10 @@ class Judgement:
     def chance_of(self, side: int) -> Floats:
         """For each item, the chance that this side is a right answer. NaN for one that has no verdict."""
         return np.where(self.judged, self.right[:, side], np.nan)
+
+    def select(self, side: int, precision: float) -> Ints:
+        """The most positions, surest first, of which that share is on the side by both opinions."""
+        return surest(self.chance_of(side), precision, self.cautious and self.cautious(side))
 
 
 @dataclass(frozen=True)
@@ -108,6 +119,12 @@ class Goal:
     ends_at_a_fit: ClassVar[bool] = False
     # Whether the aim is the fewest wrong verdicts, which a report's forecasts and savings are about.
     minimises_errors: ClassVar[bool] = True
+    # Whether its plan may skip items on a prediction, so that a share of the budget has to audit those.
+    audits: ClassVar[bool] = True
+    # How many items a list's second opinion imagines just outside the line.
+    heap: ClassVar[float] = 0.0
+    # Warnings about the values that don't bear on what the goal asks.
+    ignores: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Self | None:
@@ -126,7 +143,9 @@ class Goal:
 
     def question(self, threshold: ThresholdSpec | None, scale: Scale, tolerance: float) -> Question:
         if threshold is None:
-            raise CutlineError("Give a threshold; or in its place top or bottom, with a number of items.")
+            raise CutlineError(
+                "Give a threshold; or in its place top or bottom, with a number of items, or aim='overall'."
+            )
         return Question.parse(threshold, scale, tolerance)
 
     def check(self, items: int) -> None:
@@ -172,7 +191,12 @@ class Goal:
             guess = np.where(possible, guess, guess + np.sign(now.tests.apparent_side - guess))
         side = np.where(judged, np.where(proof.side == NO_SIDE, guess, proof.side), NO_SIDE)
         settled = now.guarantee.settled(question, proof.log_e)
-        return Judgement(question, side, posteriors.right, posteriors.above, settled)
+        cautious = functools.cache(functools.partial(self._cautious, now))
+        return Judgement(question, side, posteriors.right, posteriors.above, settled, cautious)
+
+    def _cautious(self, now: Inference, side: int) -> Floats:
+        belief = now.kind.doubted(now.belief, now.observed, side, self.heap)
+        return (now if belief is now.belief else replace(now, belief=belief)).posteriors.right[:, side]
 
     def whole(self, now: Inference) -> Whole:
         return now.posteriors.whole(now.guarantee.confidence)

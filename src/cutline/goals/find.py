@@ -8,6 +8,9 @@ every cutoff q, all the items together have
 Raising that sum is the problem of `stopping/prices.py`, in which an item ends by being taken, for p − q, or
 left, for 0. A fresh item is one more state, and often has a higher price than a doubtful one. Each q gives
 a least number of measurements; the q that gives the largest is the one that binds, and is planned for.
+
+A search ends on few values, which can't tell items that qualify from the luckiest of many that just miss. So
+it plans and ends by the second opinion of `model/sceptic.py`, and retests its items until that agrees.
 """
 
 from __future__ import annotations
@@ -53,6 +56,8 @@ class Find(Goal):
     needs_fits = ends_at_a_fit = True
     minimises_errors = False
     name = "find"
+    # About the least that keeps the precision within three points, on made-up heaps 0.05 outside the line.
+    heap = 0.3
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Self | None:
@@ -88,7 +93,8 @@ class Find(Goal):
         With features it measures the promising items first, and those don't stand for the rest.
         """
         early = not has_features(observed.items)
-        return kind.fit(question, observed, for_result=for_result, learns_early=early)
+        belief = kind.fit(question, observed, for_result=for_result, learns_early=early)
+        return belief if for_result else kind.doubted(belief, observed, self.sought, self.heap)
 
     def progress(self, terms: Terms, now: Inference, remaining: int, *, is_last_round: bool) -> Progress:
         if self._has_enough(now):
@@ -107,24 +113,19 @@ class Find(Goal):
 
     def _has_enough(self, now: Inference) -> bool:
         """Whether a result could select enough, from the items that were measured."""
-        observed = now.observed
-
-        def selectable(inference: Inference) -> int:
-            return len(surest(inference.posteriors.right[observed.sums.n > 0, 1], self.share))
-
-        count = selectable(now)
-        # With features a result's fit is finer than a plan's, so near the end it has the last word.
-        if has_features(observed.items) and count >= 0.9 * self.size:
-            count = selectable(
-                replace(now, belief=self.fit(now.kind, now.question, observed, for_result=True))
-            )
-        return count >= self.size
+        observed, measured = now.observed, now.observed.sums.n > 0
+        count = len(surest(now.posteriors.right[measured, self.sought], self.share))
+        # A result has the last word. With features its fit is finer than a plan's, and may find a few more.
+        if count < self.size * (0.9 if has_features(observed.items) else 1):
+            return False
+        final = replace(now, belief=self.fit(now.kind, now.question, observed, for_result=True))
+        return self.is_met(self.judge(final, measured, by_posterior=True))
 
     def aim(self, terms: Terms, memory: Any) -> Finding | None:
         return None if memory is None else Finding(Target(*memory).value)
 
     def found(self, judgement: Judgement) -> Ints:
-        return surest(judgement.chance_of(self.sought), self.share)
+        return judgement.select(self.sought, self.share)
 
     def is_met(self, judgement: Judgement) -> bool:
         return len(self.found(judgement)) >= self.size

@@ -83,13 +83,13 @@ class Top(Goal):
         margin = _MARGIN if for_result else self._margin_for_plans(question, int(sums.n.sum()), len(sums))
         if sums.n.any():
             line = float(np.quantile(sums.mean[sums.n > 0], 1 - wanted / len(sums)))
-            question = _at(question, line, _WIDEST_MARGIN)
+            question = question.inside(line, _WIDEST_MARGIN)
         for turns, seen in ((3, observed.without_features()), (2, observed)):
             for _ in range(turns):
                 belief = super().fit(kind, question, seen, for_result=for_result)
                 if (better := _better_line(kind.posteriors(belief, seen), wanted)) is None:
                     break
-                question = _at(question, better, margin)
+                question = question.inside(better, margin)
         return belief
 
     def _margin_for_plans(self, question: Question, values: int, items: int) -> float:
@@ -146,13 +146,6 @@ class Top(Goal):
 
     def as_dict(self, judgement: Judgement, ids: Sequence[ItemId]) -> dict[str, Any]:
         return {self.end: self.size, "line": judgement.question.edges[0] if judgement.judged.any() else None}
-
-
-def _at(question: Question, line: float, margin: float) -> Question:
-    scale = question.scale
-    if scale.bounded:
-        line = min(max(line, scale.low + margin * scale.width), scale.high - margin * scale.width)
-    return question.at(line)
 
 
 def _better_line(posteriors: Posteriors, wanted: int) -> float | None:

@@ -19,6 +19,7 @@ import numpy as np
 from cutline.arrays import Floats, Ints
 from cutline.items import Items
 from cutline.items.features import has_features
+from cutline.model.dear import cost_matters, with_cost
 from cutline.model.inputs import earlier_quantiles
 from cutline.model.noise import Noise
 from cutline.model.population import DETAIL, Population, Posterior, fit_population
@@ -116,6 +117,8 @@ def fit_belief(
 ) -> Belief:
     """Learn the populations of at most so many `strata`, from the features and the values so far."""
     pooled = fit_population(question, evidence, detail, learns_early=learns_early)
+    if cost_matters(items, pooled, evidence):
+        items = with_cost(items)
     if not has_features(items) or np.count_nonzero(evidence.n) < _FEWEST_ITEMS:
         return Belief((pooled,))
     prediction, earlier = predict(items, pooled.noise, evidence), earlier_quantiles(items, pooled.noise)

@@ -16,6 +16,10 @@ _REPEATS_TO_SUSPECT_A_CACHE = 10
 _ITEMS_TO_JUDGE = 10
 # A log-likelihood ratio.
 _LEAST_DISAGREEMENT = 5.0
+ONE_VALUE_EACH = (
+    "One value an item can't tell items that differ from items that are noisy, so the chances and the "
+    "expected errors may be far off. Measure some items again."
+)
 
 
 class Imported(NamedTuple):
@@ -34,10 +38,7 @@ def cautions(evidence: Evidence) -> list[str]:
             "repeats show nothing: vary each call by its ticket's repeat number."
         )
     if np.count_nonzero(evidence.n) >= _ITEMS_TO_JUDGE and lacks_repeats(evidence.n):
-        found.append(
-            "One value an item can't tell items that differ from items that are noisy, so the chances and "
-            "the expected errors may be far off. Measure some items again."
-        )
+        found.append(ONE_VALUE_EACH)
     return found
 
 

@@ -30,12 +30,16 @@ def checked_precision(precision: object) -> float:
     return share
 
 
-def surest(chances: Floats, precision: float) -> Ints:
+def surest(chances: Floats, precision: float, second_opinion: Floats | None = None) -> Ints:
     """The longest list of positions, surest first, whose mean chance reaches the precision.
 
     This is Bayesian control of the false discovery rate (Newton and others 2004). It skips an item with a
-    very low chance, even where the list could absorb it, and one whose chance is NaN.
+    very low chance, even where the list could absorb it, and one whose chance is NaN. The list must reach the
+    precision by the chances of a `second_opinion` too.
     """
     candidates = np.flatnonzero(chances > min(1 - precision, precision / 2))
     order = candidates[np.argsort(-chances[candidates], kind="stable")]
-    return order[: np.count_nonzero(np.cumsum(chances[order] - precision) >= 0)]
+    surplus = np.cumsum(chances[order] - precision)
+    if second_opinion is not None:
+        surplus = np.minimum(surplus, np.cumsum(second_opinion[order] - precision))
+    return order[: np.flatnonzero(surplus >= 0).max(initial=-1) + 1]

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from cutline.arrays import Floats, Ints
 from cutline.model.belief import Belief
-from cutline.model.estimates import Whole
+from cutline.model.estimates import Estimate, Whole
 from cutline.model.guesses import likeliest_side
-from cutline.model.overall import whole_set
+from cutline.model.overall import ItemSet
 from cutline.model.population import Posterior
 from cutline.question import Question
 from cutline.scales.evidence import Evidence, distinct
@@ -69,11 +69,29 @@ class Posteriors(ABC):
     def whole(self, confidence: float) -> Whole:
         """The mean of the true means, and how many lie on each side."""
 
+    def average(
+        self, confidence: float, among: Ints | None = None, of: Callable[[Floats], Floats] | None = None
+    ) -> Estimate:
+        """The mean of the true means of some items or all, or the mean of a function `of` them.
+
+        This takes the posteriors as independent. Those that share a fitted model must add its error.
+        """
+        middles = (self.walls[:-1] + self.walls[1:]) / 2
+        values = middles if of is None else of(middles)
+        means, variances = np.empty((2, self.state_of.max() + 1))
+        for rows, _, chances in self.by_cell():
+            means[rows] = chances @ values
+            variances[rows] = (chances * (values - means[rows, None]) ** 2).sum(axis=1)
+        states = self.state_of if among is None else self.state_of[among]
+        error = float(np.sqrt(variances[states].sum())) / len(states)
+        return Estimate.around(means[states].mean(), error, self.question.scale, confidence)
+
 
 class PopulationPosteriors(Posteriors):
     """By Bayes' rule, from the population of each item's stratum and the likelihood of its sums."""
 
-    def __init__(self, belief: Belief, evidence: Evidence) -> None:
+    def __init__(self, belief: Belief, evidence: Evidence, costs: Floats | None = None) -> None:
+        self._all = ItemSet(belief, evidence, costs)
         self.belief, self.evidence, self.question = belief, evidence, belief.question
         strata = belief.strata_of(len(evidence))
         firsts, self.state_of = distinct(*evidence.sums, strata)
@@ -124,4 +142,9 @@ class PopulationPosteriors(Posteriors):
                 yield rows, counts[rows], chances / chances.sum(axis=1, keepdims=True)
 
     def whole(self, confidence: float) -> Whole:
-        return whole_set(self.belief, self.evidence, confidence)
+        return self._all.whole(confidence)
+
+    def average(
+        self, confidence: float, among: Ints | None = None, of: Callable[[Floats], Floats] | None = None
+    ) -> Estimate:
+        return (self._all if among is None else self._all.take(among)).mean(confidence, of)

@@ -28,8 +28,10 @@ _SHORT = 0.1
 class SkewedPosteriors(PopulationPosteriors):
     """`drawn` has, by position, the values of some measured items that were drawn at random, in order."""
 
-    def __init__(self, belief: Belief, evidence: Evidence, drawn: Mapping[int, Floats]) -> None:
-        super().__init__(belief, evidence)
+    def __init__(
+        self, belief: Belief, evidence: Evidence, drawn: Mapping[int, Floats], costs: Floats | None
+    ) -> None:
+        super().__init__(belief, evidence, costs)
         self._drawn = drawn
 
     def whole(self, confidence: float) -> Whole:

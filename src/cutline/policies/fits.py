@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from cutline.arrays import packed, unpacked
+from cutline.policies.audit import Audit
 from cutline.policies.base import Problem
 from cutline.question import Question
 from cutline.scales.evidence import Evidence
@@ -41,6 +42,7 @@ class Fit:
     batching: Batching = Batching()  # noqa: RUF009
     memory: Any = None
     met_by: int | None = None
+    audit: Audit = Audit()  # noqa: RUF009
 
     def as_data(self, kind: Kind[Any]) -> dict[str, Any]:
         """JSON data that `from_data` reads back exactly."""
@@ -53,6 +55,7 @@ class Fit:
             "cost_classes": packed(self.batching.cost_classes),
             "target": self.memory,
             "found_in": self.met_by,
+            "audit": list(self.audit),
         }
 
     @classmethod
@@ -64,6 +67,7 @@ class Fit:
             Batching(data.get("cap"), unpacked(data.get("cost_classes"))),
             data.get("target"),
             data.get("found_in"),
+            Audit(*data.get("audit", ())),
         )
 
     def is_stale(self, problem: Problem, request: Request, observe: Callable[[], Observed]) -> bool:

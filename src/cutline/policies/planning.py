@@ -17,6 +17,7 @@ from dataclasses import replace
 import numpy as np
 
 from cutline.goals.base import Inference, Progress
+from cutline.policies.audit import Audit
 from cutline.policies.auto import Auto
 from cutline.policies.base import Problem
 from cutline.policies.catalogue import BY_NAME, Policy, bind
@@ -60,20 +61,26 @@ def refit(
         progress = goal.progress(problem, now, request.remaining, is_last_round=is_last)
     due = kind.next_due(problem, belief, observed, goal.aim(problem, progress.memory))
     due = results + (min(due, progress.due or due) - int(observed.sums.n.sum())) * kind.values_per_count
+    audit = fit.audit if fit else Audit()
     if progress.is_met:
-        return Fit(belief, results, due, memory=progress.memory, met_by=checksum(observed.sums))
+        return Fit(belief, results, due, memory=progress.memory, met_by=checksum(observed.sums), audit=audit)
+
+    if is_bayesian and goal.audits and kind.predicts(observed):
+        ahead = max(request.batch, (due - results) / problem.samples)
+        audit = audit.extended(observed, problem.budget - request.remaining + ahead)
 
     batching = Batching(None if is_last else 0.0)
     if is_bayesian and not (is_last or problem.one_at_a_time):
         is_large = request.batch >= max(_LARGE_ROUND * problem.budget, 2)
         batching = kind.batching(problem, belief, observed, request.remaining, progress.price, is_large)
-    return Fit(belief, results, due, batching, progress.memory)
+    return Fit(belief, results, due, batching, progress.memory, audit=audit)
 
 
 def plan(policy: Policy, problem: Problem, fit: Fit | None, origin: float) -> Plan:
     """For items whose sums are taken about `origin`."""
     if fit is not None and uses_belief(policy) and fit.met_by is None:
-        return problem.goal.plan(problem, problem.kind, fit.belief, fit.batching, fit.memory, origin)
+        planned = problem.goal.plan(problem, problem.kind, fit.belief, fit.batching, fit.memory, origin)
+        return planned._replace(audited=np.array(fit.audit.waiting, np.int64))
     # Until its first fit, `auto` is only asked whether any item is left.
     formula = Uniform() if isinstance(policy, Auto) else policy
     problem = problem if fit is None else replace(problem, question=fit.belief.question)

@@ -17,10 +17,13 @@ import numpy as np
 from cutline.goals.base import Goal, Inference
 from cutline.guarantees.intervals import Guarantee
 from cutline.items import ItemId
+from cutline.items.costs import COST
 from cutline.model.belief import Belief
+from cutline.model.dear import with_cost
 from cutline.model.inputs import by_given_name
 from cutline.policies.planning import uses_belief
 from cutline.question import Question
+from cutline.results.checks import check_lines
 from cutline.results.systems import Comparison
 from cutline.results.verdicts import Spending, Verdicts
 from cutline.values.base import Kind
@@ -81,7 +84,20 @@ class Analysis:
             n, estimates = self.inference.kind.by_system(self.inference.posteriors, self.inference.observed)
             columns |= {"n": n.sum(axis=1), "n_by_system": n, "estimate_by_system": estimates}
         whole = functools.cache(functools.partial(self.goal.whole, self.inference))
-        confidence, helped = self.guarantee.confidence, by_given_name(self.belief.shares, self.items)
+        checks = functools.cache(functools.partial(check_lines, self.goal, self.inference, judgement))
+        known = (
+            with_cost(self.items) if COST in self.belief.shares and COST in self.items.columns else self.items
+        )
+        confidence, helped = self.guarantee.confidence, by_given_name(self.belief.shares, known)
         return Verdicts(
-            self.goal, judgement, confidence, self.items.ids, columns, spending, whole, helped, comparison
+            self.goal,
+            judgement,
+            confidence,
+            self.items.ids,
+            columns,
+            spending,
+            whole,
+            helped,
+            comparison,
+            checks,
         )

@@ -14,7 +14,7 @@ from cutline.goals import GOALS
 from cutline.items import ItemId
 from cutline.model.checks import disagreement
 from cutline.model.estimates import Estimate
-from cutline.model.guesses import checked_precision, surest
+from cutline.model.guesses import checked_precision
 from cutline.model.raters import rater_rows
 from cutline.question import Side
 from cutline.results.analysis import Analysis
@@ -25,6 +25,7 @@ from cutline.results.display.text import (
     result_text,
     set_aside_warning,
 )
+from cutline.results.groups import members_of
 from cutline.results.systems import Comparison
 from cutline.results.verdicts import Spending, Verdict, Verdicts
 
@@ -96,6 +97,39 @@ class Result:
         """The mean of all the items' true means, measured or not. Pooling the values would be biased."""
         return self._verdicts.whole().mean
 
+    @property
+    def overall_side(self) -> Side | None:
+        """With `aim="overall"`, the side of the threshold that the overall mean is settled on, if any."""
+        return self._analysis.judgement.overall_side
+
+    def overall_by(self, groups: str | Mapping[Any, Any]) -> dict[Any, Estimate]:
+        """`overall` for each group of items. Give a feature's name, or a mapping from id to group.
+
+        Items that have no group are under None. A group with no values has the whole scale as its interval.
+        """
+        analysis, found = self._analysis, {}
+        for group, members in members_of(analysis.items, groups).items():
+            if analysis.evidence.n[members].any():
+                found[group] = analysis.inference.posteriors.average(self._verdicts.confidence, members)
+            else:
+                guess = (
+                    float(analysis.inference.posteriors.mean[members].mean())
+                    if self._verdicts.judged
+                    else None
+                )
+                found[group] = dataclasses.replace(Estimate.unknown(analysis.question.scale), estimate=guess)
+        return found
+
+    def pass_at(self, k: int) -> Estimate:
+        """The share of the items that would pass at least once in `k` tries: the mean of 1 − (1 − p)ᵏ."""
+        tries, scale = whole_number("k", k), self._analysis.question.scale
+        if not scale.is_yes_no:
+            raise CutlineError(f"pass_at needs yes/no values, and this study's scale is {scale}.")
+        if tries == 1 or self.overall.estimate is None:
+            return self.overall
+        posteriors = self._analysis.inference.posteriors
+        return posteriors.average(self._verdicts.confidence, of=lambda rates: 1 - (1 - rates) ** tries)
+
     def how_many(self, side: Side | None = None) -> Estimate:
         """How many items are truly on a side: by default above, or for a band within."""
         return self._verdicts.whole().counts[self._number_of(side)]
@@ -107,7 +141,7 @@ class Result:
         with `bottom`, below.
         """
         share = self._verdicts.goal.precision if precision is None else checked_precision(precision)
-        chosen = surest(self._analysis.chance_of(self._number_of(side)), share)
+        chosen = self._analysis.judgement.select(self._number_of(side), share)
         return [self._verdicts.ids[position] for position in chosen.tolist()]
 
     def _number_of(self, side: Side | None) -> int:
@@ -124,7 +158,11 @@ class Result:
         now, can_go_on = analysis.inference, bool(spending.remaining or spending.out.any())
         imported = spending.imported if analysis.has_population else None
         return [
-            *now.kind.warnings(now.belief, now.observed),
+            *(
+                each
+                for each in now.kind.warnings(now.belief, now.observed)
+                if each not in analysis.goal.ignores
+            ),
             *(
                 analysis.goal.warnings(analysis.judgement, can_go_on)
                 if spending.spent or now.observed.sums.n.any()
@@ -138,6 +176,11 @@ class Result:
             *suspects_warning(self.raters),
             *spending.warnings,
         ]
+
+    @property
+    def checks(self) -> list[str]:
+        """What the study's checks of its own model have changed, in plain words. Mostly nothing."""
+        return list(self._verdicts.checks())
 
     def records(self) -> list[dict[str, Any]]:
         """A plain dict for each verdict, which `pandas.DataFrame` and `polars.DataFrame` accept."""
@@ -175,6 +218,7 @@ class Result:
             "overall": overall,
             "how_many": {side: dataclasses.asdict(self.how_many(side)) for side in question.sides},
             "helped": self.helped,
+            "checks": self.checks,
             "raters": self.raters,
             "set_aside": self.set_aside,
             "warnings": self.warnings,

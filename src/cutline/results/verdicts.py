@@ -81,8 +81,8 @@ class Spending:
 class Verdicts:
     """`columns` has an array for each field but `item`. Sides are numbered, and NaN stands for None.
 
-    `whole` is worked out when it is first called. `helped` has, for each feature and earlier study, the
-    share of the variance between the items that it accounts for.
+    `whole` and `checks` are worked out when first called. `helped` has, for each feature and earlier study,
+    the share of the variance between the items that it accounts for.
     """
 
     goal: Goal
@@ -94,6 +94,7 @@ class Verdicts:
     whole: Callable[[], Whole]
     helped: dict[str, float]
     comparison: Comparison | None = None
+    checks: Callable[[], list[str]] = list
 
     @property
     def question(self) -> Question:

@@ -148,6 +148,8 @@ class _Studies:
         self._experiment, self._numbers, self._costs = experiment, numbers, experiment.pricing.costs_of(items)
         self.run = RunState.start(experiment.seed, numbers, items, experiment.origin)
         self._values, self._paid = 0, 0.0
+        # Each run audits other items. The first is the study with the experiment's seed.
+        self._seed = (experiment.seed + numbers.start) % 2**63
         self._fit: Fit | None = None
         self._plan: Plan | None = None
 
@@ -179,6 +181,7 @@ class _Studies:
             return 0.0
         offsets = np.log(self._costs / pricing.typical) * planned.weighs_costs
         run.strata[:] = planned.strata
+        run.strata[planned.audited] = ~planned.strata[planned.audited]
         with calling(ranker, compiled) as ranker:
             return spend(ranker, source, run, Tickets(self._costs, offsets, pricing.samples), order)
 
@@ -201,7 +204,7 @@ class _Studies:
         costs = None if pricing.costs is None else pricing.costs / pricing.typical
         sums = Evidence(run.n.ravel(), run.total.ravel(), run.squares.ravel(), run.origin)
         items = experiment.items if len(run.n) == 1 else Items(list(range(len(sums))))
-        return Observed(items, sums, np.zeros(len(sums), np.int64), costs, seed=experiment.seed)
+        return Observed(items, sums, np.zeros(len(sums), np.int64), costs, seed=self._seed)
 
     def sides(self) -> Ints:
         """The verdicts that a study's result would give, with shape (runs, K)."""

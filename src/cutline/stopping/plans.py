@@ -65,6 +65,7 @@ class Plan(NamedTuple):
         state_of: gives an item's state from a `Live` study and its position. None: its count and two sums.
         system_of: gives the system for an item's next ticket, likewise. None: the two take turns.
         chooser: a policy that sees every item, and takes over from the ranker once each has a value.
+        audited: the positions of items that go first until they have a ticket, whatever their index.
     """
 
     ranker: Ranker
@@ -73,6 +74,7 @@ class Plan(NamedTuple):
     state_of: Callable[[Any, int], tuple[Any, ...]] | None = None
     chooser: Any = None
     system_of: Callable[[Any, int], int] | None = None
+    audited: Ints = np.zeros(0, np.int64)
 
 
 def batching_for(

@@ -31,7 +31,8 @@ class IndexTable(NamedTuple):
     """`indexes` holds −ln(price of a trial), flattened from the shape (strata, rows, width, depth).
 
     `t`, `sizes`, `m` (flattened too), `last_row` and `samples` are the lattice's. `lines` are in working
-    units. Unless it goes first, an unmeasured item is ranked by row 0 of its stratum.
+    units. Unless it goes first, an unmeasured item is ranked by row 0 of its stratum. The simulator
+    marks an audited item, which goes first, by giving ~stratum.
     """
 
     noise: Noise
@@ -48,9 +49,9 @@ class IndexTable(NamedTuple):
     samples: int
 
     def rank(self, n: int, total: float, squares: float, out: int, stratum: int) -> float:
-        noise = self.noise
+        noise, is_audited, stratum = self.noise, stratum < 0, max(stratum, ~stratum)
         if n == 0:
-            if out == 0 and self.unmeasured_first:
+            if out == 0 and (self.unmeasured_first or is_audited):
                 return UNMEASURED
             return _in_row(self, stratum, 0, 0.0, out / noise.dispersion) + math.log(noise.dispersion)
         m = working(noise.units, self.origin) + total / (n * noise.units.span)

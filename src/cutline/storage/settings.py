@@ -47,10 +47,13 @@ def _systems(name: str, value: Any) -> list[str]:
     return names
 
 
-def _until(name: str, value: object) -> object:
-    if value not in ("budget", "settled"):
-        raise CutlineError(f"{name} must be 'budget' or 'settled', not {brief(value)}.")
-    return value
+def _one_of(*choices: str) -> Callable[[str, object], object]:
+    def check(name: str, value: object) -> object:
+        if value not in choices:
+            raise CutlineError(f"{name} must be {' or '.join(map(repr, choices))}, not {brief(value)}.")
+        return value
+
+    return check
 
 
 @dataclass
@@ -68,7 +71,7 @@ class Settings:
     seed: int = _setting(0, lambda _, seed: checked_seed(seed))
     confidence: float = 0.95
     strict: bool = False
-    until: Literal["budget", "settled"] = _setting("budget", _until)
+    until: Literal["budget", "settled"] = _setting("budget", _one_of("budget", "settled"))
     max_per_item: int | None = _setting(None, whole_number)
     failure_value: float | None = _setting(None, finite_number)
     samples: int = _setting(1, functools.partial(whole_number, most=MOST_SAMPLES))
@@ -79,6 +82,7 @@ class Settings:
     precision: float | None = None
     systems: Sequence[str] | None = _setting(None, _systems)
     lower_is_better: bool | None = _setting(None, _flag)
+    aim: Literal["items", "overall"] = _setting("items", _one_of("items", "overall"))
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> Settings:

@@ -19,7 +19,7 @@ from cutline.policies.base import Problem
 from cutline.policies.catalogue import Policy
 from cutline.policies.fits import Fit, Request
 from cutline.policies.planning import is_fitted, plan, refit
-from cutline.randomness import tie_order
+from cutline.randomness import seeded_order
 from cutline.stopping.plans import Plan
 from cutline.stopping.ranker import NEVER, OWED, UNMEASURED
 from cutline.storage.state import ticks
@@ -74,6 +74,7 @@ class Scheduler:
         self._is_over = self._has_fits = False
         self._rank: Callable[..., int | None]
         self._strata: list[int] = []
+        self._audited: set[int] = set()
         self._ties: list[int] = []
         self._heap: list[_Entry] = []
         self._current: list[_Entry | None] = []
@@ -252,10 +253,10 @@ class Scheduler:
         self._rank, self._index = cached(rank), cached(index)
         self._weighs_costs = state.totals.has_costs and planned.weighs_costs
         self._is_over = fit is not None and fit.met_by is not None
-        self._strata = planned.strata.tolist()
+        self._strata, self._audited = planned.strata.tolist(), set(planned.audited.tolist())
         self._choices = None if planned.chooser is None else Choices(state, planned.chooser, problem)
         if len(self._ties) != len(state.items):
-            places = tie_order(settings.seed, len(state.items)).argsort(kind="stable").argsort()
+            places = seeded_order(settings.seed, len(state.items)).argsort()
             self._ties = ((places << _BITS) + np.arange(len(places))).tolist()
         self._rank_all()
 
@@ -293,12 +294,15 @@ class Scheduler:
         else:
             item = state_of(self._entries, position)
         stratum, is_failing = self._strata[position], streak and not (n or out)
-        if not (self._weighs_costs or is_failing):
+        is_audited = not (n or out or streak) and position in self._audited
+        if not (self._weighs_costs or is_failing or is_audited):
             rank = self._rank(item, out, stratum)
             return None if rank is None else rank + self._ties[position]
         if (index := self._index(*item, out * samples, stratum)) == NEVER:
             return None
-        if self._weighs_costs:
+        if is_audited:
+            index = UNMEASURED
+        elif self._weighs_costs:
             index += math.log(expected_cost(self._state, position) / self._typical_cost)
         if is_failing:
             # One that has failed takes its turn after the others that are unmeasured.

@@ -50,6 +50,8 @@ class Study(HasCore):
         threshold: the line, or a band `(low, high)`. Within `tolerance` of it, either side is right.
         top, bottom: in place of a threshold, how many of the highest or lowest items are wanted.
         find, precision: end once `select` has this many items, of which that share (0.95) is right.
+        aim: `"overall"` spends on the mean of all the items. A threshold is then optional: the study ends
+            once that mean is settled on one side of it.
 
     The values:
         scale: `"binary"`, a range `(low, high)`, `"real"`, or `"positive"` for the median of times or sizes.
@@ -92,6 +94,7 @@ class Study(HasCore):
         bottom: int | None = None,
         find: int | None = None,
         precision: float | None = None,
+        aim: Literal["items", "overall"] = Settings.aim,
         # The values
         scale: ScaleSpec = Settings.scale,
         samples: int = Settings.samples,

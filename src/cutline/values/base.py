@@ -6,12 +6,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
+import numpy as np
+
 from cutline.guarantees.intervals import Guarantee
+from cutline.guarantees.overall import mean_bounds
 from cutline.guarantees.tests import Tests
 from cutline.items import Items
 from cutline.model.posteriors import Posteriors
 from cutline.question import Question
+from cutline.randomness import seeded_order
 from cutline.scales import Scale
+from cutline.stopping.neyman import InTurns
 from cutline.stopping.plans import Batching, Plan, Terms
 from cutline.stopping.prices import Aim
 from cutline.values.observed import Entry, Live, Observed
@@ -96,6 +101,13 @@ class Kind(ABC, Generic[B]):
     @abstractmethod
     def posteriors(self, belief: B, observed: Observed) -> Posteriors: ...
 
+    def doubted(self, belief: B, observed: Observed, side: int, heap: float = 0.0) -> B:
+        """A second opinion, by which a list of the items on a side must reach its precision too.
+
+        It makes fewer assumptions, and imagines so many items as `heap` just outside of the side.
+        """
+        return belief
+
     @abstractmethod
     def predicts(self, observed: Observed) -> bool:
         """Whether the study may pass items over on purpose, and so owes them a predicted side."""
@@ -130,6 +142,22 @@ class Kind(ABC, Generic[B]):
     @abstractmethod
     def plan(self, terms: Terms, belief: B, batching: Batching, aim: Aim | None, origin: float) -> Plan:
         """How `auto` ranks the items. With no `aim`, it seeks the fewest wrong verdicts."""
+
+    def plan_in_turns(self, terms: Terms) -> Plan:
+        """Equal repeats, in the seeded order."""
+        return Plan(InTurns(), np.zeros(terms.items, np.int64))
+
+    def plan_for_mean(self, terms: Terms, belief: B, origin: float) -> Plan:
+        """How `auto` ranks the items to make their overall mean precise."""
+        return self.plan_in_turns(terms)
+
+    def bounds_of_mean(
+        self, question: Question, observed: Observed, samples: int, alpha: float
+    ) -> tuple[float, float]:
+        """Bounds on the overall mean of a study in turns. Each is ever wrong with a chance of `alpha`."""
+        ratings, order = observed.ratings(), seeded_order(observed.seed, len(observed.items))
+        sums = (ratings and ratings.independent) or observed.sums
+        return mean_bounds(question.scale, sums, order, samples, alpha)
 
     def warnings(self, belief: B, observed: Observed) -> list[str]:
         """Signs in the values that a result can't be taken at its word."""

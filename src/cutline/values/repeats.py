@@ -24,10 +24,12 @@ from cutline.model.checks import cautions
 from cutline.model.noise import Noise
 from cutline.model.population import Population, can_learn
 from cutline.model.posteriors import PopulationPosteriors, Posteriors
+from cutline.model.sceptic import refitted
 from cutline.model.skewed import SkewedPosteriors
 from cutline.question import Question
 from cutline.scales.envelope import Envelope, envelope_of
 from cutline.scales.evidence import Evidence
+from cutline.stopping.neyman import Neyman
 from cutline.stopping.plans import Batching, Plan, Terms, batching_for, plan_by_prices, unmeasured_first
 from cutline.stopping.prices import Aim
 from cutline.values.base import NEVER_DUE, Kind
@@ -37,10 +39,6 @@ from cutline.values.observed import Live, Observed
 GROWTH, _FEW = 1.25, 1000
 # With features a fit costs more. The first comes after this many tickets, or one for a tenth of the items.
 _GROWTH_WITH_FEATURES, _FIRST_WITH_FEATURES = 1.5, 32
-_NOT_NORMAL = (
-    "The values are not normal: they are skewed, or counts, or a few lie far out. The intervals were widened "
-    "to allow for that, and fewer verdicts are settled. For times and sizes, scale 'positive' proves more."
-)
 
 
 @dataclass(frozen=True)
@@ -78,8 +76,11 @@ class Repeats(Kind[Belief]):
 
     def posteriors(self, belief: Belief, observed: Observed) -> Posteriors:
         if belief.question.envelope is not None:
-            return SkewedPosteriors(belief, observed.sums, observed.samples().drawn)
-        return PopulationPosteriors(belief, observed.sums)
+            return SkewedPosteriors(belief, observed.sums, observed.samples().drawn, observed.costs)
+        return PopulationPosteriors(belief, observed.sums, observed.costs)
+
+    def doubted(self, belief: Belief, observed: Observed, side: int, heap: float = 0.0) -> Belief:
+        return refitted(belief, observed.sums, side, heap)
 
     def predicts(self, observed: Observed) -> bool:
         items = observed.items
@@ -110,7 +111,7 @@ class Repeats(Kind[Belief]):
 
     def next_due(self, terms: Terms, belief: Belief, observed: Observed, aim: Aim | None) -> int:
         values = int(observed.sums.n.sum())
-        if has_features(observed.items):
+        if has_features(observed.items) or belief.strata is not None:
             first = max(min(terms.items, terms.budget) // 10, _FIRST_WITH_FEATURES) * terms.samples
             return max(math.ceil(values * _GROWTH_WITH_FEATURES), first)
         # With no ticket ever out, no aim and a given line, only a change in the belief changes the plan.
@@ -141,5 +142,8 @@ class Repeats(Kind[Belief]):
     def plan(self, terms: Terms, belief: Belief, batching: Batching, aim: Aim | None, origin: float) -> Plan:
         return plan_by_prices(terms, belief, batching, aim, origin)
 
+    def plan_for_mean(self, terms: Terms, belief: Belief, origin: float) -> Plan:
+        return Plan(Neyman(belief, origin), belief.strata_of(terms.items), weighs_costs=True)
+
     def warnings(self, belief: Belief, observed: Observed) -> list[str]:
-        return cautions(observed.sums) + [_NOT_NORMAL] * (belief.question.envelope is not None)
+        return cautions(observed.sums)

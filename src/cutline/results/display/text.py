@@ -96,6 +96,7 @@ def summary_lines(result: Verdicts) -> list[str]:
         spent_text(result) + (f" ({', '.join(extras)})." if extras else "."),
         *whole_lines(result),
         *helped_lines(result),
+        *result.checks(),
     ]
 
 

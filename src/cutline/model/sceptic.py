@@ -1,0 +1,38 @@
+"""A second opinion on the population, which a list or a count has to survive.
+
+The fitted population is smooth. If many items in fact share one mean just outside the line, a smooth fit
+spreads some of them across it, and takes the luckiest for items that qualify. So the population is fitted
+again with a free weight on every cell: the nonparametric maximum likelihood estimate (Kiefer and Wolfowitz
+1956), by EM from the smooth fit. It is too rough to decide an item's side, but it keeps any heap that the
+values show.
+
+A short search has too few values to show a heap, or to rule one out. It adds a pseudo-count just outside the
+line, so that the fit puts nearly as large a heap there as the values allow.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from cutline.model.belief import Belief
+from cutline.model.mixture import mixture_weights
+from cutline.model.population import States
+from cutline.scales.evidence import Evidence
+
+# EM is slow along the directions that the values hardly tell apart. More steps than this changed no list.
+_STEPS = 200
+
+
+def refitted(belief: Belief, evidence: Evidence, side: int = 0, heap: float = 0.0) -> Belief:
+    """The smooth fit counts as one item. So many items as `heap` are imagined just outside of the `side`."""
+    is_outside = belief.populations[0].is_right[:, side] < 0.5
+    borders = is_outside & ~(np.r_[True, is_outside[:-1]] & np.r_[is_outside[1:], True])
+    populations, measured = [], max(np.count_nonzero(evidence.n), 1)
+    for population, members in belief.members(belief.strata_of(len(evidence))):
+        sample = States.of(population, evidence.take(members))
+        imagined = heap * sample.counts.sum() / measured * borders / max(borders.sum(), 1)
+        weights = mixture_weights(sample.likelihood, sample.counts, population.weights + imagined, _STEPS)
+        populations.append(replace(population, weights=weights))
+    return replace(belief, populations=tuple(populations))

@@ -1,6 +1,6 @@
 """What features and earlier studies save, on real logs and a grid of designs, and what a fit costs.
 
-python benchmarks/features.py FOLDER [--part errors|useless|grid|compare|time] [--runs 12] [--only NAME]
+python benchmarks/features.py FOLDER [--part errors|useless|compare|time] [--runs 12] [--only NAME]
 
 Every study is a live one. Studies that are compared draw the same values for each item.
 """
@@ -12,8 +12,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from grid_baselines import gaussian_process, logistic_regression
-from scipy import stats
+from surfaces import power_grid, shown
 
 import cutline
 
@@ -42,15 +41,6 @@ def errors(result, rates):
     )
 
 
-def power_grid():
-    size, effect = (each.ravel() for each in np.meshgrid(np.linspace(10, 300, 30), np.linspace(0.1, 0.8, 30)))
-    shift, critical = effect * np.sqrt(size / 2), stats.norm.isf(0.025)
-    return stats.norm.sf(critical - shift) + stats.norm.cdf(-critical - shift), {
-        "size": size,
-        "effect": effect,
-    }
-
-
 def code_passes(folder):
     rows = rows_of(folder / "code_passes.csv")
     names = ("34b+cot", "7b", "13b", "34b", "7b+cot", "13b+cot")
@@ -70,9 +60,9 @@ def flaky_tests(folder):
 
 
 def cases(folder, part):
-    """A name, the rates, the line, the values an item, a function from a seed to what is known, a target."""
+    """A name, the rates, the line, the values an item, and a function from a seed to what is known."""
     models = code_passes(folder)
-    code, (power, designs), (flaky, classes) = models.pop("34b+cot"), power_grid(), flaky_tests(folder)
+    code, (power, designs), (flaky, classes) = models.pop("34b+cot"), power_grid()[:2], flaky_tests(folder)
 
     def given(features):
         return lambda seed: {"features": features}
@@ -91,28 +81,24 @@ def cases(folder, part):
         return earlier(np.random.default_rng(seed).permutation(code), 0.55, 6)(seed)
 
     if part == "errors":
-        yield "code_passes, five models", code, 0.55, 2, given(models), "49"
-        yield "code_passes, five models", code, 0.55, 4, given(models), "33"
-        yield "code_passes, a study of 13b+cot", code, 0.55, 2, earlier(models["13b+cot"], 0.55, 6), "58"
-        yield "power grid, size and effect", power, 0.8, 15, given(designs), "7"
-        yield "flaky_tests, project and class", flaky, 0.02, 20, given(classes), "36"
-        yield "code_passes, the same items at 3×", code, 0.55, 2, earlier(code, 0.55, 6), "0.45×"
-        yield "flaky_tests, the same items at 3×", flaky, 0.02, 20, earlier(flaky, 0.02, 60), "0.45×"
-        yield "code_passes, five models", code, 0.55, 0.5, given(models), ""
+        yield "code_passes, five models", code, 0.55, 2, given(models)
+        yield "code_passes, five models", code, 0.55, 4, given(models)
+        yield "code_passes, a study of 13b+cot", code, 0.55, 2, earlier(models["13b+cot"], 0.55, 6)
+        yield "power grid, size and effect", power, 0.8, 15, given(designs)
+        yield "flaky_tests, project and class", flaky, 0.02, 20, given(classes)
+        yield "code_passes, the same items at 3×", code, 0.55, 2, earlier(code, 0.55, 6)
+        yield "flaky_tests, the same items at 3×", flaky, 0.02, 20, earlier(flaky, 0.02, 60)
+        yield "code_passes, five models", code, 0.55, 0.5, given(models)
     else:
-        yield "code_passes, shuffled", code, 0.55, 2, shuffled(models), "1.05×"
-        yield "code_passes, an unrelated study", code, 0.55, 2, stranger, "1.05×"
-        yield "power grid, shuffled", power, 0.8, 15, shuffled(designs), "1.05×"
-        yield "flaky_tests, shuffled", flaky, 0.02, 20, shuffled(classes), "1.05×"
-
-
-def shown(values):
-    return f"{np.mean(values):.1f} ± {stats.sem(values):.1f}"
+        yield "code_passes, shuffled", code, 0.55, 2, shuffled(models)
+        yield "code_passes, an unrelated study", code, 0.55, 2, stranger
+        yield "power grid, shuffled", power, 0.8, 15, shuffled(designs)
+        yield "flaky_tests, shuffled", flaky, 0.02, 20, shuffled(classes)
 
 
 def table(folder, part, runs, only):
-    print("| known | values an item | without | with | ratio | target | expected / real | unmeasured |")
-    for name, rates, line, per_item, known, target in cases(folder, part):
+    print("| known | values an item | without | with | ratio | expected / real | unmeasured |")
+    for name, rates, line, per_item, known in cases(folder, part):
         if only not in name:
             continue
         plain = [errors(study(rates, line, per_item, seed), rates) for seed in range(runs)]
@@ -120,31 +106,11 @@ def table(folder, part, runs, only):
         wrong = [errors(result, rates) for result in results]
         print(
             f"| {name} | {per_item} | {shown(plain)} | {shown(wrong)} "
-            f"| {sum(wrong) / sum(plain):.2f} | {target} "
+            f"| {sum(wrong) / sum(plain):.2f} "
             f"| {sum(result.expected_errors for result in results) / sum(wrong):.2f} "
             f"| {np.mean([len(result.unmeasured) for result in results]):.0f} |",
             flush=True,
         )
-
-
-def grid(runs):
-    rates, features = power_grid()
-    points, found = np.column_stack(list(features.values())), []
-    for seed in range(runs):
-        random = np.random.default_rng(seed)
-
-        def draw(position, count, random=random):
-            return random.binomial(count, rates[position])
-
-        sides = (
-            logistic_regression(points, draw, 0.8, 13_500),
-            gaussian_process(points, draw, 0.8, 13_500, random),
-        )
-        found.append([np.count_nonzero(above != (rates >= 0.8)) for above in sides])
-    for name, wrong in zip(
-        ("equal repeats and a logistic regression", "Gaussian process"), np.transpose(found), strict=True
-    ):
-        print(f"{name}: {shown(wrong)}")
 
 
 def compared(folder, runs):
@@ -215,15 +181,13 @@ def times():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--part", action="append", choices=("errors", "useless", "grid", "compare", "time"))
+    parser.add_argument("--part", action="append", choices=("errors", "useless", "compare", "time"))
     parser.add_argument("--runs", type=int, default=12)
     parser.add_argument("--only", default="")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", cutline.CutlineWarning)
-    for part in arguments.part or ("errors", "useless", "grid", "compare", "time"):
-        if part == "grid":
-            grid(arguments.runs)
-        elif part == "compare":
+    for part in arguments.part or ("errors", "useless", "compare", "time"):
+        if part == "compare":
             compared(arguments.folder, arguments.runs)
         elif part == "time":
             times()

@@ -57,16 +57,16 @@ def test_the_index_is_the_price_at_which_going_on_just_pays(threshold, yes, no):
 
 
 def normal_index(z):
-    """For a normal posterior with one unit of information, and looks at which it grows by a fifth."""
+    """For a normal posterior with one unit of information, and looks at which it grows by two fifths."""
     grid = np.linspace(-9, 9, 361)
-    moves = stats.norm.pdf(grid, grid[:, None] * 1.2**0.5, 0.2**0.5)
+    moves = stats.norm.pdf(grid, grid[:, None] * 1.4**0.5, 0.4**0.5)
     moves /= moves.sum(axis=1, keepdims=True)
     stop = stats.norm.cdf(-np.abs(grid))
 
     def gain(index):
         best = stop
-        for look in range(80, -1, -1):
-            go_on = np.exp(-index) * 0.2 * 1.2**look + moves @ best
+        for look in range(44, -1, -1):
+            go_on = np.exp(-index) * 0.4 * 1.4**look + moves @ best
             best = np.minimum(stop, go_on)
         return np.interp(z, grid, stop - go_on)
 

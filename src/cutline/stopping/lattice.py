@@ -20,10 +20,11 @@ from cutline.arrays import Floats, Ints
 from cutline.model.population import Population, lines_of
 
 # These constants trade the time of a solution against its precision.
-# Rows are one ticket apart at first. Later, each has this share more information than the one before.
-_GROWTH = 0.2
+# Rows are one ticket apart at first. Later, each has this share more information than the one before,
+# and past so many tickets, where prices change smoothly, the larger share.
+_GROWTH, _SMOOTH_FROM, _LATE_GROWTH = 0.2, 40, 0.4
 # Nodes lie this many standard errors apart, out to where a wrong verdict has a chance of about 10⁻¹⁰.
-_SPACING, _REACH = 0.3, 6.3
+_SPACING, _REACH = 0.4, 6.4
 # The last row that is looked up has t = this / (a trial's variance at the line). Its standard error, 0.02 as
 # a natural parameter, is twice the population's finest cell. It is at least this many tickets deep.
 _DEPTH, _LEAST_TICKETS = 2500.0, 8.0
@@ -51,7 +52,7 @@ class Lattice(NamedTuple):
     @property
     def steps(self) -> Floats:
         """The trials from each row to the next."""
-        return np.diff(self.t, append=self.t[-1] * (1 + _GROWTH))
+        return np.diff(self.t, append=self.t[-1] * (1 + _LATE_GROWTH))
 
 
 _Rows: TypeAlias = tuple[list[Floats], list[Floats], list[Floats]]
@@ -68,7 +69,8 @@ def _build(bounded: bool, trials: int, samples: int, lines: tuple[float, ...], c
     variance = min(line * (1 - line) for line in lines) if bounded else 0.25
     counts, depth = [0, 1], max(_DEPTH / variance / samples, _LEAST_TICKETS)
     while counts[-1] < depth * _LOOK_AHEAD:
-        counts.append(counts[-1] + max(int(counts[-1] * _GROWTH), 1))
+        growth = _GROWTH if counts[-1] < _SMOOTH_FROM else _LATE_GROWTH
+        counts.append(counts[-1] + max(int(counts[-1] * growth), 1))
     t = np.array(counts, np.float64) * trials * samples
     make_rows = _binomial_rows if bounded else _normal_rows
     means, likelihood, came_from = make_rows(t, np.array(lines), np.frombuffer(cells))

@@ -105,9 +105,9 @@ def command(
     except (CutlineError, KeyboardInterrupt) as stop:
         if (known := getattr(stop, "result", None)) is not None:
             if len(known.unmeasured) < len(known):
-                _show(known, json, output)
+                _show(known, json, output, settings["failure_value"])
             elif json:
-                _show(known, json, None)
+                _show(known, json, None, None)
             for warning in (*getattr(stop, "__notes__", ()), *known.warnings):
                 warn(warning)
         for ticket, unsaved in getattr(stop, "unsaved", ()):
@@ -116,15 +116,19 @@ def command(
             raise
         typer.echo("Interrupted." + (" The same command resumes." if study else ""), err=True)
         raise typer.Exit(128 + stop.number if isinstance(stop, Terminated) else INTERRUPTED) from None
-    _show(result, json, output)
+    _show(result, json, output, settings["failure_value"])
 
 
-def _show(result: Result, json: bool, output: Path | None) -> None:
+def _show(result: Result, json: bool, output: Path | None, failure_value: float | None) -> None:
     """Neither a full disk nor a closed terminal may cost the other copy."""
     from cutline.files import write_table
 
     try:
-        if output is not None:
+        if output is not None and output.suffix.lower() == ".md":
+            from cutline.report.writing import write_summary
+
+            write_summary(result, output, failure_value)
+        elif output is not None:
             write_table(output, result.records())
     finally:
         if json:

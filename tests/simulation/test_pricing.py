@@ -34,6 +34,27 @@ def test_a_study_makes_the_simulators_choices(policy, costs, samples, budget):
     assert simulated.pulls[0].tolist() == [verdict.n for verdict in study.result()]
 
 
+@pytest.mark.parametrize(("count", "has_feature"), [(16, False), (60, False), (60, True)])
+def test_a_study_audits_the_items_that_the_simulator_does(count, has_feature):
+    means = np.linspace(0.02, 0.98, count)
+    costs = None if has_feature else np.round(0.02 + 0.5 * (1 - means) ** 2, 2)
+    features, budget = ({"x": means}, 150) if has_feature else ({}, count * 0.7)
+    pricing = Pricing.of(costs, 1)
+    plain = experiment_for(means, threshold=0.8, budgets=[pricing.steps(budget)], policy="auto", seed=3)
+    values = first_values(plain.source, item_keys(3, range(1), count)[0], 3000)
+    study = cutline.Study(
+        range(count), threshold=0.8, budget=budget, costs=costs, features=features or None, seed=3
+    )
+    while tickets := study.ask():
+        study.tell(tickets[0], values[tickets[0].item, tickets[0].repeat])
+    simulated, result = (
+        run_block(replace(plain, pricing=pricing, features=features), range(1)),
+        study.result(),
+    )
+    assert simulated.pulls[0].tolist() == [verdict.n for verdict in result]
+    assert simulated.errors[0, 0] == sum((v.side == "above") != (means[v.item] >= 0.8) for v in result)
+
+
 def exact_errors(values):
     above = stats.binom.sf(values // 2, values, MEANS)
     return np.where(MEANS < 0.5, above, 1 - above).sum()

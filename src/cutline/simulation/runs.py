@@ -89,9 +89,14 @@ class Experiment:
         """Whether the choices or the verdicts depend on a fit."""
         return is_fitted(self.policy, self.problem(self.budgets[-1])) or bool(self.features)
 
+    @property
+    def runs_open_alike(self) -> bool:
+        """With features or unequal costs they don't, since each run audits items of its own."""
+        return self.is_anytime and not (self.features or self.pricing.vary)
+
     @functools.cached_property
     def opening(self) -> tuple[Fit | None, Plan]:
-        """The fit and the plan before any value, one ticket at a time. They are the same for every run."""
+        """The fit and the plan before any value, which serve every run if `runs_open_alike`."""
         problem = self.problem(self.budgets[-1])
         observe = _Studies(self, range(1)).observed
         fit = refit(self.policy, problem, None, Request(0, 1, problem.budget), observe)
@@ -100,7 +105,7 @@ class Experiment:
     @functools.cached_property
     def fixed_belief(self) -> Belief | None:
         """The belief, if no value can change it."""
-        fit = self.opening[0] if self.is_anytime and not self.features else None
+        fit = self.opening[0] if self.runs_open_alike else None
         return fit.belief if fit and fit.due == NEVER_DUE else None
 
     @functools.cached_property
@@ -188,7 +193,7 @@ class _Studies:
     def _planned(self, budget: int, problem: Problem, request: Request) -> Plan:
         experiment = self._experiment
         plans, key = experiment.shared.plans if experiment.shared else {}, (budget, self._values)
-        if not self._values and experiment.is_anytime:
+        if not self._values and experiment.runs_open_alike:
             plans[key] = experiment.opening
         elif key not in plans:
             fit = refit(experiment.policy, problem, self._fit, request, self.observed)

@@ -116,7 +116,7 @@ class Repeats(Kind[Belief]):
             return max(math.ceil(values * _GROWTH_WITH_FEATURES), first)
         # With no ticket ever out, no aim and a given line, only a change in the belief changes the plan.
         is_plain = terms.one_at_a_time and aim is None and not belief.question.is_learned
-        if is_plain and not can_learn(belief.question, terms.items):
+        if is_plain and not terms.costs_vary and not can_learn(belief.question, terms.items):
             return NEVER_DUE
         # While items are getting their first value a fit changes no choice, so few are made.
         waiting = np.count_nonzero(observed.sums.n == 0) * unmeasured_first(terms, belief, aim)

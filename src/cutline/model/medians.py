@@ -20,7 +20,7 @@ import bisect
 import functools
 import math
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -235,8 +235,11 @@ class MedianPosteriors(Posteriors):
 
     @property
     def mean(self) -> Floats:
-        """The geometric mean of the posterior."""
-        return np.exp(self._normal.mean)
+        """The posterior's geometric mean. With several values, no prior moves it outside them."""
+        ends = np.array(
+            [(min(each), max(each)) if len(each) > 1 else (-np.inf, np.inf) for each in self._logs]
+        )
+        return np.asarray(np.exp(self._normal.mean.clip(*ends.T)))
 
     @property
     def walls(self) -> Floats:
@@ -263,6 +266,12 @@ class MedianPosteriors(Posteriors):
             for count, move in zip(counts, moves.tolist(), strict=True)
         ]
         return Whole(self._from_logs(mean, self._logs, confidence), widened)
+
+    def average(
+        self, confidence: float, among: Ints | None = None, of: Callable[[Floats], Floats] | None = None
+    ) -> Estimate:
+        logs = self._logs if among is None else [self._logs[position] for position in among.tolist()]
+        return self._from_logs(self._normal.average(confidence, among, of), logs, confidence)
 
     def _from_logs(self, mean: Estimate, logs: Sequence[Floats], confidence: float) -> Estimate:
         """The normal model goes by the usual noise, but the error of a sum is that of its noisiest terms.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from cutline.errors import CutlineError
 from cutline.model.estimates import Estimate
 from cutline.question import Question, Side
 from cutline.scales import Scale
@@ -52,6 +53,15 @@ class Comparison:
         if cuts[number] < self.no_change < cuts[number + 1]:
             return None
         return self.way(math.inf if cuts[number] >= self.no_change else -math.inf)
+
+    def side_that_is(self, way: str) -> Side:
+        side: Side = "above" if self.way(math.inf) == way else "below"
+        if self.way_of(side) != way:
+            raise CutlineError(
+                f"This study's threshold doesn't tell items that are {way} from unchanged ones. "
+                "Use side 'above' or 'below'; or for both ways, start a study with a band."
+            )
+        return side
 
     def word(self, side: Side) -> str:
         """Such as "worse", "level" or "not worse"."""

@@ -131,6 +131,10 @@ class Medians(Kind[MedianBelief]):
     def posteriors(self, belief: MedianBelief, observed: Observed) -> Posteriors:
         return MedianPosteriors(belief, observed.kept.logs)
 
+    def doubted(self, belief: MedianBelief, observed: Observed, side: int, heap: float = 0.0) -> MedianBelief:
+        observed = _in_logs(observed, belief.logs.question, belief.tails)
+        return replace(belief, logs=_OF_LOGS.doubted(belief.logs, observed, side, heap))
+
     def predicts(self, observed: Observed) -> bool:
         return _OF_LOGS.predicts(observed)
 
@@ -175,6 +179,21 @@ class Medians(Kind[MedianBelief]):
             plan = _OF_LOGS.plan(_for_logs(terms), belief.logs, batching, aim, belief.logs.question.edges[0])
             plan = plan._replace(ranker=_Ranker(plan.ranker, belief, self.samples))
         return plan._replace(state_of=self._state_of)
+
+    def plan_in_turns(self, terms: Terms) -> Plan:
+        def state_of(live: Live, position: int) -> tuple[int, float, float]:
+            return len(self._state_of(live, position)[0]) * self.samples, 0.0, 0.0
+
+        return super().plan_in_turns(terms)._replace(state_of=state_of)
+
+    def bounds_of_mean(
+        self, question: Question, observed: Observed, samples: int, alpha: float
+    ) -> tuple[float, float]:
+        """Medians don't add up, so this is the geometric mean of bounds that hold for all items at once."""
+        tests, level = self.tests(question, observed), math.log(len(observed.items) / alpha)
+        with np.errstate(divide="ignore"):
+            low, high = (float(np.exp(np.log(tests.bound(level, each)).mean())) for each in (False, True))
+        return low, high
 
 
 def _log_firsts(pairs: Pairs) -> list[float]:

@@ -81,7 +81,15 @@ class PairDifferences(Repeats):
         return super().live_log_e(question, guarantee, _LiveDifferences(live, self.samples), origin, least)
 
     def plan(self, terms: Terms, belief: Belief, batching: Batching, aim: Aim | None, origin: float) -> Plan:
-        plan = super().plan(terms, belief, batching, aim, origin)
+        return self._of_differences(super().plan(terms, belief, batching, aim, origin))
+
+    def plan_in_turns(self, terms: Terms) -> Plan:
+        return self._of_differences(super().plan_in_turns(terms))
+
+    def plan_for_mean(self, terms: Terms, belief: Belief, origin: float) -> Plan:
+        return self._of_differences(super().plan_for_mean(terms, belief, origin))
+
+    def _of_differences(self, plan: Plan) -> Plan:
         return plan._replace(state_of=lambda live, at: _LiveDifferences(live, self.samples).sums_of(at))
 
 

@@ -73,6 +73,9 @@ class PairRates(Kind[PairBelief]):
     def of(cls, settings: Mapping[str, Any]) -> Self | None:
         if not (settings["systems"] and parse_scale(settings["scale"]).is_yes_no):
             return None
+        # The guarantee on the overall difference needs pairs, taken in turns. `PairDifferences` has those.
+        if settings["aim"] == "overall" and settings["threshold"] is not None:
+            return None
         refuse_what_needs_sums(settings)
         return cls(settings["samples"])
 
@@ -161,6 +164,12 @@ class PairRates(Kind[PairBelief]):
             payoffs, weight = np.array([np.full_like(payoffs[1], aim.cutoff), payoffs[1]]), 0.0
         lookahead = Lookahead(belief.grid, payoffs, question.lines, weight, self.samples)
         return self._plan(terms, belief, _Ranker(question, lookahead, aim))
+
+    def plan_for_mean(self, terms: Terms, belief: PairBelief, origin: float) -> Plan:
+        """With no verdict at stake, only the variance counts: Neyman's allocation, over items and systems."""
+        nothing = np.zeros((1, len(RATES), len(RATES)))
+        lookahead = Lookahead(belief.grid, nothing, belief.question.lines, 1.0, self.samples)
+        return self._plan(terms, belief, _Ranker(belief.question, lookahead, None))
 
     def _plan(self, terms: Terms, belief: PairBelief, ranker: _Ranker) -> Plan:
         tilts = belief.tilts_of(terms.items).tolist()

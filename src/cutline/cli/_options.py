@@ -45,7 +45,7 @@ Budgets = Annotated[
     typer.Option("--budget", metavar="N", help="A number of measurements, in all. Repeat it for more."),
 ]
 Scale = Annotated[
-    str, typer.Option("--scale", metavar="SCALE", help="binary, a range such as 1..5, or real.")
+    str, typer.Option("--scale", metavar="SCALE", help="binary, a range such as 1..5, real, or positive.")
 ]
 Tolerance = Annotated[str, typer.Option(metavar="X", help="This close to the line, either side is right.")]
 Policy = Annotated[

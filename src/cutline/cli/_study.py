@@ -10,6 +10,7 @@ import typer
 from cutline.cli import _options as options
 from cutline.cli._options import shared_options
 from cutline.cli._policies import policy_from
+from cutline.errors import CutlineError
 from cutline.policies.catalogue import DEFAULT_POLICY
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ def _settings(
         "threshold": None if threshold is None else options.threshold(threshold),
         "precision": None if precision is None else options.number("precision", precision),
         "budget": options.amount("budget", budget),
-        "costs": None if costs is None else options.number("costs", costs),
+        "costs": None if costs is None else _costs(costs),
         "systems": None if systems is None else [each.strip() for each in systems.split(",")],
         "earlier": earlier_results(earlier),
         "tolerance": options.number("tolerance", tolerance),
@@ -85,9 +86,22 @@ def _settings(
     }
 
 
+def _costs(text: str) -> float | dict[str, float]:
+    """One guess, or one for each system, as in old=0.01,new=0.02."""
+    if "=" not in text:
+        return options.number("costs", text)
+    parts = (part.rpartition("=") for part in text.split(","))
+    return {system.strip(): options.number("costs", cost) for system, _, cost in parts}
+
+
 def with_item_columns(settings: dict[str, Any], found: ItemsFile) -> dict[str, Any]:
     """The keywords of `Study`, with what the file says about its items."""
-    costs = options.item_costs(settings["costs"], found.costs)
+    if not isinstance(costs := settings["costs"], dict):
+        costs = options.item_costs(costs, found.costs)
+    elif found.costs is not None or set(costs) != set(settings["systems"] or ()):
+        raise CutlineError(
+            "--costs by name takes one for each of --systems, as in old=1,new=2, and no --cost-column."
+        )
     return settings | {"costs": costs, "features": found.features or None}
 
 

@@ -26,7 +26,8 @@ def command(
     require: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="WHAT", help="Exit 1 unless every item is above, within, below or settled. Repeat it."
+            metavar="WHAT",
+            help="Exit 1 unless every item is above, within, below, not-worse or settled. Repeat it.",
         ),
     ] = None,
     allow: Annotated[int, typer.Option(metavar="N", help="This many items may miss a requirement.")] = 0,
@@ -44,7 +45,10 @@ def command(
     ] = None,
     max_drop: Annotated[
         str | None,
-        typer.Option(metavar="X", help="With --no-regression: how much worse the overall mean may be."),
+        typer.Option(
+            metavar="X",
+            help="How much worse the overall mean may be: than with --no-regression, or between systems.",
+        ),
     ] = None,
     lower_is_better: options.LowerIsBetter = False,
     select: Annotated[
@@ -55,7 +59,8 @@ def command(
         ),
     ] = None,
     side: Annotated[
-        str | None, typer.Option("--side", metavar="SIDE", help="Select above, within or below.")
+        str | None,
+        typer.Option("--side", metavar="SIDE", help="Select above, within, below, worse or better."),
     ] = None,
     crossing: Annotated[
         str | None,
@@ -115,7 +120,7 @@ def command(
         if crossings is not None:
             document["crossing"] = crossings
         document |= breakdown_data(groups, passes)
-        if require or earlier is not None:
+        if gate.is_set:
             document["gate"] = {"outcome": outcome, "reasons": [finding.reason for finding in findings]}
         options.print_json(document)
     elif crossing is not None and crossings is not None:

@@ -40,7 +40,8 @@ class Gate:
 
     An item regresses if it has crossed the line for the worse since the `earlier` study. That always takes a
     certainty. `max_drop` is how much worse than in that study the overall mean may be.
-    A prediction passes no item: the one that broke is just what a prediction misses.
+    A study of two systems needs no earlier one: it can require "not-worse", and a `max_drop` from its first
+    system. A prediction passes no item: the one that broke is just what a prediction misses.
     """
 
     required: Collection[str] = ()
@@ -51,21 +52,23 @@ class Gate:
     max_drop: float | None = None
 
     def __post_init__(self) -> None:
-        if unknown := set(self.required) - {*_SIDES, "settled"}:
-            raise CutlineError(f"--require takes above, within, below or settled, not {brief(min(unknown))}.")
+        if unknown := set(self.required) - {*_SIDES, "not-worse", "settled"}:
+            raise CutlineError(
+                f"--require takes above, within, below, not-worse or settled, not {brief(min(unknown))}."
+            )
         whole_number("--allow", self.allow, least=0)
         if self.certainty is not None and not 0.5 < self.certainty < 1:
             raise CutlineError(f"--certainty must be over 50% and under 100%, not {self.certainty:g}.")
-        if (self.allow or self.certainty) and not self.required and self.earlier is None:
+        if (self.allow or self.certainty) and not self.is_set:
             raise CutlineError("--allow and --certainty belong to a gate. Add one, such as --require above.")
-        for option, is_given in (
-            ("--lower-is-better", self.lower_is_better),
-            ("--max-drop", self.max_drop is not None),
-        ):
-            if is_given and self.earlier is None:
-                raise CutlineError(f"{option} belongs to --no-regression. Add that, or leave it out.")
+        if self.lower_is_better and self.earlier is None:
+            raise CutlineError("--lower-is-better belongs to --no-regression. Add that, or leave it out.")
         if (self.max_drop or 0) < 0:
             raise CutlineError(f"--max-drop must be 0 or more, not {self.max_drop:g}.")
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.required) or self.earlier is not None or self.max_drop is not None
 
     def changes(self, result: Result) -> Changes | None:
         if self.earlier is None:
@@ -73,24 +76,28 @@ class Gate:
         return compare(self.earlier, result, lower_is_better=self.lower_is_better)
 
     def findings(self, result: Result, changes: Changes | None) -> list[Objection]:
-        found = self._of_sides(result)
+        sides = [side for side in _SIDES if side in self.required]
+        found = self._of_sides(result, sides, "Not " + " or ".join(sides))
+        if "not-worse" in self.required:
+            found += self._of_sides(result, _not_worse(result), "Worse")
         if "settled" in self.required:
             unsettled = self._by_count(result, "Not settled", ~verdicts_of(result).columns["settled"])
             found += [_unsure(each.reason) if self.certainty else each for each in unsettled]
         if self.earlier is not None and changes is not None:
-            found += self._of_regressions(self.earlier, result, changes) + self._of_the_mean(result, changes)
+            found += self._of_regressions(self.earlier, result, changes)
+        if self.max_drop is not None:
+            found += self._of_the_mean(result, changes, self.max_drop)
         return list(dict.fromkeys(found))
 
-    def _of_sides(self, result: Result) -> list[Objection]:
-        verdicts, sides = verdicts_of(result), [side for side in _SIDES if side in self.required]
+    def _of_sides(self, result: Result, sides: list[Side], what: str) -> list[Objection]:
+        verdicts = verdicts_of(result)
         if not sides:
             return []
         if "within" in sides and not verdicts.question.is_band:
             raise CutlineError(
                 "--require within needs a band, and this study has one line. Use above or below."
             )
-        what = "Not " + " or ".join(sides)
-        measured = verdicts.columns["n"] > 0
+        measured = analysis_of(result).evidence.n > 0
         misses = np.maximum(1 - _chance_of_any(analysis_of(result), sides), 0.0)
         if self.certainty is not None:
             return self._by_chance(result, what, np.where(measured, misses, np.nan), self.certainty)
@@ -106,16 +113,26 @@ class Gate:
             else [self._in_doubt(result, what, misses, chance)]
         )
 
-    def _of_the_mean(self, result: Result, changes: Changes) -> list[Objection]:
+    def _of_the_mean(self, result: Result, changes: Changes | None, most: float) -> list[Objection]:
         from scipy.special import ndtr, ndtri
 
-        if self.max_drop is None:
-            return []
-        overall, certainty = changes.overall, self.certainty or _CERTAINTY_OF_REGRESSION
-        drop = (overall.estimate or 0.0) * (1 if self.lower_is_better else -1)
+        comparison, certainty = verdicts_of(result).comparison, self.certainty or _CERTAINTY_OF_REGRESSION
+        if changes is not None:
+            overall, no_change, lower_is_better = changes.overall, 0.0, self.lower_is_better
+        elif comparison is not None:
+            overall, no_change, lower_is_better = (
+                result.overall,
+                comparison.no_change,
+                comparison.lower_is_better,
+            )
+        else:
+            raise CutlineError("--max-drop belongs to --no-regression, or to a study with --systems.")
+        if overall.estimate is None:
+            return [_unsure("No item has a value to compare.")]
+        drop = (overall.estimate - no_change) * (1 if lower_is_better else -1)
         error = (overall.high - overall.low) / (2 * ndtri((1 + verdicts_of(result).confidence) / 2))
-        too_much = float(ndtr((drop - self.max_drop) / max(error, 1e-300)))
-        reason = f"It is {percent(too_much)} likely that the overall mean is worse by over {self.max_drop:g}."
+        too_much = float(ndtr((drop - most) / max(error, 1e-300)))
+        reason = f"It is {percent(too_much)} likely that the overall mean is worse by over {most:g}."
         if too_much >= certainty:
             return [Objection("failed", reason)]
         return [] if too_much <= 1 - certainty else [_unsure(f"{reason} Measure more.")]
@@ -162,6 +179,16 @@ class Gate:
             f"{percent(chance)}. Measure more. Most in doubt: {_names(result, doubtful)}"
         )
         return _unsure(reason)
+
+
+def _not_worse(result: Result) -> list[Side]:
+    comparison, sides = verdicts_of(result).comparison, verdicts_of(result).question.sides
+    if comparison is None:
+        raise CutlineError("--require not-worse needs a study with --systems. Use --no-regression.")
+    fine = [side for side in sides if comparison.way_of(side) != "worse"]
+    if len(fine) == len(sides) or comparison.question.is_learned:
+        raise CutlineError("--require not-worse needs a threshold that says how much worse counts as worse.")
+    return fine
 
 
 def _chance_of_any(analysis: Analysis, sides: list[Side]) -> Floats:

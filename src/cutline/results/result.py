@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
 
 import numpy as np
 
@@ -31,6 +31,9 @@ from cutline.results.verdicts import Spending, Verdict, Verdicts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# Between two systems, a side can be named by its way.
+SideSpec: TypeAlias = Side | Literal["worse", "better"]
 
 
 class UnknownItem(CutlineError, KeyError):
@@ -123,6 +126,8 @@ class Result:
     def pass_at(self, k: int) -> Estimate:
         """The share of the items that would pass at least once in `k` tries: the mean of 1 − (1 − p)ᵏ."""
         tries, scale = whole_number("k", k), self._analysis.question.scale
+        if self.systems:
+            raise CutlineError("pass_at is about one system's pass rates, and this study compares two.")
         if not scale.is_yes_no:
             raise CutlineError(f"pass_at needs yes/no values, and this study's scale is {scale}.")
         if tries == 1 or self.overall.estimate is None:
@@ -130,11 +135,11 @@ class Result:
         posteriors = self._analysis.inference.posteriors
         return posteriors.average(self._verdicts.confidence, of=lambda rates: 1 - (1 - rates) ** tries)
 
-    def how_many(self, side: Side | None = None) -> Estimate:
+    def how_many(self, side: SideSpec | None = None) -> Estimate:
         """How many items are truly on a side: by default above, or for a band within."""
         return self._verdicts.whole().counts[self._number_of(side)]
 
-    def select(self, precision: float | None = None, *, side: Side | None = None) -> list[ItemId]:
+    def select(self, precision: float | None = None, *, side: SideSpec | None = None) -> list[ItemId]:
         """The most ids, surest first, of which a share `precision` is likely on the side.
 
         The default precision is that of `find`, or 0.95. The default side is above; for a band, within; and
@@ -144,8 +149,11 @@ class Result:
         chosen = self._analysis.judgement.select(self._number_of(side), share)
         return [self._verdicts.ids[position] for position in chosen.tolist()]
 
-    def _number_of(self, side: Side | None) -> int:
-        return self._verdicts.question.number_of(side or self._verdicts.sought)
+    def _number_of(self, side: SideSpec | None) -> int:
+        verdicts = self._verdicts
+        if verdicts.comparison is not None and side in ("worse", "better"):
+            side = verdicts.comparison.side_that_is(side)
+        return verdicts.question.number_of(cast(Side, side or verdicts.sought))
 
     def closest(self, count: int = 10) -> list[Verdict]:
         """The verdicts that are least sure, the least sure first."""

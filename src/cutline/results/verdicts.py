@@ -13,6 +13,7 @@ import numpy as np
 from cutline.arrays import Bools, Ints
 from cutline.errors import CutlineError
 from cutline.goals.base import Goal, Judgement
+from cutline.goals.top import Top
 from cutline.items import ItemId
 from cutline.model.checks import Imported
 from cutline.model.estimates import Whole
@@ -156,12 +157,14 @@ class Verdicts:
         return records
 
     def changed(self, way: str) -> Bools:
-        """Which items are "worse", or "better". With no given line, those sought whose estimates say so."""
+        """Which items are "worse", or "better". With `top`, those of the top whose estimates say so."""
         if (comparison := self.comparison) is None:
             raise CutlineError(f"Only a study of two systems has items that are {way}. Use below or above.")
         if not self.question.is_learned:
             sides = [side for side in self.question.sides if comparison.way_of(side) == way]
             return np.isin(self.columns["side"], list(map(self.question.number_of, sides)))
+        if not isinstance(self.goal, Top):
+            return np.zeros(len(self), bool)
         sign = 1 if comparison.way(math.inf) == way else -1
         return np.asarray(
             self.on(self.sought) & (sign * (self.columns["estimate"] - comparison.no_change) > 0)

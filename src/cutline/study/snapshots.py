@@ -24,6 +24,10 @@ from cutline.values.observed import Observed, Samples
 
 # To check imported values, a sample of the items is enough, and keeps a result quick.
 _MOST_ITEMS, _MOST_TICKETS = 500, 20_000
+_UNPAIRED = (
+    "Some values came from files or batches, so the systems' values were paired in order. They didn't run "
+    "back to back, so a drift of the machine isn't cancelled, and would look like a difference between them."
+)
 
 
 def result_of(study: HasCore) -> Result:
@@ -54,6 +58,7 @@ def _snapshot(study: HasCore) -> tuple[Observed, Spending, Fit | None]:
     state, tallies, totals = core.state, core.state.tallies, core.state.totals
     failing = np.flatnonzero(tallies.streak).tolist()
     observed = observe(core.store, core.entries)
+    may_drift = totals.unpaired and state.settings.paired and not state.settings.value_scale.bounded
     spending = Spending(
         budget=totals.amount(totals.budget),
         spent=totals.amount(totals.spent),
@@ -64,7 +69,7 @@ def _snapshot(study: HasCore) -> tuple[Observed, Spending, Fit | None]:
         samples=state.settings.samples,
         remaining=totals.amount(totals.remaining),
         overspent=totals.amount(max(totals.committed - totals.budget, 0)),
-        warnings=[*billing_warnings(state), *current_remarks(core)],
+        warnings=[*billing_warnings(state), *current_remarks(core), *[_UNPAIRED] * may_drift],
         imported=_imported(core) if observed.kept is None else None,
     )
     ratings = observed.ratings()

@@ -75,14 +75,15 @@ def test_the_evals_page_spends_what_the_endpoint_bills(tmp_path, pytestconfig, m
             printed = read_page(EVALS, tmp_path, pytestconfig)
         finally:
             server.shutdown()
-    assert server.turned_away and list(server.bills) == ["week-1", "week-2"] and "    It is " in printed
-    for model, bills in server.bills.items():
-        with Study.open(tmp_path / "evals.db", name=model) as study:
-            result = study.result()
-        assert (result.failed, sum(verdict.n for verdict in result)) == (0, 8 * len(bills))
-        assert result.spent == pytest.approx(sum(bills), abs=1e-9)
-        # Eight calls may have been in flight.
-        assert 1 - max(bills) < result.spent < 1 + 8 * max(bills)
+    assert server.turned_away and "week-2 is worse than week-1" in printed and "    It is " in printed
+    bills, results = [bill for each in server.bills.values() for bill in each], []
+    for name in ("default", "bar"):
+        with Study.open(tmp_path / "evals.db", name=name) as study:
+            results.append(study.result())
+    assert sum(verdict.n for result in results for verdict in result) == 4 * len(bills)
+    assert sum(result.spent for result in results) == pytest.approx(sum(bills), abs=1e-9)
+    # Eight calls may have been in flight.
+    assert all(-max(bills) < result.spent - result.budget < 8 * max(bills) for result in results)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

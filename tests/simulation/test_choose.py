@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 import cutline
 from cutline import CutlineError, CutlineWarning, Study
@@ -115,6 +116,21 @@ def test_a_policy_that_cannot_be_copied_serves_only_a_live_study():
     assert answer(study_of(policy), 4, 3)[4:] == [0, 0, 0]
 
 
+def test_a_scipy_distribution_is_not_taken_for_randomness():
+    def surest_last(n, mean, variance, threshold):
+        return norm.cdf(abs(mean - threshold) * n**0.5)
+
+    assert len(answer(study_of(surest_last), 4, 2)) == 6
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_helper_in_a_closure_compiles():
+    def last(state):
+        return len(state.n) - 1
+
+    assert run(lambda state: last(state)).pulls[0].tolist() == [1, 1, 1, 57]
+
+
 def test_an_executor_changes_nothing():
     with ThreadPoolExecutor(2) as pool:
         np.testing.assert_array_equal(run("thompson", executor=pool).pulls, run("thompson").pulls)
@@ -217,7 +233,7 @@ def imports_random(n, mean, variance, threshold):
         seldom_random,
         imports_random,
         lambda n, mean, variance, threshold: abs(np.random.beta(1 + n * mean, 1 + n - n * mean) - threshold),
-        lambda state: OWN.integers(4) if state.spent == 555 else 0,
+        lambda state: OWN.integers(4) if state.spent > 555 else 0,
         lambda state: np.random.default_rng().integers(4),
     ],
 )

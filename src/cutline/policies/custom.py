@@ -1,7 +1,7 @@
 """Users' own policies: `index(n, mean, variance, threshold)`, and `choose(state)`.
 
 Each simulated run gets its own copy of a `choose(state)`, made by pickling it with cloudpickle. Either form
-is refused if two such copies disagree on the same evidence, or if it holds a random generator.
+is refused if two such copies disagree on the same evidence.
 """
 
 from __future__ import annotations
@@ -153,18 +153,19 @@ def _is_random(function: Any, trials: Callable[[], Iterator[tuple[Any, ...]]]) -
         with suppress(Exception, KeyboardInterrupt), np.errstate(all="ignore"):
             twin = copy()
             found.extend(repr(float(twin(*arguments))) for arguments in trials())
-    return any(isinstance(each, _GENERATORS) for each in copy.shared) or outcomes[0] != outcomes[1]
+    return outcomes[0] != outcomes[1]
 
 
 class Copier(cloudpickle.Pickler):  # type: ignore[misc]
     """Each call gives a copy of a callable: of its attributes, its closure and the globals that it names.
 
-    Classes and other modules are shared with the original.
+    Classes and other modules are shared with the original. So are random generators: copies of one would
+    give every run the same numbers, and hide that the function is random.
     """
 
     def __init__(self, function: Any) -> None:
         super().__init__(file := io.BytesIO())
-        self.shared: list[object] = []
+        self._shared: list[object] = []
         home = inspect.getmodule(getattr(function, "func", function))
         with _PICKLING, ExitStack() as undo:
             # Otherwise an importable function is pickled by its name alone, and its globals are not copied.
@@ -183,11 +184,11 @@ class Copier(cloudpickle.Pickler):  # type: ignore[misc]
     def persistent_id(self, value: object) -> int | None:
         if not isinstance(value, (type, *_GENERATORS)):
             return None
-        self.shared.append(value)
-        return len(self.shared) - 1
+        self._shared.append(value)
+        return len(self._shared) - 1
 
     def __call__(self) -> Any:
-        shared = self.shared
+        shared = self._shared
 
         class Unpickler(pickle.Unpickler):
             def persistent_load(self, place: int) -> object:

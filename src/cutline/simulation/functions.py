@@ -89,7 +89,7 @@ def calling(ranker: Any, compiled: Any) -> Iterator[Any]:
 
 
 def _compiled_choice(copy: Any, question: Question) -> Any:
-    """`copy` has globals of its own, in which the helpers that it calls are replaced by compiled ones."""
+    """`copy` has its own globals and closure, in which the functions are replaced by compiled ones."""
 
     def compiled(function: Any) -> Any:
         steps, outer = dis.get_instructions(function), function.__code__.co_freevars
@@ -105,6 +105,9 @@ def _compiled_choice(copy: Any, question: Question) -> Any:
 
     names = copy.__globals__
     names |= {name: compiled(each) for name, each in names.items() if isinstance(each, FunctionType)}
+    for cell in copy.__closure__ or ():
+        if isinstance(cell.cell_contents, FunctionType):
+            cell.cell_contents = compiled(cell.cell_contents)
     function, kind = compiled(copy), numba.typeof(StateArrays(question, Units(), 1).state)
     function.compile((kind,))
     if not isinstance(function.nopython_signatures[0].return_type, types.Integer):

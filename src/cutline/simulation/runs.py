@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -180,9 +180,10 @@ class _Studies:
             keys = choice_keys(experiment.seed, self._numbers)
             spend_by_choice(planned.chooser, compiled, problem, source, run, keys, experiment.rounds)
             return 0.0
-        is_simple = pricing.is_plain and not order.together and compiled is None
-        if experiment.by_level and is_simple and isinstance(ranker, Rule):
-            spend_by_level(ranker, experiment.question, source, run, int(order.left))
+        # A plan that needs no fit is a formula.
+        is_built_in_formula = self._fit is None and compiled is None
+        if experiment.by_level and is_built_in_formula and pricing.is_plain and not order.together:
+            spend_by_level(cast(Rule, ranker), experiment.question, source, run, int(order.left))
             return 0.0
         offsets = np.log(self._costs / pricing.typical) * planned.weighs_costs
         run.strata[:] = planned.strata

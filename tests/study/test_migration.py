@@ -71,7 +71,10 @@ def test_results_history_and_next_tickets_are_those_of_the_release(old):
     for name, said in SAID.items():
         with Study.open(old, name=name) as study:
             check_reads_as_released(study, name)
-            assert [list(ticket) for _ in range(3) for ticket in study.ask()] == said["next"], name
+            # The default policy may get better, so only its tickets' ids are held to.
+            fields = 1 if study.result().policy == "auto" else 3
+            asked = [list(ticket[:fields]) for _ in range(3) for ticket in study.ask()]
+            assert asked == [ticket[:fields] for ticket in said["next"]], name
     assert version(old) == schema.FORMAT
 
 

@@ -53,7 +53,7 @@ class Store(Protocol):
         """The records that have this rater; or that have any."""
 
     def sources(self) -> list[str]:
-        """Each file that a record names, once."""
+        """Each file that a record names, once. Those that one used to name may be listed too."""
 
     def put_details(self, details: Mapping[int, dict[str, str]]) -> None:
         """Keep the other cells of items' rows, by position."""

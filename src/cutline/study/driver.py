@@ -125,7 +125,7 @@ class Driver(HasCore):
 
     @reads
     def sources(self) -> list[str]:
-        """Each file that a record names, once."""
+        """Each file that a record names, once. Those that one used to name may be listed too."""
         return self._core.store.sources()
 
     @writes

@@ -7,6 +7,7 @@ the length of a history hardly matters.
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from typing import Any
 
 from sqlalchemy import Column, Connection, MetaData, Table, inspect, select
@@ -48,6 +49,7 @@ def migrate(connection: Connection, found: int) -> None:
         select(*schema.studies.c["study", "settings", "totals"])
     ).all():
         _rewrite(connection, found, study, json.loads(settings), json.loads(totals))
+    _list_sources(connection)
     connection.execute(schema.version.update().values(version=schema.FORMAT))
 
 
@@ -106,6 +108,19 @@ def _take_format_1_studies(connection: Connection) -> list[dict[str, Any]]:
     else:
         old.drop(connection)
     return rows
+
+
+def _list_sources(connection: Connection) -> None:
+    """Earlier formats found the tickets' sources by an index."""
+    tickets, sources = schema.tickets.c, defaultdict(list)
+    for study, source in connection.execute(
+        select(tickets.study, tickets.source).distinct().where(tickets.source.is_not(None))
+    ):
+        sources[study].append(json.loads(source))
+    for study, names in sources.items():
+        row = {"study": study, "name": json.dumps(schema.SOURCES), "data": json.dumps(names)}
+        connection.execute(schema.extras.insert(), row)
+    connection.exec_driver_sql("DROP INDEX IF EXISTS cutline_tickets_by_source")
 
 
 def _rewrite(connection: Connection, found: int, study: int, settings: Any, totals: Any) -> None:

@@ -96,9 +96,11 @@ details = Table("cutline_details", metadata, _key("study"), _key("position"), *_
 
 # JSON data that a driver keeps with the study.
 extras = Table("cutline_extras", metadata, _key("study"), _key("name", Text), *_required(Text, "data"))
+# The extra that lists the tickets' sources. An index on them would slow a large `tell` by a third.
+SOURCES = "sources"
 
 # A query can use a partial index only if it spells out the same condition.
-IS_OPEN, HAS_SOURCE, HAS_RATER = text("state = 'open'"), text("source IS NOT NULL"), text("rater IS NOT NULL")
+IS_OPEN, HAS_RATER = text("state = 'open'"), text("rater IS NOT NULL")
 
 # After `study` come the fields of `Record`. A ticket with several values has them in `several`, as JSON.
 tickets = Table(
@@ -119,7 +121,6 @@ tickets = Table(
     Column("system", Integer),
     Index("cutline_tickets_by_item", "study", "position"),
     _partial_index("cutline_tickets_open", "deadline", IS_OPEN),
-    _partial_index("cutline_tickets_by_source", "source", HAS_SOURCE),
     _partial_index("cutline_tickets_by_rater", "rater", HAS_RATER),
     sqlite_with_rowid=False,
 )

@@ -10,7 +10,6 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from cutline.storage.sql.schema import (
     HAS_RATER,
-    HAS_SOURCE,
     IS_OPEN,
     columns,
     details,
@@ -89,7 +88,6 @@ class Statements:
         self.rated_tickets = indexed(HAS_RATER)
         self.open_tickets = sql(rows(tickets).where(IS_OPEN))
         self.due_tickets = sql(rows(tickets).where(IS_OPEN, tickets.c.deadline <= bindparam("now")))
-        self.sources = sql(select(tickets.c.source).distinct().where(*equal(tickets, "study"), HAS_SOURCE))
 
 
 _COMPILED: dict[type[Dialect], Statements] = {}

@@ -6,6 +6,7 @@ catches up by loading the items that are newer than its own copy, and never read
 
 from __future__ import annotations
 
+import functools
 import json
 from array import array
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -30,7 +31,6 @@ _T = TypeVar("_T")
 _ROWS_AT_A_TIME, _KEYS_AT_A_TIME = 20_000, 900
 _serial = attrgetter("serial")
 _FIELDS = schema.tickets.c.keys()[1:]
-_fields = attrgetter(*_FIELDS)
 
 
 class SqlStore:
@@ -174,6 +174,8 @@ class SqlStore:
     def _write_records(self) -> None:
         if self._unwritten:
             records, self._unwritten = sorted(self._unwritten.values(), key=_serial), {}
+            if sources := set(filter(None, map(attrgetter("source"), records))):
+                self.put_extra(schema.SOURCES, sorted(sources.union(self.extra(schema.SOURCES) or ())))
             for some in _chunks(iter(records), _ROWS_AT_A_TIME):
                 literals, columns = _columns(some)
                 self._write(self._sql.put_tickets(**literals), zip(repeat(self._study), *columns))
@@ -216,7 +218,7 @@ class SqlStore:
 
     def sources(self) -> list[str]:
         self._write_records()
-        return [json.loads(source) for (source,) in self._database.run(self._sql.sources, (self._study,))]
+        return list(self.extra(schema.SOURCES) or ())
 
     def put_details(self, details: Mapping[int, dict[str, str]]) -> None:
         rows = ((self._study, position, json.dumps(cells)) for position, cells in details.items())
@@ -242,12 +244,13 @@ class SqlStore:
 
 
 def _columns(records: list[Record]) -> tuple[dict[str, str], list[Iterable[Any]]]:
-    """Columns that are all None, True or False become literals: sqlite3 is slow to bind those."""
+    """A column with one flag or state in every row becomes a literal: sqlite3 is slow to bind those."""
     literals, columns = {}, list[Iterable[Any]]()
-    for name, column in zip(_FIELDS, zip(*map(_fields, records), strict=True), strict=True):
+    for name in _FIELDS:
+        column = list(map(attrgetter(name), records))
         first = column[0]
-        if (first is None or type(first) is bool) and column.count(first) == len(column):
-            literals[name] = {None: "NULL", True: "TRUE", False: "FALSE"}[first]
+        if (first is None or type(first) is bool or name == "state") and column.count(first) == len(column):
+            literals[name] = {None: "NULL", True: "TRUE", False: "FALSE"}.get(first, f"'{first}'")
         elif name == "several":
             columns.append(each and json.dumps(each.tolist(), separators=(",", ":")) for each in column)
         elif name in ("note", "source", "rater"):
@@ -260,12 +263,17 @@ def _columns(records: list[Record]) -> tuple[dict[str, str], list[Iterable[Any]]
 
 def _record(row: Any) -> Record:
     record = Record(*row)
-    record.several = row.several and array("d", json.loads(row.several))
     record.late, record.free = bool(record.late), bool(record.free)
-    record.note = record.note and json.loads(record.note)
-    record.source = record.source and json.loads(record.source)
-    record.rater = record.rater and json.loads(record.rater)
+    if record.note or record.source or record.rater or record.several:
+        record.note, record.source = _text(record.note), _text(record.source)
+        record.rater, record.several = _text(record.rater), row[-2] and array("d", json.loads(row[-2]))
     return record
+
+
+@functools.lru_cache(maxsize=256)
+def _text(stored: str | None) -> str | None:
+    """Most tickets share a few sources and raters."""
+    return stored and json.loads(stored)
 
 
 def _chunks(rows: Iterator[_T], size: int) -> Iterator[list[_T]]:

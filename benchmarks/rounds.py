@@ -68,7 +68,7 @@ def rounds(tickets=300_000):
         plain = by_hand(sorted(batch, key=lambda row: int(row[0][10:])), number)
         print(
             f"round {number}: ask {asking:.1f} s, tell {telling:.1f} s; csv and sqlite3 {plain:.1f} s; "
-            f"ratio {(asking + telling) / plain:.1f} (target: at most 7)"
+            f"ratio {(asking + telling) / plain:.1f}"
         )
 
 
@@ -80,7 +80,7 @@ def memory(answers=10_000_000):
             values = (random.random(len(chances)) < chances).tolist()
             log.writelines(f"item-{k},{value:d}\n" for k, value in enumerate(values))
     seconds, gigabytes = cutline("tell s.db log.csv")
-    print(f"{answers:,} answers: {seconds:.0f} s, {gigabytes:.2f} GB (target for ten million: under 2 GB)")
+    print(f"{answers:,} answers: {seconds:.0f} s, {gigabytes:.2f} GB")
 
 
 if __name__ == "__main__":

@@ -120,7 +120,7 @@ def _take(facts: Facts) -> Step | None:
     if not facts.verdicts.judged:
         return None
     side = facts.sought
-    if question.is_learned or not (chosen := facts.result.select(side=side)):
+    if question.is_learned or facts.is_about_mean or not (chosen := facts.result.select(side=side)):
         return Step("Take the verdicts.", "This writes them all to a table.", f"{status} -o verdicts.csv")
     others = len(set(chosen) - set(facts.verdicts.ids_of(facts.verdicts.on(side))))
     precision = share_text(facts.verdicts.goal.precision)

@@ -145,6 +145,8 @@ class Few(NamedTuple):
 
 def the_few(facts: Facts) -> Few | None:
     verdicts, question, side = facts.verdicts, facts.question, facts.sought
+    if facts.is_about_mean:
+        return None
     if facts.is_search:
         return Few("show=found", "The items found", facts.found) if len(facts.found) else None
     if not (question.is_learned or facts.comparison):

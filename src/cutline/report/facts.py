@@ -13,10 +13,12 @@ import numpy as np
 
 from cutline.arrays import Bools, Floats, Ints
 from cutline.items import Items
+from cutline.items.features import numeric_features
 from cutline.question import NO_SIDE, Question, Side
 from cutline.report.failures import Failures
 from cutline.report.text import estimate_texts
 from cutline.results.changes import Changes
+from cutline.results.display.feature_map import FeatureMap
 from cutline.results.result import Result, analysis_of, verdicts_of
 from cutline.results.systems import Comparison
 from cutline.results.verdicts import Verdicts
@@ -24,6 +26,8 @@ from cutline.results.verdicts import Verdicts
 DOUBTFUL_UNDER = 0.9
 # Fewer wrong verdicts than this are mostly luck, so a saving is worked out for this many, as a floor.
 FEWEST_ERRORS = 5.0
+# Among many features, one is worth an axis if it explains this share of how the items differ.
+_LEAST_HELP = 0.05
 STATUSES = ("settled", "likely", "doubtful", "predicted", "unmeasured")
 
 
@@ -81,6 +85,21 @@ class Facts:
     def has_verdicts(self) -> bool:
         """Verdicts that rest on nothing but failures, counted as values, are none."""
         return bool(self.verdicts.judged) and not 0 < self.failures.count == self.failures.total
+
+    @property
+    def is_about_mean(self) -> bool:
+        """Whether the study's answer is the overall mean, and not the items' sides."""
+        return "overall_side" in self.verdicts.goal.keys
+
+    @cached_property
+    def map(self) -> FeatureMap | None:
+        """Over the numeric features; or of more than two, over the two that helped most."""
+        numeric = numeric_features(self.items)
+        useful = [
+            name for name, share in self.result.helped.items() if share >= _LEAST_HELP and name in numeric
+        ]
+        over = list(numeric) if len(numeric) <= 2 else useful[:2]
+        return FeatureMap.of(analysis_of(self.result), over) if self.has_verdicts else None
 
     @cached_property
     def status(self) -> Ints:

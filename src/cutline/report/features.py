@@ -8,23 +8,16 @@ from typing import Any
 import numpy as np
 
 from cutline.arrays import Floats
-from cutline.items.features import numeric_features
 from cutline.report.charts import Stretch
 from cutline.report.facts import Facts
 from cutline.report.text import are_dates, feature_text
 from cutline.results.display.feature_map import Axis, FeatureMap
-from cutline.results.result import analysis_of
 
 _MOST_DOTS, _SHADES = 1500, 4
-# Among many features, one is worth an axis if it explains this share of how the items differ.
-_LEAST_HELP = 0.05
 
 
 def feature_map(facts: Facts) -> dict[str, Any] | None:
-    useful = [name for name, share in facts.result.helped.items() if share >= _LEAST_HELP]
-    numeric = numeric_features(facts.items)
-    over = list(numeric) if len(numeric) <= 2 else [name for name in useful if name in numeric][:2]
-    if (found := FeatureMap.of(analysis_of(facts.result), over)) is None:
+    if (found := facts.map) is None:
         return None
     step = -(-len(found.shown) // _MOST_DOTS)
     # A grid's rows would show as stripes if every so-manyth item were taken.
@@ -41,9 +34,12 @@ def feature_map(facts: Facts) -> dict[str, Any] | None:
     else:
         estimates = facts.verdicts.columns["estimate"]
         stretch = Stretch.around(facts.question, estimates[found.shown])
-        up, known = stretch.share(estimates[positions]), ~np.isnan(found.mean)
-        curve = np.column_stack([_along(across, across.pixels), stretch.share(found.mean)])[known]
-        drawn = {**stretch.marks(facts), "shades": [], "curves": _path([curve])}
+        up, along = stretch.share(estimates[positions]), _along(across, across.pixels)
+        mean, low, high = (
+            np.column_stack([along, stretch.share(each)]) for each in (found.mean, found.low, found.high)
+        )
+        band = _path([np.concatenate([low, high[::-1]])])
+        drawn = {**stretch.marks(facts), "shades": [], "band": band, "curves": _path([mean])}
     radii = np.sqrt(0.1 + 0.9 * n / max(n.max(), 1)) * min(1.0, (300 / len(n)) ** 0.4)
     return {
         **drawn,
@@ -53,6 +49,7 @@ def feature_map(facts: Facts) -> dict[str, Any] | None:
         "among": len(found.shown),
         "most": int(n.max()),
         "crowded": crowded,
+        "fixed": found.fixed_text,
     }
 
 
@@ -62,25 +59,26 @@ def _surface(facts: Facts, found: FeatureMap) -> dict[str, Any]:
 
     edges, (across, up) = facts.question.edges, found.axes
     low, high = float(np.nanmin(found.mean)), float(np.nanmax(found.mean))
-    contours: Any = contour_generator(
-        _along(across, across.pixels),
-        _along(up, up.pixels),
-        np.ma.masked_invalid(found.mean.T),
-        fill_type="OuterOffset",
-        line_type="Separate",
-    )
-    layers = [("within", *edges)] * 2 if facts.question.is_band else []
+
+    def contours_of(grid: Floats) -> Any:
+        x, y = _along(across, across.pixels), _along(up, up.pixels)
+        return contour_generator(x, y, grid.T, fill_type="OuterOffset", line_type="Separate")
+
+    def area(contours: Any, start: float, end: float) -> str:
+        outlines = zip(*contours.filled(start, end), strict=True)
+        return _path([ring for points, at in outlines for ring in np.split(points, at[1:-1])])
+
+    contours = contours_of(found.mean)
+    layers = [("within", edges[0], edges[-1])] * 2 if facts.question.is_band else []
     for share in np.arange(_SHADES) / _SHADES:
         layers.append(("below", -np.inf, edges[0] - share * max(edges[0] - low, 0)))
         layers.append(("above", edges[-1] + share * max(high - edges[-1], 0), np.inf))
-    shades = []
-    for side, start, end in layers:
-        outlines = zip(*contours.filled(start, end), strict=True)
-        shades.append((side, _path([ring for points, at in outlines for ring in np.split(points, at[1:-1])])))
+    shades = [(side, area(contours, start, end)) for side, start, end in layers]
     ticks = _ticks(up)
     return {
         "shades": [shade for shade in shades if shade[1]],
         "curves": _path([line for edge in edges for line in contours.lines(edge)]),
+        "band": "".join(area(contours_of(found.scores(edge)), -1, 1) for edge in edges),
         "lines": [],
         "ticks": ticks,
         "gutter": max((len(label) for _, label in ticks), default=0),

@@ -33,13 +33,19 @@ def report_markdown(facts: Facts) -> str:
         )
         blocks.insert(0 if since.change.is_worse and not failures.are_serious else len(blocks), change)
     blocks.append(escaped(" ".join(summary.sureness(facts))))
-    blocks += [f"> {escaped(plain_warning(warning))}" for warning in facts.result.warnings]
+    blocks += [
+        f"> {escaped(plain_warning(warning))}" for warning in (*facts.result.warnings, *facts.result.checks)
+    ]
     figures = summary.figures(facts)
     blocks.append("\n".join(f"- {escaped(each.label)}: **{each.value}** ({each.remark})" for each in figures))
-    blocks += _items(facts, since) if facts.has_verdicts else []
+    blocks += _items(facts, since) if facts.has_verdicts and not facts.is_about_mean else []
     for each in breakdowns(facts):
         rows = [[code(row.name), escaped(row.estimate), row.interval] for row in each.rows]
-        blocks += [f"**{escaped(each.title)}**", "".join(table_lines(each.headings, rows))]
+        blocks += [
+            f"**{escaped(each.title)}**",
+            escaped(each.caption),
+            "".join(table_lines(each.headings, rows)),
+        ]
     return "\n\n".join(block.rstrip() for block in blocks if block) + "\n"
 
 

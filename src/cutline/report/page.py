@@ -12,7 +12,7 @@ import jinja2
 import numpy as np
 
 from cutline.report import advice, charts, summary
-from cutline.report.breakdowns import breakdowns
+from cutline.report.breakdowns import breakdowns, pass_rates
 from cutline.report.facts import DOUBTFUL_UNDER, STATUSES, Facts
 from cutline.report.features import feature_map
 from cutline.report.since import since_earlier
@@ -60,11 +60,13 @@ def report_html(facts: Facts, study: Study, *, notes: bool) -> str:
         steps=advice.next_steps(facts),
         named=named,
         chart=charts.lineup(facts) if facts.has_verdicts else None,
-        map=feature_map(facts) if facts.has_verdicts else None,
+        map=feature_map(facts),
         helped=helped_lines(verdicts),
         since=since,
         scatter=charts.old_against_new(facts),
         breakdowns=breakdowns(facts),
+        pass_rates=pass_rates(facts),
+        checks=list(map(plain_warning, result.checks)),
         raters=least_skilled(result.raters, _MOST_RATERS),
         failures=facts.failures,
         warnings=list(map(plain_warning, result.warnings)),

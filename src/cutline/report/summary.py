@@ -42,7 +42,9 @@ def headline(facts: Facts) -> str:
 
 def _answer(facts: Facts) -> str:
     verdicts, comparison = facts.verdicts, facts.comparison
-    if comparison is None or facts.question.is_learned or facts.is_search:
+    if facts.is_about_mean and facts.question.is_learned:
+        return f"{verdicts.goal.headline(verdicts.judgement)} is {_overall_texts(facts)[0]}"
+    if comparison is None or facts.question.is_learned or facts.is_search or facts.is_about_mean:
         return verdicts.goal.headline(verdicts.judgement)
     count = int(verdicts.on(facts.sought).sum())
     lines = " and ".join(map(comparison.change_text, facts.question.edges))
@@ -57,8 +59,14 @@ def sureness(facts: Facts) -> list[str]:
     verdicts, question = facts.verdicts, facts.question
     place = facts.place(facts.sought)
     if not facts.has_verdicts:
-        return [f"The study asks which of {counted(len(verdicts), 'item')} are {place}."]
-    if facts.is_search:
+        asked = f"which of {counted(len(verdicts), 'item')} are {place}"
+        return [f"The study asks {'for the overall mean' if facts.is_about_mean else asked}."]
+    if facts.is_about_mean:
+        estimate, interval = _overall_texts(facts)
+        sentences = [
+            f"The best guess is {estimate}, and the {share_text(verdicts.confidence)} range is {interval}."
+        ]
+    elif facts.is_search:
         wrong = float(np.sum(1 - analysis_of(facts.result).chance_of(1)[facts.found]))
         sentences = [_wrong_among(wrong) if len(facts.found) else "No item is sure enough yet."]
     elif question.is_learned:
@@ -69,7 +77,9 @@ def sureness(facts: Facts) -> list[str]:
         count = about(verdicts.expected_errors)
         first = f"About {counted(count, 'verdict')} {'is' if count == 1 else 'are'} likely to be wrong."
         sentences = [first, _lean(facts)] if count else ["Probably no verdict is wrong."]
-    sentences += verdicts.goal.remarks(verdicts.judgement)
+    # What a goal has proved comes first. A search's remarks only add to its headline.
+    remarks = [each for each in verdicts.goal.remarks(verdicts.judgement) if each != f"{_answer(facts)}."]
+    sentences = [*sentences, *remarks] if facts.is_search else [*remarks, *sentences]
     if facts.failures.are_serious:
         value = facts.failure_value
         basis = (
@@ -115,13 +125,13 @@ def figures(facts: Facts) -> list[Figure]:
     """The range for the count, the overall mean, and what was spent and saved."""
     verdicts, question, spending = facts.verdicts, facts.question, facts.verdicts.spending
     level, found = share_text(verdicts.confidence), []
-    if facts.has_verdicts and not question.is_learned:
+    if facts.has_verdicts and not (question.is_learned or facts.is_about_mean):
         count = facts.result.how_many(facts.sought)
         span = f"{count.low:,}" if count.low == count.high else f"{count.low:,} to {count.high:,}"
         remark = f"{level} range; the best guess is {about(count.estimate or 0):,}"
         found.append(Figure("count", f"Truly {facts.side_names[facts.sought]}", span, remark))
-    if facts.has_verdicts and (mean := facts.result.overall.estimate) is not None:
-        estimate, interval = facts.texts(mean, *_overall_ends(facts))
+    if facts.has_verdicts:
+        estimate, interval = _overall_texts(facts)
         found.append(
             Figure(
                 "overall",
@@ -156,6 +166,11 @@ def tallies(facts: Facts) -> list[SideCount]:
         if number != NO_SIDE or any(counts):
             found.append(SideCount(side, sum(counts), dict(zip(STATUSES, counts, strict=True))))
     return found
+
+
+def _overall_texts(facts: Facts) -> tuple[str, str]:
+    mean = facts.result.overall.estimate
+    return ("unknown", "unbounded") if mean is None else facts.texts(mean, *_overall_ends(facts))
 
 
 def _overall_ends(facts: Facts) -> tuple[float, float]:

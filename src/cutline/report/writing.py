@@ -16,7 +16,6 @@ from cutline.output import whole_file
 from cutline.report.facts import Facts, OldStudy
 from cutline.report.failures import Failures, failures_of
 from cutline.report.forecast import equal_budget, forecast
-from cutline.report.forecast import errors_with_more as errors_with_more
 from cutline.report.markdown import report_markdown
 from cutline.report.page import report_html
 from cutline.results.changes import compare

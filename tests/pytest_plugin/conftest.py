@@ -8,6 +8,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from cutline.pytest_plugin.store import RunStore
+
 # What a suite's tests use to leave a trace, and to fail on a fixed beat.
 PREAMBLE = """
 import pytest, unittest
@@ -82,6 +84,13 @@ class Suite:
             found[case.get("name")] = properties | {"outcome": " ".join(sorted(tags)) or "passed"}
         return found
 
+    def verdicts(self):
+        """Of the tests that are found at fault."""
+        sound = ("steady", "too few runs", "in doubt", "repaired", "not run", None)
+        return {
+            name: case["verdict"] for name, case in self.cases().items() if case.get("verdict") not in sound
+        }
+
     def run(self, budget, *arguments):
         return self.pytest(f"--cutline-budget={budget}", "--cutline-threshold=98%", *arguments)
 
@@ -94,6 +103,8 @@ def suite(tmp_path, monkeypatch, capfd):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    # A process for each study would take longer than most tests. A run that is `apart` has one.
+    monkeypatch.setattr("cutline.pytest_plugin.loop.StoreProcess", lambda _, *given: RunStore(*given))
     # Each run of pytest ends with two full collections, which would search all that earlier tests loaded.
     gc.collect()
     gc.freeze()

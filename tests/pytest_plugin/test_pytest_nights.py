@@ -11,7 +11,7 @@ from cutline.cli import main
 
 STUDY = "--cutline-study=flaky.db"
 STEADY = "def test_steady(): note('steady')\n"
-FLAKY = "def test_flaky(): assert passes('flaky', 2)\n"
+FLAKY = "def test_flaky(): assert passes('flaky', 3)\n"
 REPAIRED = "def test_flaky(): note('flaky')\n"
 FLAKY_ID = "test_a.py::test_flaky"
 

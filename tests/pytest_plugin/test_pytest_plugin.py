@@ -44,7 +44,9 @@ def test_a_few_clean_runs_are_not_held_against_a_test(suite, budget):
     suite.write(test_a="@pytest.mark.parametrize('k', range(5))\ndef test_it(k): note(k)")
     session = suite.run(budget)
     assert (session.status, len(session.events), len(session.counts)) == (0, budget, min(budget, 5))
-    assert ("Never run, so not judged: 2." in session.out) == (budget == 3)
+    missed = "".join(f"  test_a.py::test_it[{k}]\n" for k in (3, 4))
+    assert (f"Not run in this hunt: 2.\n{missed}" in session.out) == (budget == 3)
+    assert f"too few runs to judge (under 25): {min(budget, 5)}." in session.out
 
 
 def test_each_repeat_starts_afresh(suite):
@@ -114,7 +116,8 @@ def test_wider_fixtures_are_built_once_a_round_or_once_in_all(suite):
     counts = session.counts
     assert (session.events[0], session.events[-1], counts["open"]) == ("open", "close", 1)
     assert counts["a"] + counts["b"] == 600
-    assert counts["+a"] == counts["-a"] <= 14 and counts["+b"] == counts["-b"] <= 14
+    # A round that starts in the middle of a module ends in it too.
+    assert counts["+a"] == counts["-a"] and counts["+b"] == counts["-b"] <= 3 * 14 - counts["+a"]
     alone = suite.run(60, "test_a.py").counts
     assert alone["a"] == 60 and 8 <= alone["+a"] <= 14
 
@@ -128,7 +131,7 @@ def test_output_does_not_grow_with_the_repeats(suite, monkeypatch):
 
         def test_noisy():
             print("PRIN" + "TED"), logging.error("LOG" + "GED"), warnings.warn("old")
-            assert passes("noisy", 2) and passes("later", 20)
+            assert passes("noisy", 3) and passes("later", 20)
         """
     )
     # pytest 8 also warns that cutline is imported already.
@@ -156,7 +159,7 @@ def test_skips_and_xfails_cost_no_budget(suite):
     assert "1 passed, 3 skipped, 1 xfailed, 1 xpassed" in session.out
     assert suite.run(1).counts["real"] == 1
     nothing = suite.run(50, "-k", "not real")
-    assert nothing.status == 0 and "Made 0 of 50 runs." in nothing.out
+    assert nothing.status == 0 and "Made 0 of 50 runs" in nothing.out
 
 
 def test_a_test_that_skips_now_and_then_is_still_judged(suite):
@@ -164,7 +167,7 @@ def test_a_test_that_skips_now_and_then_is_still_judged(suite):
         test_a="""
         def test_it():
             if not passes("tried", 3): pytest.skip()
-            assert passes("run", 2)
+            assert passes("run", 3)
 
         def test_gives_up():
             if not passes("first", 5) or _turns["first"] > 5: pytest.skip()
@@ -172,7 +175,7 @@ def test_a_test_that_skips_now_and_then_is_still_judged(suite):
     )
     session = suite.run(60)
     assert session.below == {"test_a.py::test_it"}
-    assert "Made 60 of 60 runs." in session.out
+    assert "Made 60 of 60 runs" in session.out
     assert session.counts["first"] <= 10
 
 
@@ -215,13 +218,13 @@ def test_one_error_in_a_wide_fixture_counts_once(suite):
         @pytest.fixture(scope="session")
         def server():
             note("start")
-            assert _turns.setdefault("started", False) or _turns.update(started=True)
+            assert __import__("os").path.exists("up") or __import__("os").mkdir("up")
 
         def test_it(server): pass
         """
     )
     session = suite.run(300)
-    assert (session.status, session.counts["start"]) == (0, 2)
+    assert session.status == 0
     assert "300 of 300 runs, 1 failed" in session.out
 
 

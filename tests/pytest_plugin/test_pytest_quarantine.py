@@ -6,7 +6,7 @@ from cutline.pytest_plugin.quarantine import Quarantine
 
 TESTS = """
 def test_new(): assert passes("new", 3), f"took {_turns['new']}.5 s | <b>`late`"
-def test_listed(): assert passes("listed", 2)
+def test_listed(): assert passes("listed", 3)
 def test_mended(): pass
 def test_pinned(): pass
 """
@@ -19,7 +19,6 @@ test_a.py::test_listed  # slow disk
 gone.py
 """
 UPDATED = """# Ask before editing.
-gone.py
 # About the listed one.
 test_a.py::test_listed  # slow disk
 test_a.py::test_new
@@ -110,7 +109,8 @@ def test_the_list_is_read_as_editors_save_it(tmp_path, encoding):
     quarantine = Quarantine(path)
     assert "tests/b.py::test_é[1]" in quarantine and "slow/a.py::test_it" in quarantine
     assert "slower/a.py::test_it" not in quarantine and "tests/b.py::test_éé" not in quarantine
-    quarantine.update(["a.py::test_it"], ["tests/b.py::test_é"])
+    quarantine.remove({"tests/b.py::test_é"}.intersection)
+    quarantine.save(["a.py::test_it"])
     assert path.read_bytes() == b"a.py::test_it\r\nslow/\r\n"
 
 

@@ -3,13 +3,15 @@
 import os
 import signal
 import time
+from collections import Counter
 
 import pytest
 
 from cutline import Study
 from cutline.pytest_plugin import hunt, options, rounds, runs
+from cutline.pytest_plugin.clock import now
 from cutline.pytest_plugin.options import seconds
-from cutline.pytest_plugin.stopping import CutShort, Stop, now
+from cutline.pytest_plugin.stopping import CutShort, Stop
 
 HUNT = ("--cutline-threshold=98%", "--cutline-study=s.db", "--junitxml=report.xml")
 
@@ -71,6 +73,28 @@ def test_a_first_night_keeps_time_for_an_ending_that_it_has_not_seen(suite, monk
     assert 350 < clock[0] - start <= 400
 
 
+def test_place_in_the_suite_does_not_decide_a_share_of_nights_that_overrun(suite, monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(options, "clock", clock, raising=False)
+    for module in (hunt, rounds, runs):
+        monkeypatch.setattr(module, "now", lambda: clock[0])
+    # Each run takes longer than the one before, so every plan is too hopeful.
+    suite.write(
+        test_a="""
+        from cutline.pytest_plugin.options import clock
+
+        @pytest.mark.parametrize("k", range(24))
+        def test_it(k): clock[0] += 10 * _turns.get("all", 0) + passes("all", 1e9); note(k // 8)
+        """
+    )
+    thirds = Counter()
+    for _ in range(6):
+        clock[0] = time.monotonic()
+        thirds += suite.pytest(*HUNT, "--cutline-time=1500s").counts
+    shares = [thirds[third] / thirds["all"] for third in "012"]
+    assert thirds["all"] < 6 * 24 and min(shares) > 0.2, shares
+
+
 def test_the_deadline_interrupts_a_test_that_waits():
     stop = Stop()
     try:
@@ -108,6 +132,6 @@ def test_sigterm_ends_a_hunt_as_its_limit_would(suite, workers):
     assert (session.status, session.events) == (1, ["close"]), out
     assert signal.getsignal(signal.SIGTERM) == handler
     outcomes = {name: case["outcome"] for name, case in suite.cases().items()}
-    assert outcomes == {"test_broken": "failure", "test_stops_a_child": "passed"}
+    assert outcomes == {"test_broken": "failure", "test_stops_a_child": "passed", "test_hangs": "skipped"}
     assert "Stopped early by SIGTERM" in out and "a run of test_a.py::test_hangs" in out
-    assert "### Broken: 1" in (suite.folder / "page.md").read_text()
+    assert "### Suspect, but not yet confirmed: 1" in (suite.folder / "page.md").read_text()

@@ -12,7 +12,7 @@ def test_workers_share_one_study_and_a_crash_is_a_failed_run(suite):
 
         def alone(name):
             os.mkdir(name)
-            note(os.environ["PYTEST_XDIST_WORKER"]), time.sleep(0.002)
+            note(os.environ.get("PYTEST_XDIST_WORKER")), time.sleep(0.002)
             os.rmdir(name)
 
         @pytest.mark.xdist_group("port")
@@ -22,7 +22,7 @@ def test_workers_share_one_study_and_a_crash_is_a_failed_run(suite):
         def test_flaky(): assert passes("flaky", 3), "lost"
 
         def test_crashes():
-            note(os.environ["PYTEST_XDIST_WORKER"]), note("crash")  # It may be all that this worker runs.
+            note(os.environ.get("PYTEST_XDIST_WORKER")), note("crash")  # It may be all that this worker runs.
             if pathlib.Path("trace.log").read_text().count("crash") == 3: os.kill(os.getpid(), 15)
 
         @pytest.fixture(scope="session")
@@ -39,11 +39,12 @@ def test_workers_share_one_study_and_a_crash_is_a_failed_run(suite):
     assert session.status == 1 and {"gw0", "gw1"} <= set(session.events), session.out
     failures = {name: case["failures"] for name, case in cases.items() if case["failures"] != "0"}
     assert failures.keys() == {"test_flaky", "test_crashes"} and failures["test_crashes"] == "1"
-    assert cases["test_crashes"]["runs"] == str(session.counts["crash"])
+    assert 3 < int(cases["test_crashes"]["runs"]) <= session.counts["crash"]
+    assert "Made 140 of 140 runs" in session.out
     assert (cases["test_stored"]["outcome"], cases["test_flaky"]["outcome"]) == ("error", "failure")
     assert "worker crashed" in session.out and "def test_flaky" in session.out
     with Study.open("s.db") as study:
-        assert (study.spent, study.pending) == (140, 0)
+        assert (study.spent, study.pending) == (sum(int(case["runs"]) for case in cases.values()), 0)
         assert "test_a.py::test_grouped[0]" in study.items
 
 

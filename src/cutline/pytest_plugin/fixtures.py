@@ -9,11 +9,11 @@ import functools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from time import perf_counter
 from typing import Any, NamedTuple
 
 import pytest
 
+from cutline.pytest_plugin.clock import now
 from cutline.pytest_plugin.failures import traceback_of
 
 
@@ -96,7 +96,7 @@ class FixtureWatch:
         self._builds[fixture] += 1
         add = request.addfinalizer
         request.addfinalizer = lambda finalizer: add(functools.partial(self._finalize, fixture, finalizer))
-        start = perf_counter()
+        start = now()
         try:
             return (yield)
         except (Exception, pytest.fail.Exception):
@@ -106,11 +106,11 @@ class FixtureWatch:
                 self._item.addfinalizer(functools.partial(fixturedef.finish, request))
             raise
         finally:
-            self._uses[fixture].seconds += perf_counter() - start
+            self._uses[fixture].seconds += now() - start
 
     def _finalize(self, fixture: SharedFixture, finalizer: Callable[[], object]) -> None:
         __tracebackhide__ = True
-        use, start = self._uses[fixture], perf_counter()
+        use, start = self._uses[fixture], now()
         try:
             finalizer()
         except (Exception, pytest.fail.Exception) as error:
@@ -120,7 +120,7 @@ class FixtureWatch:
             if use.runs or not self._repeating:
                 raise
         finally:
-            use.seconds += perf_counter() - start
+            use.seconds += now() - start
 
     def pytest_fixture_post_finalizer(self, fixturedef: pytest.FixtureDef[Any]) -> None:
         if fixture := self._standing.pop(fixturedef, None):

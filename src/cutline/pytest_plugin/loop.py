@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from cutline.pytest_plugin.names import collected
+from cutline.pytest_plugin.names import collected, relative, root_of
 from cutline.pytest_plugin.options import Options, as_usage_errors
 from cutline.pytest_plugin.runs import Runner
 from cutline.pytest_plugin.stopping import Stop
+from cutline.pytest_plugin.store_process import StoreProcess
 
 if TYPE_CHECKING:
     from cutline.pytest_plugin.summary import Summary
@@ -21,7 +22,12 @@ class Loop:
     def __init__(self, config: pytest.Config, options: Options) -> None:
         self._options, self._stop = options, Stop()
         self._summary: Summary | None = None
+        self._config, self._uncollected = config, list[str]()
         config.add_cleanup(self._stop.close)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if not report.passed:
+            self._uncollected.append(relative(self._config.rootpath / report.fspath, root_of(self._config)))
 
     @pytest.hookimpl(trylast=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
@@ -32,6 +38,11 @@ class Loop:
 
 
 class SerialLoop(Loop):
+    def __init__(self, config: pytest.Config, options: Options) -> None:
+        super().__init__(config, options)
+        # Its imports take a while, and can go on during collection.
+        self._store: Any = StoreProcess(config, options.storage, options.threshold)
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
         if not session.items or (
@@ -39,14 +50,20 @@ class SerialLoop(Loop):
         ):
             return None
         # NumPy loads after the suite's own imports, as in plain pytest.
-        from cutline.pytest_plugin.hunt import Hunt
+        from cutline.pytest_plugin.hunt import CollectedSuite, Hunt
 
         runner = Runner(session, self._options.threshold, self._stop)
         with as_usage_errors():
-            hunt = Hunt(session, self._options, self._stop, list(map(collected, runner.items.values())), 1)
+            found = CollectedSuite(list(map(collected, runner.items.values())), self._uncollected)
+            hunt = Hunt(session, self._options, self._stop, self._store, found, 1)
             try:
-                while tickets := hunt.take():
-                    runs = runner.batch(list(map(hunt.rounds.job, tickets)), hunt.seconds_left())
+                while (tickets := hunt.take()) or hunt.has_suspects:
+                    if not tickets:
+                        # A fixture may hold what a fresh process needs, such as a port.
+                        hunt.record_teardown(*runner.finish())
+                        hunt.confirm()
+                    jobs = list(map(hunt.rounds.job, tickets))
+                    runs = runner.batch(jobs, hunt.seconds_left(), lambda *_: hunt.must_pause())
                     for ticket, run in zip(tickets, runs, strict=True):
                         hunt.record(ticket, run)
             finally:

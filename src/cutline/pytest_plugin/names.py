@@ -31,12 +31,16 @@ def id_of(item: pytest.Item) -> str:
     if getattr(item.config.option, "loadgroup", False):
         # Some versions of pytest-xdist add the group to the node id.
         name = name.removesuffix(f"@{xdist_group(item)}")
-    return f"{_relative(item.path, root_of(item.config))}::{name}"
+    return f"{relative(item.path, root_of(item.config))}::{name}"
 
 
 @functools.cache
-def _relative(path: Path, root: Path) -> str:
-    return Path(os.path.relpath(path, root)).as_posix()
+def relative(path: Path, root: Path) -> str:
+    try:
+        return Path(os.path.relpath(path, root)).as_posix()
+    except ValueError:
+        # On Windows there is no relative path to another drive.
+        return path.as_posix()
 
 
 def xdist_group(item: pytest.Item) -> str:

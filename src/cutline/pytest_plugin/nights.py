@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from typing import Any
 
+from cutline.pytest_plugin.clock import now
 from cutline.pytest_plugin.options import Options
 from cutline.pytest_plugin.runs import Attempt
-from cutline.pytest_plugin.stopping import now
+from cutline.pytest_plugin.search import Search
 from cutline.pytest_plugin.store import Row, RunStore
 from cutline.pytest_plugin.watching import Check, Count
 from cutline.results.verdicts import Verdict
@@ -17,6 +19,7 @@ from cutline.study import Ticket
 _NIGHTS = 14
 # A test's evidence is dropped at these odds of a change: a Bayes factor of 1,000, or of 30 for a repair.
 _ODDS_TO_RESTART = 3.0
+_LONGEST_RUN = 24 * 3600
 
 
 @dataclass
@@ -28,20 +31,37 @@ class Past:
         flaky: whether it was found below the line, and not cleared since.
         dropped: its count before its latest change.
         clean: the passes that showed that change, if no failure was among them.
-        first_failures: in how many hunts or processes in a row its first run failed.
+        confirmed: whether a fresh process has shown that it is flaky.
+        broken: whether it was found broken, and hasn't passed since.
+        search: the search for the test that it depends on, or its result.
+        digest: of its code, by which it is known after a rename.
         seconds: what a run takes.
+        missed: how many hunts in a row ended without running it.
     """
 
     marks: list[Count] = field(default_factory=list)
     flaky: bool = False
     dropped: Count | None = None
     clean: int = 0
-    first_failures: int = 0
+    confirmed: bool = False
+    broken: bool = False
+    search: Search | None = None
+    digest: str | None = None
     seconds: float | None = None
+    missed: int = 0
 
-    def __post_init__(self) -> None:
-        self.marks = [Count(*mark) for mark in self.marks]
-        self.dropped = self.dropped and Count(*self.dropped)
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> Past:
+        past = cls(**{each.name: data[each.name] for each in fields(cls) if each.name in data})
+        past.marks = [Count(*mark) for mark in past.marks]
+        past.dropped = past.dropped and Count(*past.dropped)
+        past.search = past.search and Search(**data["search"])
+        # Stored times may come from a frozen clock.
+        past.seconds = past.seconds if 0 < (past.seconds or 0) < _LONGEST_RUN else None
+        return past
+
+    def as_data(self) -> dict[str, Any]:
+        return vars(self) | {"search": self.search and vars(self.search)}
 
 
 def is_low(verdict: Verdict, threshold: float) -> bool:
@@ -61,11 +81,9 @@ def runs_to_clear(threshold: float) -> int:
 class Night:
     """One hunt's view of the study. `counts` has the runs that are evidence on each of its tests."""
 
-    def __init__(self, options: Options, ids: list[str]) -> None:
-        self._options, self.store = options, RunStore(options.storage, options.threshold)
-        opening = self.store.begin(ids, options.budget, options.forget, options.junit)
-        self._stored, self.seconds_to_end, self.events = opening
-        self.past = {id_: Past(**self._stored.get(id_, {})) for id_ in ids}
+    def __init__(self, options: Options, store: RunStore, pasts: dict[str, Any], ids: list[str]) -> None:
+        self._options, self.store, self._stored = options, store, pasts
+        self.past = {id_: Past.from_data(pasts.get(id_, {})) for id_ in ids}
         self.counts: dict[str, Count] = {}
         self.changed: set[str] = set()
         self.unused: list[Ticket] = []
@@ -103,11 +121,15 @@ class Night:
                 continue
             # The runs that showed the change go too. They were picked for being extreme, so a guarantee
             # that rested on them would not hold.
-            self.store.forget([id_])
-            self.counts[id_], past.marks, past.dropped = Count(0, 0), [], change.mark
+            self.restart(id_)
+            past.dropped = change.mark
             past.clean = count.runs - change.mark.runs if count.failed == change.mark.failed else 0
             self.changed.add(id_)
         return checks
+
+    def restart(self, id_: str) -> None:
+        self.store.forget([id_])
+        self.counts[id_], self.past[id_].marks = Count(0, 0), []
 
     def awaits_clearing(self, id_: str) -> bool:
         quarantine = self._options.quarantine
@@ -119,4 +141,4 @@ class Night:
         return 0 if count.failed else count.runs + self.past[id_].clean
 
     def close(self, remarks: list[str]) -> None:
-        self.store.close(self._stored | {id_: vars(past) for id_, past in self.past.items()}, remarks)
+        self.store.close(self._stored | {id_: past.as_data() for id_, past in self.past.items()}, remarks)

@@ -6,9 +6,10 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
+from typing import Any
 
 import pytest
 from pytimeparse2 import parse as parse_duration
@@ -30,22 +31,28 @@ def as_usage_errors() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Options:
-    """A hunt ends after `budget` runs, or `seconds` after `started`, whichever comes first."""
+    """A hunt ends after `budget` runs, or `seconds` after `started`, whichever comes first.
+
+    `environment` and `imports_from_here` are how pytest began, and so how a fresh process must.
+    """
 
     threshold: float
-    budget: int | None
-    seconds: float | None
-    started: float
-    dist: str
-    storage: str | None
-    forget: list[str]
-    junit: list[Path]
-    quarantine: Quarantine | None
-    summary: Path | None
+    budget: int | None = None
+    seconds: float | None = None
+    started: float = 0.0
+    dist: str = "no"
+    storage: str | None = None
+    forget: list[str] = field(default_factory=list)
+    junit: list[Path] = field(default_factory=list)
+    quarantine: Quarantine | None = None
+    summary: Path | None = None
+    read_only: bool = False
+    environment: dict[str, str] = field(default_factory=dict, repr=False)
+    imports_from_here: bool = False
 
     @classmethod
     @as_usage_errors()
-    def read(cls, config: pytest.Config, given: dict[str, str], started: float) -> Options:
+    def read(cls, config: pytest.Config, given: dict[str, str], **start: Any) -> Options:
         if "threshold" not in given or not given.keys() & {"budget", "time"}:
             raise CutlineError(
                 "cutline needs both --cutline-threshold and one of --cutline-time and --cutline-budget, "
@@ -65,21 +72,26 @@ class Options:
         files = [given[name] for name in ("study", "quarantine", "summary") if name in given]
         if len(set(map(os.path.realpath, files))) < len(files):
             raise CutlineError("The study, the quarantine list and the summary each need their own file.")
-        quarantine, summary = (_output(name, given.get(name)) for name in ("quarantine", "summary"))
-        if "://" not in given.get("study", "://"):
-            _output("study", given["study"])
+        if (read_only := config.option.cutline_read_only) and forget:
+            raise CutlineError("--cutline-forget changes the study, so it can't go with --cutline-read-only.")
+        # The study's runs are of other code than a pull request's, which is judged on its own runs.
+        storage, quarantine = None if read_only else given.get("study"), given.get("quarantine")
+        if not read_only:
+            _output("quarantine", quarantine)
+            _output("study", None if "://" in (storage or "") else storage)
         here = config.invocation_params.dir
         return cls(
             threshold=threshold,
             budget=_budget(given["budget"]) if "budget" in given else None,
             seconds=seconds(given["time"]) if "time" in given else None,
-            started=started,
             dist=dist,
-            storage=given.get("study"),
+            storage=storage,
             forget=forget,
             junit=[here / Path(name).expanduser() for name in config.option.cutline_junit or []],
-            quarantine=Quarantine(quarantine) if quarantine else None,
-            summary=summary,
+            quarantine=Quarantine(Path(quarantine)) if quarantine else None,
+            summary=_output("summary", given.get("summary")),
+            read_only=read_only,
+            **start,
         )
 
     def is_listed(self, id_: str) -> bool:

@@ -1,12 +1,18 @@
-"""The pytest plugin's options. Every run of pytest loads this, so the rest waits until it is needed."""
+"""The pytest plugin's options. Every run of pytest loads this, so the rest waits until it is needed.
+
+It must load beside any version of pytest, also one that is too old for a hunt.
+"""
 
 from __future__ import annotations
 
+import os
+import re
 import sys
 import time
 from pathlib import Path
 from typing import Any
 
+import pluggy
 import pytest
 
 # Each is given as --cutline-NAME, or as cutline_NAME in pytest's configuration.
@@ -23,38 +29,59 @@ _REPEATABLE = {
     "forget": ("TEST", "Drop the study's evidence on a test, class, file or folder."),
 }
 _FILES = ("study", "quarantine", "summary")
-_STARTED = pytest.StashKey[float]()
+_OLDEST_PYTEST, _OLDEST_PLUGGY = (7, 4), (1, 2)
+
+
+def _version(module: Any) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", module.__version__)[:2]))
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("cutline", "finding flaky tests")
     # In a [tool.pytest] table a number stays a number, and pytest checks its type.
-    text_or_number: Any = str | int | float if pytest.version_tuple >= (9, 2) else None
+    text_or_number: Any = str | int | float if _version(pytest) >= (9, 2) else None
     for name, (metavar, text) in _OPTIONS.items():
         group.addoption(f"--cutline-{name}", metavar=metavar, help=text.replace("%", "%%"))
         parser.addini(f"cutline_{name}", text, type=text_or_number, default=None)
     for name, (metavar, text) in _REPEATABLE.items():
         group.addoption(f"--cutline-{name}", metavar=metavar, action="append", help=f"{text} Repeat it.")
+    text = "Fail on a flaky test, but change neither the quarantine list nor the study."
+    group.addoption("--cutline-read-only", action="store_true", help=text)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """A slow conftest.py counts against the time limit. So does Python's start, if pytest is the program."""
     is_program = list(early_config.invocation_params.args) == sys.argv[1:]
-    early_config.stash[_STARTED] = time.monotonic() - (time.process_time() if is_program else 0)
+    started = time.monotonic() - (time.process_time() if is_program else 0)
+    vars(early_config)["_cutline_start"] = _start(early_config, started)
+
+
+def _start(config: pytest.Config, started: float) -> dict[str, Any]:
+    """When and how pytest began, before any conftest.py changed the process."""
+    here = not {"", str(config.invocation_params.dir)}.isdisjoint(sys.path)
+    return {"started": started, "environment": dict(os.environ), "imports_from_here": here}
 
 
 def pytest_configure(config: pytest.Config) -> None:
     given = {name: value for name in _OPTIONS if (value := _given(config, name)) is not None}
-    for_a_hunt = [name for name in (*_OPTIONS, *_REPEATABLE) if name != "quarantine"]
-    typed = any(config.getoption(f"cutline_{name}") for name in for_a_hunt)
-    if typed or given.keys() & {"budget", "time"}:
+    for_a_hunt = [name for name in (*_OPTIONS, *_REPEATABLE, "read_only") if name != "quarantine"]
+    is_hunt = given.keys() & {"budget", "time"} or any(config.getoption(f"cutline_{n}") for n in for_a_hunt)
+    if not (is_hunt or "quarantine" in given) or config.pluginmanager.has_plugin("cutline-trial"):
+        return
+    if _version(pytest) < _OLDEST_PYTEST or _version(pluggy) < _OLDEST_PLUGGY:
+        raise pytest.UsageError(
+            "cutline's options need pytest 7.4 and pluggy 1.2, or later. "
+            f"This is pytest {pytest.__version__} with pluggy {pluggy.__version__}."
+        )
+    if is_hunt:
         from cutline.pytest_plugin.options import Options
 
-        options = Options.read(config, given, config.stash.get(_STARTED, time.monotonic()))
+        start = vars(config).get("_cutline_start") or _start(config, time.monotonic())
+        options = Options.read(config, given, **start)
         if not any(config.getoption(name, False) for name in ("collectonly", "setuponly", "setupplan")):
             config.pluginmanager.register(_hunter(config)(config, options), "cutline-hunt")
-    elif "quarantine" in given:
+    else:
         from cutline.pytest_plugin.quarantine import OrdinaryRun
 
         config.pluginmanager.register(OrdinaryRun(config, Path(given["quarantine"])), "cutline-quarantine")

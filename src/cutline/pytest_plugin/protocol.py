@@ -10,6 +10,8 @@ from typing import Any
 
 import pytest
 
+from cutline.pytest_plugin.retries import RetryWatch
+
 
 class QuietProtocol:
     """Runs tests through the usual hooks, so that fixtures, time limits and coverage work as ever.
@@ -23,20 +25,23 @@ class QuietProtocol:
         self._item: pytest.Item
         self._reports: list[pytest.TestReport] = []
         self._warned: set[tuple[object, ...]] = set()
+        self._retries = RetryWatch(session)
+        # Otherwise every repeat would leave its tmp_path behind until the session ends.
+        folders = getattr(session.config, "_tmp_path_factory", None)
+        if folders and folders._retention_policy == "all":
+            folders._retention_policy = "failed"
         for item in session.items:
             _allow_new_instances(item)
 
     def run(self, item: pytest.Item, nextitem: pytest.Item, *, traceback: bool) -> list[pytest.TestReport]:
         self._item, self._reports = item, []
         with self._holding_reports(), _restored(item):
+            vars(item)["runtest"] = self._retries.watched(item.runtest)
             if not traceback:
                 # Formatting one takes a hundred times as long as a quick test.
                 vars(item).update(repr_failure=_one_line, _repr_failure_py=_one_line)
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=nextitem)
-        for report in self._reports:
-            # A plugin that reruns tests hides the very failures that are being counted.
-            if str(report.outcome) == "rerun":
-                report.outcome = "failed"
+        self._reports = self._retries.restored(self._reports)
         # pytest fails a test for its subtests only as it prints it. The last call's report is the test's own.
         calls = [report for report in self._reports if report.when == "call"]
         if (failed := sum(report.failed for report in calls)) and calls[-1].passed:

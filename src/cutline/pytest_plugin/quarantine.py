@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Generator
+from collections.abc import Callable, Collection, Generator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,10 +27,14 @@ class _Line:
     above: list[str] = field(default_factory=list)
 
     @property
+    def readings(self) -> dict[str, str]:
+        """Each name that it may hold, with the comment after it. A parameter may have a # of its own."""
+        ends = [*(match.start() for match in _COMMENT.finditer(self.text)), len(self.text)]
+        return {normalised(self.text[:end]): self.text[end:] for end in ends}
+
+    @property
     def names(self) -> set[str]:
-        """A parameter may hold a #, so each may or may not start the comment."""
-        ends = [match.start() for match in _COMMENT.finditer(self.text)]
-        return {normalised(self.text[:end]) for end in (*ends, None)}
+        return set(self.readings)
 
 
 class Quarantine:
@@ -57,33 +61,68 @@ class Quarantine:
             elif line:
                 self._lines.append(_Line(line, self._footer))
                 self._footer = []
-        self._names = {name for line in self._lines for name in line.names}
+        self._index()
+        self._saved = self._text() if self.exists else None
+
+    def _index(self) -> None:
+        self.names = {name for line in self._lines for name in line.names}
         self._pinned = {name for line in self._lines if _KEEP.search(line.text) for name in line.names}
 
     def __contains__(self, id_: str) -> bool:
-        return not self._names.isdisjoint(names_for(id_))
+        return not self.names.isdisjoint(names_for(id_))
 
     def may_clear(self, id_: str) -> bool:
         """Whether a line names this one test, and doesn't say `# keep`."""
-        return id_ in self._names and id_ not in self._pinned
+        return id_ in self.names and id_ not in self._pinned
 
     def unmatched(self, ids: Collection[str]) -> list[str]:
         """The lines that name none of these tests."""
         known = {name for id_ in ids for name in names_for(id_)}
         return [line.text for line in self._lines if known.isdisjoint(line.names)]
 
-    def update(self, add: Collection[str], remove: Collection[str]) -> None:
-        gone = set(remove)
-        kept = [line for line in self._lines if gone.isdisjoint(line.names)]
+    def remove(self, is_unwanted: Callable[[set[str]], object]) -> list[str]:
+        """Remove the lines whose names are unwanted, unless they say `# keep`, and return them."""
+        gone = [line.text for line in self._lines if not _KEEP.search(line.text) and is_unwanted(line.names)]
+        self._lines = [line for line in self._lines if line.text not in gone]
+        return gone
+
+    def rename(self, renames: dict[str, str], ids: list[str], is_gone: Callable[[str], bool]) -> None:
+        """Point each line whose tests have moved at their new place, among `ids`. It keeps its comment."""
+        for line in list(self._lines) if renames else ():
+            for name, comment in line.readings.items():
+                if (moved := [new for old, new in renames.items() if name in names_for(old)]) and is_gone(
+                    name
+                ):
+                    first, *others = _names_of(moved, like=name, among=ids)
+                    line.text = first + comment
+                    self._lines += [_Line(other + comment) for other in others]
+                    break
+        self._index()
+
+    def save(self, add: Collection[str]) -> None:
+        """Add these tests, and write the list in order if it has changed."""
         lines: dict[str, _Line] = {}
-        for line in sorted([*kept, *map(_Line, add)], key=lambda line: line.text):
+        for line in sorted([*self._lines, *map(_Line, add)], key=lambda line: line.text):
             lines.setdefault(line.text, _Line(line.text)).above += line.above
-        if self.exists and list(lines.values()) == self._lines:
-            return
-        body = [text for line in lines.values() for text in (*line.above, line.text)]
-        text = "".join(line + self._newline for line in (*self._header, *body, *self._footer))
-        with whole_file(self.path) as draft:
-            draft.write_bytes(text.encode())
+        self._lines = list(lines.values())
+        if (text := self._text()) != self._saved:
+            with whole_file(self.path) as draft:
+                draft.write_bytes(text.encode())
+
+    def _text(self) -> str:
+        body = [text for line in self._lines for text in (*line.above, line.text)]
+        return "".join(line + self._newline for line in (*self._header, *body, *self._footer))
+
+
+def _names_of(tests: list[str], *, like: str, among: list[str]) -> list[str]:
+    """One name of the same kind as `like`, such as a class, if it names just these tests. Else their ids."""
+    for name in reversed(list(names_for(tests[0]))):
+        is_alike = all(name.count(mark) == like.count(mark) for mark in ("::", "[", ".py"))
+        if is_alike and {id_ for id_ in among if id_.startswith(name) and name in names_for(id_)} == set(
+            tests
+        ):
+            return [name]
+    return tests
 
 
 def excuse(report: pytest.TestReport) -> None:

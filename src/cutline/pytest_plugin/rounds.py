@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
+import random
 import statistics
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Collection
 from itertools import groupby
 
 from cutline.errors import CutlineError
+from cutline.pytest_plugin.clock import now
 from cutline.pytest_plugin.nights import Night, runs_to_clear
 from cutline.pytest_plugin.options import Options
 from cutline.pytest_plugin.runs import Attempt, Job
-from cutline.pytest_plugin.stopping import now
 from cutline.pytest_plugin.store import Round
-from cutline.pytest_plugin.tally import FAILURES_TO_CONFIRM, Suite, Tally
+from cutline.pytest_plugin.tally import Suite, Tally
 from cutline.pytest_plugin.watching import Check, best_runs
 from cutline.study import Ticket
 
@@ -28,7 +29,10 @@ _WATCHING_SHARE = 0.75
 
 
 class Rounds:
-    """Spends a hunt's runs or time in rounds, each in the order of collection.
+    """Spends a hunt's runs or time in rounds. The opening round runs each test once.
+
+    A round is in the order of collection, so that tests share their fixtures. Later ones start at a random
+    test and wrap around, so that the end of the time doesn't always cut off the same tests.
 
     A cost is in seconds if the hunt has a time limit, and is otherwise 1 for every run.
     """
@@ -40,8 +44,15 @@ class Rounds:
         # The round's tickets that no worker has taken, by group.
         self._waiting: deque[list[Ticket]] = deque()
         self._costs: dict[str, float] = {}
-        self._out, self._opened = 0, False
+        self._out, self._rounds, self.is_opening = 0, 0, True
+        self._logs: defaultdict[str, list[str]] = defaultdict(list)
+        # A test can seed the module's generator, but not this one.
+        self._random = random.Random()
         self._spent = self._round_cost = self._saved = self.seconds_to_plan = 0.0
+
+    @property
+    def runs_left(self) -> float:
+        return (self._options.budget or math.inf) - self.runs
 
     def take(self, seconds: float, busy: Collection[str] = ()) -> list[Ticket]:
         """A batch for a worker with `seconds` left, while others run the groups `busy`. It may be empty."""
@@ -67,14 +78,33 @@ class Rounds:
         known = self._night.past[test.id].seconds
         return max(known or 0.0, test.cut_after) if test.cut_after else known
 
-    def record(self, ticket: Ticket, run: Attempt) -> None:
-        test = self._suite[str(ticket.item)]
-        test.add(run)
+    def remember_seconds(self) -> None:
+        for test in self._suite.values():
+            seconds, limit = self.seconds(test), self._options.seconds or math.inf
+            # A test that was too long to try may be made quicker, so it must get another try some night.
+            if seconds and not (test.runs or test.cut_after) and 2 * seconds > limit:
+                seconds *= 0.8
+            past = self._night.past[test.id]
+            past.seconds, past.missed = seconds, 0 if test.runs or test.skipped else past.missed + 1
+
+    def add(self, runs: list[tuple[str, Attempt]]) -> None:
+        """Runs that a trial made."""
+        runs = [(id_, run) for id_, run in runs if run.outcome in ("passed", "failed")]
+        for ticket, (id_, run) in zip(self._night.store.ask([id_ for id_, _ in runs]), runs, strict=True):
+            self._suite[id_].add(run)
+            self._night.tell(ticket, run)
+        self._night.save()
+        self.runs += len(runs)
+
+    def record(self, ticket: Ticket, run: Attempt, process: str = "") -> None:
+        self._suite[str(ticket.item)].add(run, self._logs[process])
         self._suite.add_uses(run.fixtures)
         if run.outcome in ("passed", "failed"):
             self._night.tell(ticket, run)
             # Saving takes as long as a quick test. A lone process with no time limit can afford that.
-            if now() >= self._saved + _SECONDS_UNSAVED * (self._timed or self._workers > 1):
+            if self._options.storage and now() >= self._saved + _SECONDS_UNSAVED * (
+                self._timed or self._workers > 1
+            ):
                 self._night.save()
                 self._saved = now()
             self.runs += 1
@@ -87,16 +117,21 @@ class Rounds:
         self._out -= len(tickets)
         self._night.unused += tickets
 
+    def end_round(self) -> None:
+        while self._waiting:
+            self.give_back(self._waiting.pop())
+
     def _plan(self, seconds: float, busy: Collection[str]) -> None:
-        start, runs_left = now(), (self._options.budget or math.inf) - self.runs - self._out
-        if self._opened:
+        start, runs_left = now(), self.runs_left - self._out
+        if self._rounds:
             seconds -= self.seconds_to_plan
         checks = self._night.look_for_change()
         self._costs = self._current_costs()
         tests = [
             test
             for test in self._suite.values()
-            if not test.left_out and test.test.group not in busy and (self.seconds(test) or 0) < seconds
+            if not (test.left_out or test.set_aside or test.test.group in busy)
+            and (self.seconds(test) or 0) < seconds
         ]
         if not (tests and runs_left):
             return
@@ -105,32 +140,35 @@ class Rounds:
         workers = min(self._workers, len({test.test.group for test in tests}))
         capacity = seconds * workers if self._timed else runs_left
         store.set_costs(self._costs, capacity if self._timed else None)
-        if not self._opened:
-            tickets = store.ask(self._opening(tests, capacity, runs_left))
+        untried = [test for test in tests if not (test.runs or test.skipped or test.cut_after)]
+        self.is_opening = bool(untried)
+        if untried:
+            chosen = self._opening(untried, capacity, runs_left)
+            tickets, first_test = store.ask(chosen), self._first_of_opening(chosen)
         else:
             size = self._round_size(tests, capacity, workers)
             allowed = {test.id: (test.test.group, self._costs[test.id]) for test in tests}
             watched = self._watched(tests, [check for check in checks if check.test in allowed], size)
             first = watched[: int(min(runs_left, len(watched)))]
             tickets = store.ask(first, Round(allowed, size, runs_left, seconds))
-        self._queue(tickets)
-        self._opened, self.seconds_to_plan = True, now() - start
+            first_test = self._random.choice(tests)
+        self._queue(tickets, first_test.place)
+        self._rounds, self.seconds_to_plan = self._rounds + 1, now() - start
 
     def _watched(self, tests: list[Tally], for_change: list[Check], size: float) -> list[str]:
         """The runs that the study's policy would not ask for: to see a change, or to clear a test."""
         night, enough, urgent = self._night, runs_to_clear(self._options.threshold), []
         for test in tests:
-            if (test.fails_when_repeated or test.spoils_its_fixture) and test.failed < FAILURES_TO_CONFIRM:
-                most = min(FAILURES_TO_CONFIRM + 1 - test.failed, 2 * test.runs)
-                urgent.append(Check(test.id, 0.5, 0.25, most))
-            elif not night.counts[test.id].failed and (
+            if not night.counts[test.id].failed and (
                 test.id in night.changed or night.awaits_clearing(test.id)
             ):
                 urgent.append(Check(test.id, 0.5, 1 / enough, enough - night.clean_runs(test.id)))
         # New tests keep their part of the round, unless something else is urgent.
         is_urgent = any(check.chance > 0.05 and check.most > 0 for check in (*urgent, *for_change))
         share = _WATCHING_SHARE * (1 if is_urgent else len(for_change) / len(tests))
-        return best_runs(urgent + for_change, self._costs, share * size)
+        checks = urgent + for_change
+        self._random.shuffle(checks)
+        return best_runs(checks, self._costs, share * size)
 
     def _current_costs(self) -> dict[str, float]:
         if not self._timed:
@@ -146,10 +184,10 @@ class Rounds:
         """
         night = self._night
 
-        def urgency(test: Tally) -> tuple[bool, bool, int]:
+        def urgency(test: Tally) -> tuple[bool, bool, int, int]:
             past, count = night.past[test.id], night.counts[test.id]
             at_risk = past.flaky and not self._options.is_listed(test.id)
-            return not at_risk, count.runs > 0, -past.marks.count(count)
+            return not at_risk, count.runs > 0, -past.missed, count.runs
 
         chosen: list[str] = []
         for test in sorted(tests, key=urgency):
@@ -157,6 +195,16 @@ class Rounds:
                 chosen.append(test.id)
                 capacity -= self._costs[test.id]
         return chosen
+
+    def _first_of_opening(self, chosen: list[str]) -> Tally:
+        """The order is plain pytest's, unless the last hunt ran out of time before it reached some tests."""
+        night = self._night
+        missed = [id_ for id_ in chosen if night.past[id_].missed]
+        return (
+            self._suite[missed[0]]
+            if missed
+            else min(map(self._suite.__getitem__, chosen), key=lambda test: test.place)
+        )
 
     def _round_size(self, tests: list[Tally], capacity: float, workers: int) -> float:
         """The rounds double at first, while there is little to choose by."""
@@ -169,15 +217,13 @@ class Rounds:
         # A round is worth its planning only if it takes far longer.
         return min(max(min(max(self._spent, once), tenth), 5 * self.seconds_to_plan * workers), capacity)
 
-    def _queue(self, tickets: list[Ticket]) -> None:
+    def _queue(self, tickets: list[Ticket], start: int) -> None:
         if any(ticket.item not in self._suite for ticket in tickets):
             raise CutlineError("Another session is using this study. Give each its own --cutline-study.")
         self._out += len(tickets)
         self._round_cost = sum(self._costs[str(ticket.item)] for ticket in tickets)
         groups: dict[str, list[Ticket]] = {}
-        for id_, own in groupby(sorted(tickets, key=self._place), lambda ticket: str(ticket.item)):
+        tickets.sort(key=lambda ticket: (self._suite[str(ticket.item)].place - start) % len(self._suite))
+        for id_, own in groupby(tickets, lambda ticket: str(ticket.item)):
             groups.setdefault(self._suite[id_].test.group, []).extend(own)
         self._waiting += groups.values()
-
-    def _place(self, ticket: Ticket) -> int:
-        return self._suite[str(ticket.item)].place

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import sys
 from collections import Counter, deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import pytest
 from _pytest.skipping import xfailed_key
 
+from cutline.pytest_plugin.clock import now
 from cutline.pytest_plugin.failures import error_line, mask_report, traceback_of
 from cutline.pytest_plugin.fixtures import FixtureUse, FixtureWatch, SharedFixture
 from cutline.pytest_plugin.names import Collected, id_of
 from cutline.pytest_plugin.protocol import QuietProtocol
-from cutline.pytest_plugin.stopping import CutShort, Stop, now
+from cutline.pytest_plugin.stopping import CutShort, Stop
 
 # A "dropped" run was never started, and a "cut" one never ended.
 Outcome: TypeAlias = Literal["passed", "failed", "skipped", "dropped", "cut"]
@@ -27,25 +27,32 @@ _SEED_STEP = 2_654_435_761
 
 
 class Job(NamedTuple):
-    """A run to make. It should take `seconds`, and is dropped if the test skips more than `skips` times."""
+    """A run to make. It should take `seconds`, and is dropped if the test skips more than `skips` times.
+
+    With `rebuild`, the fixtures of its class, module and package are torn down after it.
+    """
 
     test: str
     repeat: int
     seconds: float
     skips: int
+    rebuild: bool = False
 
 
 @dataclass
 class Attempt:
-    """`first` marks a test's first run in its process. Only its first with each outcome has `reports`."""
+    """A run. Only a test's first run with each outcome has `reports`."""
 
     outcome: Outcome
     seconds: float = 0.0
     error: str = ""
-    first: bool = False
-    after_itself: bool = False
     reports: list[pytest.TestReport] = field(default_factory=list)
     fixtures: dict[SharedFixture, FixtureUse] = field(default_factory=dict)
+
+    @property
+    def own_seconds(self) -> float:
+        """Without the time of shared fixtures."""
+        return max(self.seconds - sum(use.seconds for use in self.fixtures.values()), 0.0)
 
 
 def made_up(test: Collected, when: Any, error: str | None = None) -> pytest.TestReport:
@@ -67,41 +74,40 @@ class Runner:
             self.items.setdefault(id_of(item), item)
         self._protocol, self._fixtures = QuietProtocol(session), FixtureWatch(repeating=True)
         self._outcomes: dict[pytest.Item, set[Outcome]] = {item: set() for item in session.items}
-        self._seconds_reporting = 0.0
+        self._seconds_reporting, self._was_cut = 0.0, False
         self._failed_in_teardown: set[pytest.Item] = set()
         self._seed = getattr(session.config.option, "randomly_seed", None)
         plugins = session.config.pluginmanager
         plugins.register(self._fixtures, "cutline-fixtures")
         plugins.register(self, "cutline-runner")
-        # A retry would be a run that nobody asked for, and only ever after a failure.
-        if (retrying := sys.modules.get("pytest_rerunfailures")) and plugins.is_registered(retrying):
-            plugins.unregister(retrying)
-            for item in session.items:
-                vars(item)["execution_count"] = 1
 
-    def batch(self, jobs: list[Job], seconds: float) -> Iterator[Attempt]:
-        """A run for each job in turn, within `seconds`. Only the session's fixtures outlast the batch."""
+    def batch(
+        self, jobs: list[Job], seconds: float, is_unwanted: Callable[[Job, int], bool] = lambda *_: False
+    ) -> Iterator[Attempt]:
+        """A run for each job in turn, within `seconds`. Only the session's fixtures outlast the batch.
+
+        A job is dropped if it `is_unwanted`, given the number of runs that are still to start before it.
+        """
         waiting, deadline, skips = deque(jobs), now() + seconds, Counter[str]()
 
-        def drop_unwanted(start: float) -> list[Attempt]:
+        def drop_unwanted(start: float, starting: int) -> list[Attempt]:
             dropped = []
             while waiting and (
                 self._stop.reason
                 or start + waiting[0].seconds > deadline
                 or skips[waiting[0].test] > waiting[0].skips
+                or is_unwanted(waiting[0], starting)
             ):
                 waiting.popleft()
                 dropped.append(Attempt("dropped"))
             return dropped
 
-        yield from drop_unwanted(now())
-        previous = None
+        yield from drop_unwanted(now(), 0)
         while waiting:
             job = waiting.popleft()
             # pytest must know the next test in order to tear this one down.
-            dropped = drop_unwanted(now() + job.seconds)
-            run = self._run(job, self.items[waiting[0].test] if waiting else None)
-            run.after_itself, previous = job.test == previous, job.test
+            dropped = drop_unwanted(now() + job.seconds, 1)
+            run = self._run(job, self.items[waiting[0].test] if waiting and not job.rebuild else None)
             skips[job.test] += (run.outcome == "skipped") - (run.outcome in ("passed", "failed"))
             yield from (run, *dropped)
 
@@ -122,10 +128,11 @@ class Runner:
                 stop.phase = "between"
         except CutShort:
             reports = []
-        run = Attempt("cut", now() - start, first=not seen, fixtures=self._fixtures.take())
+        run = Attempt("cut", now() - start, fixtures=self._fixtures.take())
         # An interruption may have become a failure on its way out, so such a run doesn't count either.
         if stop.reason and (not reports or any(report.failed for report in reports)):
-            return run
+            self._was_cut = True
+            return Attempt("cut", run.seconds)
         run.outcome = _outcome_of(item, reports)
         if failure := next((report for report in reports if report.failed), None):
             run.error = error_line(failure)
@@ -181,6 +188,9 @@ class Runner:
         with capture.item_capture("teardown", session.items[-1]) if capture else contextlib.nullcontext():
             # pytest has no public way to do this but to run one more test.
             call = pytest.CallInfo.from_call(lambda: session._setupstate.teardown_exact(None), "teardown")
+        if self._was_cut:
+            # The interrupted run left fixtures half built or in use, so their errors say nothing.
+            return {}, ""
         if call.excinfo:
             error = traceback_of(call.excinfo.value)
         return self._fixtures.take(), error

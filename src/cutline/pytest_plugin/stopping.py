@@ -7,19 +7,15 @@ import contextlib
 import os
 import signal
 import threading
-import time
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from typing import Literal
 
+from cutline.pytest_plugin.clock import now
+
 TIME_UP, TERMINATED = "the time limit", "SIGTERM"
 # A test that swallows the interruption, or a tear-down that hangs, gets another after this many seconds.
 _PATIENCE = 1.0
-
-
-def now(clock: Callable[[], float] = time.monotonic) -> float:
-    """Libraries that freeze time replace a module's names, but not a function's defaults."""
-    return clock()
 
 
 class CutShort(KeyboardInterrupt):

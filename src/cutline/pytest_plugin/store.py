@@ -124,7 +124,7 @@ class RunStore:
         measured = zip(map(str, self._study.items), self._driver.item_states().n, strict=True)
         if cases := sorted({id_ for id_, n in measured if n and ".py::" not in id_}.difference(ids)):
             matches = zip(cases, Names(ids).match(cases), strict=True)
-            _move_runs(self._study, {case: id_ for case, id_ in matches if id_})
+            self.move_runs({case: id_ for case, id_ in matches if id_})
 
     def verdicts(self) -> dict[str, Verdict]:
         return {str(verdict.item): verdict for verdict in self._study.result()}
@@ -152,6 +152,9 @@ class RunStore:
 
     def forget(self, ids: Collection[str]) -> None:
         self._study.forget(ids)
+
+    def move_runs(self, new_ids: dict[str, str]) -> None:
+        _move_runs(self._study, new_ids)
 
     def close(self, pasts: dict[str, dict[str, Any]], remarks: list[str]) -> None:
         with self._study as study:

@@ -6,12 +6,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from cutline.pytest_plugin.findings import BELOW, Diagnosis, Status
+from cutline.pytest_plugin.findings import FAILING, Diagnosis, Status, runs_to_be_steady
 from cutline.pytest_plugin.options import Options
 from cutline.results.display.text import printable, text_table
 from cutline.wording import expected_text, listed, percent, share_text
 
-_WIDEST = 300
+_WIDEST = 2000
 _ERRORS_SHOWN = 5
 # A job's page takes a megabyte at most.
 _ROWS_ON_A_PAGE, _ROWS_IN_A_TERMINAL = 50, 10
@@ -19,6 +19,8 @@ _HEADINGS = ("test", "runs", "failed", "pass rate", "chance below", "settled", "
 _SECTIONS: dict[Status, str] = {
     "newly flaky": "Newly flaky",
     "broken": "Broken",
+    "order-dependent": "Dependent on order",
+    "unconfirmed": "Suspect, but not yet confirmed",
     "repaired": "Repaired",
     "in doubt": "Still in doubt",
     "still flaky": "Still flaky",
@@ -44,19 +46,16 @@ class Summary:
         return sorted(rows, key=lambda each: each.verdict.estimate or 0.0)
 
     def _opening(self) -> Iterator[str]:
-        judged = self._with(*_SECTIONS)
-        counts = {
-            "Left out as skipped or xfail": len(self._with("skipped")),
-            "Never run, so not judged": len(self._with("not run")),
-            "Not run in this session, so judged on their past alone": sum(
-                not each.test.runs for each in judged
-            ),
-            f"Never failed, and pass, but have too few runs to show {self._line}": sum(
-                not each.failures and each.verdict.side == "below" for each in judged
-            ),
-        }
         yield from self.events
-        yield from (f"{what}: {count:,}." for what, count in counts.items() if count)
+        if skipped := self._with("skipped"):
+            yield f"Left out as skipped or xfail: {len(skipped):,}."
+        if thin := self._with("too few runs"):
+            enough = runs_to_be_steady(self.options.threshold)
+            yield f"Passed, but too few runs to judge (under {enough:,}): {len(thin):,}."
+
+    def _not_run(self) -> tuple[str, list[Diagnosis]]:
+        rows = [each for each in self.findings if not (each.test.runs or each.test.skipped)]
+        return f"Not run in this hunt: {len(rows):,}", rows
 
     def _sections(self, statuses: Iterable[Status]) -> Iterator[tuple[str, list[Diagnosis]]]:
         for status in statuses:
@@ -65,20 +64,23 @@ class Summary:
 
     def _verdict(self) -> str:
         judged = self._with(*_SECTIONS)
-        by_rate = [each for each in judged if not each.fixture]
-        errors = sum(1 - each.chance_below if each.is_below else each.chance_below for each in by_rate)
+        by_rate = [each for each in judged if each.status not in ("broken", "order-dependent")]
+        errors = sum(1 - each.chance_below if each.is_failing else each.chance_below for each in by_rate)
         return (
-            f"Below {self._line}: {sum(each.is_below for each in judged):,} of {len(judged):,} tests. "
+            f"Below {self._line}: {sum(each.is_failing for each in judged):,} of {len(judged):,} tests. "
             f"Expected wrong verdicts: {expected_text(errors)}."
         )
 
     def lines(self) -> Iterator[str]:
         """The tests below the line come last, where a terminal shows them."""
+        title, rows = self._not_run()
+        if rows:
+            yield from (f"{title}.", *(f"  {_name(each)}" for each in rows), "")
         yield from self._opening()
-        for title, rows in self._sections(status for status in _SECTIONS if status not in BELOW):
+        for title, rows in self._sections(status for status in _SECTIONS if status not in FAILING):
             yield from ("", f"{title}.", *_table(rows[:_ROWS_IN_A_TERMINAL]))
             yield from _rest(len(rows) - _ROWS_IN_A_TERMINAL, "more")
-        yield from ("", self._verdict(), *_table(self._with(*BELOW)))
+        yield from ("", self._verdict(), *_table(self._with(*FAILING)))
 
     def markdown(self) -> str:
         lines = ["", "## Flaky tests", "", self._verdict(), ""]
@@ -90,11 +92,20 @@ class Summary:
                 notes = "<br>".join(_notes(each, _code, _text))
                 lines.append(_row([_code(each.test.id), *_numbers(each)[:4], notes]))
             lines += ["", *_rest(len(rows) - _ROWS_ON_A_PAGE, "more")]
+        title, rows = self._not_run()
+        if rows:
+            lines += [
+                "",
+                f"### {title}",
+                "",
+                *(f"- {_code(each.test.id)}" for each in rows[:_ROWS_ON_A_PAGE]),
+            ]
+            lines += ["", *_rest(len(rows) - _ROWS_ON_A_PAGE, "more")]
         return "\n".join(lines) + "\n"
 
     def disagreements(self) -> list[str]:
         """Why the study's own verdicts, which `cutline status` shows, differ from these."""
-        passed = [each for each in self.findings if each.verdict.side == "below" and not each.is_below]
+        passed = [each for each in self.findings if each.verdict.side == "below" and not each.is_failing]
         reasons = {
             f"Guessed below, but passed by pytest, as they have too few runs to show {self._line} "
             "and failed no more often than it allows": [each for each in passed if each.status != "skipped"],
@@ -102,7 +113,7 @@ class Summary:
                 each for each in passed if each.status == "skipped"
             ],
             "Not below, but failed by pytest on the runs of its last session": [
-                each for each in self.findings if each.is_below and each.verdict.side != "below"
+                each for each in self.findings if each.is_failing and each.verdict.side != "below"
             ],
         }
         return [
@@ -141,8 +152,10 @@ def _notes(finding: Diagnosis, code: Callable[[str], str], text: Callable[[str],
         yield f"{'Changed for the worse' if finding.got_worse else 'Started afresh'}. {finding.record}"
     if finding.fixture:
         yield text(f"Its fixture {finding.fixture.name} fails as it is torn down.")
-    if finding.hint:
-        yield text(finding.hint)
+    if finding.explanation:
+        yield text(printable(finding.explanation, _WIDEST))
+    if finding.command:
+        yield f"To see it fail: {code(finding.command)}"
     if finding.listed and finding.status != "repaired":
         yield "In quarantine."
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import pytest
@@ -15,8 +15,6 @@ from cutline.pytest_plugin.runs import Attempt, Outcome
 # What differs between two occurrences of one error: addresses, times, ports, and the values in an assert.
 _INCIDENTAL = re.compile(r"0x[0-9a-f]+|[0-9a-f-]{32,}|\d+\.\d+(e[+-]?\d+)?|\d{4,}|/\S*tmp\S*", re.IGNORECASE)
 _DIGITS = re.compile(r"-?\d+")
-# While a test's failures follow a rule, it is run up to this many, to tell it from one that is flaky.
-FAILURES_TO_CONFIRM = 7
 
 
 @dataclass
@@ -24,9 +22,8 @@ class Tally:
     """`place` is in the order of collection. `reports` has those of one run for each outcome.
 
     Attributes:
-        first_failed: whether its very first run failed. That one is made in plain pytest's order.
-        after_itself: how those runs ended that followed one of its own, with no fixture rebuilt between.
-        first_runs: how those runs ended that were the test's first in a process.
+        first_failed: whether its very first run failed.
+        set_aside: whether it is to get no more runs.
         own_seconds: the time of all its runs, less that of shared fixtures.
         cut_after: how long a run had taken when the hunt ended.
     """
@@ -37,23 +34,27 @@ class Tally:
     failed: int = 0
     skipped: int = 0
     first_failed: bool = False
-    after_itself: Counter[Outcome] = field(default_factory=Counter)
-    first_runs: Counter[Outcome] = field(default_factory=Counter)
+    set_aside: bool = False
     own_seconds: float = 0.0
     cut_after: float = 0.0
     reports: dict[Outcome, list[pytest.TestReport]] = field(default_factory=dict)
     fixtures: set[SharedFixture] = field(default_factory=set)
     _errors: dict[str, tuple[str, int]] = field(default_factory=dict)
 
-    def add(self, run: Attempt) -> None:
+    # For its first run with each outcome: the log of that process, and how long it then was.
+    _logs: dict[Outcome, tuple[list[str], int]] = field(default_factory=dict)
+
+    def add(self, run: Attempt, log: list[str] | None = None) -> None:
+        """`log` has the tests that have run in its process, unless that is a trial."""
         if run.outcome in ("cut", "dropped"):
             self.cut_after = max(self.cut_after, run.seconds)
             return
         self.first_failed |= run.outcome == "failed" and not self.runs
-        self.after_itself[run.outcome] += run.after_itself
+        if log is not None:
+            self._logs.setdefault(run.outcome, (log, len(log)))
+            log += [self.id] if log[-1:] != [self.id] else []
         setattr(self, run.outcome, getattr(self, run.outcome) + 1)
-        self.first_runs[run.outcome] += run.first
-        self.own_seconds += max(run.seconds - sum(use.seconds for use in run.fixtures.values()), 0)
+        self.own_seconds += run.own_seconds
         self.fixtures.update(fixture for fixture, use in run.fixtures.items() if use.runs)
         if run.reports:
             self.reports.setdefault(run.outcome, run.reports)
@@ -76,21 +77,12 @@ class Tally:
         """Skips cost no budget, so a test is dropped once it has had more of them than runs."""
         return self.skipped > self.runs
 
-    @property
-    def fails_when_repeated(self) -> bool:
-        """Whether it has failed, and never passed but as its first run in a process."""
-        return self.failed > 0 and self.passed == self.first_runs["passed"]
-
-    @property
-    def spoils_its_fixture(self) -> bool:
-        """Whether it shares a fixture, and has failed just when it had used that same one before."""
-        shares = any(fixture.scope != "session" for fixture in self.fixtures)
-        return shares and 0 < self.failed == self.after_itself["failed"] and not self.after_itself["passed"]
-
-    @property
-    def fails_only_at_first(self) -> bool:
-        """Whether it failed its first run in every process, and no other."""
-        return 0 < self.failed == self.first_runs["failed"] < self.runs and not self.first_runs["passed"]
+    def ran_before(self, outcome: Outcome) -> list[str] | None:
+        """The other tests before its first run with this outcome, each at the place of its last run."""
+        if outcome not in self._logs:
+            return None
+        log, length = self._logs[outcome]
+        return [id_ for id_ in dict.fromkeys(reversed(log[:length])) if id_ != self.id][::-1]
 
     @property
     def errors(self) -> list[tuple[str, int]]:
@@ -104,6 +96,10 @@ class Suite(dict[str, Tally]):
     def __init__(self, tests: list[Collected]) -> None:
         super().__init__((test.id, Tally(test, place)) for place, test in enumerate(tests))
         self.fixtures: defaultdict[SharedFixture, FixtureUse] = defaultdict(FixtureUse)
+
+    def before(self, tally: Tally) -> list[str]:
+        """The tests that plain pytest runs before this one."""
+        return list(self)[: tally.place]
 
     def add_uses(self, uses: dict[SharedFixture, FixtureUse]) -> None:
         for fixture, use in uses.items():

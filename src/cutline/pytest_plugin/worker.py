@@ -1,7 +1,8 @@
 """A hunt's part in a worker of pytest-xdist: it runs the batches that it is sent, and has no study.
 
 The worker's own loop starts a test only once it knows the next, and can't be interrupted. This one takes its
-place, on the same channel. Messages to the controller travel as the index of a completed test.
+place, on the same channel. Messages to the controller travel as the index of a completed test. An empty
+batch asks it to tear down its fixtures.
 """
 
 from __future__ import annotations
@@ -51,6 +52,8 @@ class WorkerLoop:
         send("ready", [collected(item, dist) for item in runner.items.values()])
         try:
             while batch := self._batches.get():
+                if not batch["jobs"]:
+                    send("rested", runner.finish())
                 for run in runner.batch([Job(*job) for job in batch["jobs"]], batch["seconds"]):
                     # SIGTERM for this worker alone is a crash, as it would be in plain pytest.
                     if self._stop.reason == TERMINATED and not self._told_to_stop.wait(_SECONDS_TO_HEAR):

@@ -1,73 +1,119 @@
-"""The pytest plugin against equal repeats in the same time, on real pytest tests.
+"""The pytest plugin: wrong verdicts, workers, how soon it sees a change, and tests that depend on order.
 
-    python benchmarks/pytest_plugin.py DATA [--runs 4] [--per-test 50] [--mean-ms 10] [--wall | --drawn MS]
+    python benchmarks/pytest_plugin.py verdicts DATA [--runs 3] [--real]
+    python benchmarks/pytest_plugin.py change DATA [--runs 5]
+    python benchmarks/pytest_plugin.py speed | search | order [--runs N]
 
-The tests fail at the rates of flaky_tests.csv, and sleep for their times in test_seconds.csv, scaled down.
-The plugin gets the time that plain pytest's loop needs to run every test --per-test times, and pays for its
-own start from that. So that other programs don't disturb it, time is the process's CPU time plus what the
-tests would have slept. With --wall they do sleep, and time is the wall clock's. With --drawn no pytest
-is run: outcomes are drawn for the plugin's planner, each run takes MS more than its test, planning is free,
-and 4% of the time is kept back.
+`verdicts` and `change` drive a whole hunt, confirmation included, on drawn outcomes and a clock that only
+runs and the starts of processes move. The others, and `verdicts --real`, run real tests by the wall clock.
 """
 
 import argparse
 import csv
 import random
+import re
+import resource
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter, defaultdict
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from unittest import mock
 from xml.etree import ElementTree
 
 import numpy as np
+import pytest
 
 from cutline import Study
-from cutline.pytest_plugin.findings import judge
+from cutline.pytest_plugin.clock import now
+from cutline.pytest_plugin.hunt import CollectedSuite, Hunt
 from cutline.pytest_plugin.names import Collected
-from cutline.pytest_plugin.nights import Night
 from cutline.pytest_plugin.options import Options
-from cutline.pytest_plugin.rounds import Rounds
 from cutline.pytest_plugin.runs import Attempt
-from cutline.pytest_plugin.stopping import now
-from cutline.pytest_plugin.tally import Suite
+from cutline.pytest_plugin.stopping import Stop
+from cutline.pytest_plugin.store import RunStore
+from cutline.pytest_plugin.trials import LETTERS, Trial
 
 THRESHOLD = 0.98
-TARGET = 0.25
+HUNT = ("-pcutline", f"--cutline-threshold={THRESHOLD}", "--junitxml=report.xml")
 
-CONFTEST = """
-import pathlib, time, pytest
-from cutline.pytest_plugin.stopping import now
 
-slept = [time.monotonic() - time.process_time()]
+class DrawnHunt:
+    """A plugin that makes a hunt on `tests`, each with a pass rate and seconds. It is its own `Trials`."""
 
-def pretend_to_sleep(seconds):
-    slept[0] += seconds
+    seconds_to_start, overhead = 1.0, 0.001
 
-if not WALL:
-    now.__defaults__ = (lambda: slept[0] + time.process_time(),)
-    time.sleep = pretend_to_sleep
-times, runs = [now() - time.process_time()], []
+    def __init__(self, tests, draws, **options):
+        self.tests, self.draws, self.options = tests, draws, Options(THRESHOLD, **options)
+        self.clock, self.count, self.hunt = 0.0, 0, None
 
-@pytest.fixture(scope="session")
-def counted():
-    times.append(now())
-    yield runs
-    times.append(now())
+    def findings(self):
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            mock.patch.object(now, "__defaults__", (lambda: self.clock,)),
+            mock.patch("cutline.pytest_plugin.hunt.Trials", lambda *_: self),
+            mock.patch.object(Stop, "at"),
+        ):
+            quiet = ["--disable-plugin-autoload", "-pno:terminal", "-pno:cacheprovider"]
+            pytest.main([folder, f"--rootdir={folder}", "-c/dev/null", *quiet], plugins=[self])
+        return {finding.test.id: finding for finding in self.summary.findings}
 
-def pytest_unconfigure():
-    pathlib.Path("counts.txt").write_text(f"{len(runs)} {times[2] - times[1]} {now() - times[0]}")
-"""
-TEST = """
-draws_{name} = random.Random("{seed} {name}")
+    def pytest_runtestloop(self, session):
+        found = CollectedSuite([Collected(id_, id_, ("", 0, ""), id_) for id_ in self.tests], [])
+        stop, store = Stop(), RunStore(self.options.storage, THRESHOLD)
+        self.hunt = hunt = Hunt(
+            session, self.options, stop, store, found, workers=2 - bool(self.options.seconds)
+        )
+        while (tickets := hunt.take()) or hunt.has_suspects:
+            if not tickets:
+                hunt.confirm()
+            deadline = self.clock + hunt.seconds_left()
+            for ticket in tickets:
+                fits = self.clock + hunt.rounds.job(ticket).seconds <= deadline and not hunt.must_pause()
+                hunt.record(ticket, self.draw(ticket.item) if fits else Attempt("dropped"))
+        self.summary = hunt.finish()
+        stop.close()
+        return True
 
-def test_{name}(counted):
-    counted.append(None)
-    time.sleep({seconds!r})
-    assert {plain} or draws_{name}.random() < {rate!r}
-"""
+    def draw(self, id_):
+        rate, seconds = self.tests[id_]
+        self.clock += seconds + self.overhead
+        return Attempt("passed" if self.draws[id_].random() < rate else "failed", seconds + self.overhead)
+
+    def run(self, steps, most_runs, new_hash_seed=False):
+        self.clock, self.count, runs = self.clock + self.seconds_to_start, self.count + 1, []
+        deadline = self.clock + self.hunt.seconds_left()
+        for step in steps:
+            outcomes = ""
+            # A real process must know its next run before this one ends, so it stops one run late.
+            while len(outcomes) < step.times and not step.is_done(outcomes[:-1]):
+                if len(runs) >= most_runs or self.clock > deadline:
+                    return Trial(runs)
+                runs.append((step.test, self.draw(step.test)))
+                outcomes += LETTERS[runs[-1][1].outcome]
+        return Trial(runs)
+
+
+def run_pytest(folder, *options):
+    """Its output, and the CPU seconds that it took."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    command = [sys.executable, "-m", "pytest", "--disable-plugin-autoload", *options]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode in (0, 1), done.stdout + done.stderr
+    return done.stdout, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+
+def count_after(label, output):
+    return int(re.search(rf"{label} ([\d,]+)", output)[1].replace(",", ""))
+
+
+def verdicts_in(folder):
+    cases = ElementTree.parse(Path(folder, "report.xml")).iter("testcase")
+    return {
+        case.get("name"): case.find(".//property[@name='cutline_verdict']").get("value") for case in cases
+    }
 
 
 def read(folder, name):
@@ -75,8 +121,14 @@ def read(folder, name):
         return list(csv.DictReader(file))
 
 
-def load(folder, mean_seconds):
-    """For each test its pass rate, its seconds, and the number of its class, which becomes its file."""
+def with_error(values):
+    if len(values) == 1:
+        return f"{values[0]:.3g}"
+    return f"{np.mean(values):.3g} ± {np.std(values, ddof=1) / len(values) ** 0.5:.2g}"
+
+
+def logged_tests(folder, mean_seconds=0.01):
+    """The tests of flaky_tests.csv with their pass rates and scaled times. Each Java class is a file."""
     runs, passes = Counter(), Counter()
     for row in read(folder, "flaky_tests"):
         runs[row["item"]] += int(row["count"])
@@ -84,109 +136,220 @@ def load(folder, mean_seconds):
     known = {row["item"]: float(row["seconds"]) for row in read(folder, "test_seconds") if row["seconds"]}
     usual = statistics.median(known[name] for name in runs if name in known)
     scale = mean_seconds / statistics.mean(known.get(name, usual) for name in runs)
-    classes, suite = defaultdict(lambda: len(classes)), read(folder, "test_suite")
+    files, suite = defaultdict(lambda: len(files)), read(folder, "test_suite")
     return {
-        name: (
+        f"test_{files[suite[int(name[1:])]['Test'].partition('#')[0]]:04}.py::test_{name}": (
             passes[name] / runs[name],
             known.get(name, usual) * scale,
-            classes[suite[int(name[1:])]["Test"].partition("#")[0]],
         )
         for name in runs
     }
 
 
-def session(tests, seed, wall, *options):
-    """The tests that fail, the runs made, the seconds in the loop and the seconds in all."""
-    with tempfile.TemporaryDirectory() as name:
-        folder, files = Path(name), defaultdict(lambda: "import random, time\n")
-        for name, (rate, seconds, file) in tests.items():
-            files[file] += TEST.format(name=name, seed=seed, rate=rate, seconds=seconds, plain=not options)
-        (folder / "conftest.py").write_text(f"WALL = {wall}{CONFTEST}")
+def draws_for(tests, seed):
+    return {id_: random.Random(f"{seed} {id_}") for id_ in tests}
+
+
+def real_hunt(tests, window):
+    """Each test's verdict, and the runs made."""
+    with tempfile.TemporaryDirectory() as folder:
+        files = defaultdict(lambda: "import random, time\n")
+        for id_, (rate, seconds) in tests.items():
+            file, name = id_.split("::")
+            files[file] += (
+                f"def {name}():\n    time.sleep({seconds!r})\n    assert random.random() < {rate!r}\n"
+            )
         for file, source in files.items():
-            (folder / f"test_{file:04}.py").write_text(source)
-        command = [
-            sys.executable,
-            "-m",
-            "pytest",
-            "--disable-plugin-autoload",
-            "-pcutline",
-            "--junitxml=r.xml",
+            Path(folder, file).write_text(source)
+        output, _ = run_pytest(folder, *HUNT, f"--cutline-time={window:.0f}s")
+        found = verdicts_in(folder)
+    return {id_: found[id_.split("::")[1]] for id_ in tests}, count_after("Made", output)
+
+
+def verdicts(given, repeats=50):
+    """Against equal repeats, in the time that those take."""
+    tests, rows = logged_tests(given.data), []
+    truth = {id_ for id_, (rate, _) in tests.items() if rate < THRESHOLD}
+    window = repeats * sum(seconds + DrawnHunt.overhead for _, seconds in tests.values())
+    for seed in range(given.runs or 3):
+        if given.real:
+            statuses, runs = real_hunt(tests, window)
+        else:
+            drawn = DrawnHunt(tests, draws_for(tests, seed), seconds=window)
+            statuses = {id_: finding.status for id_, finding in drawn.findings().items()}
+            runs = drawn.hunt.rounds.runs
+        passes = {
+            id_: sum(draws.random() < tests[id_][0] for _ in range(repeats))
+            for id_, draws in draws_for(tests, seed).items()
+        }
+        failing = ("newly flaky", "broken", "unconfirmed", "order-dependent")
+        wrong = len(truth ^ {id_ for id_, status in statuses.items() if status in failing})
+        equal = len(truth ^ {id_ for id_ in tests if passes[id_] / repeats < THRESHOLD})
+        rows.append(
+            (runs, wrong, equal, wrong / equal, *map(Counter(statuses.values()).__getitem__, failing))
+        )
+    print(f"{len(tests)} tests, {len(truth)} below {THRESHOLD:.0%}, {window:.0f} s.")
+    names = ("runs made", "wrong verdicts", "equal repeats' wrong verdicts", "ratio (target: 0.25)", *failing)
+    for name, values in zip(names, zip(*rows, strict=True), strict=True):
+        print(f"  {name:32}{with_error(values)}")
+
+
+def change(given, count=100, changes=10, history=1500, quiet_nights=4):
+    """Some tests start to fail one run in ten, and as many stop. A night has 100 runs a test."""
+    counts = [
+        (int(row["NumFailingRuns"]), int(row["NumPassingRuns"])) for row in read(given.data, "test_suite")
+    ]
+    usual, tally = [passed / (failed + passed) for failed, passed in counts if passed], Counter()
+    ids, suites = [f"test_{k // 20}.py::test_{k}" for k in range(count)], given.runs or 5
+    for seed in range(suites):
+        rng = random.Random(seed)
+        chosen = rng.sample(ids, 2 * changes)
+        breaking, mending = chosen[:changes], chosen[changes:]
+        rates = (
+            {id_: rng.choice(usual) for id_ in ids} | dict.fromkeys(breaking, 1) | dict.fromkeys(mending, 0.9)
+        )
+        caught, cleared = set(), set()
+        with tempfile.TemporaryDirectory() as folder:
+            storage = f"{folder}/flaky.db"
+            with Study(ids, threshold=THRESHOLD, budget=1, storage=storage) as study:
+                study.import_results((id_, rng.random() < rates[id_]) for id_ in ids for _ in range(history))
+            for night in range(1 - quiet_nights, 3):
+                if night == 1:
+                    rates |= dict.fromkeys(breaking, 0.9) | dict.fromkeys(mending, 1)
+                tests = {id_: (rate, 0.0) for id_, rate in rates.items()}
+                findings = DrawnHunt(
+                    tests, dict.fromkeys(ids, rng), budget=100 * count, storage=storage
+                ).findings()
+                for id_, finding in findings.items():
+                    if night < 1 or id_ not in chosen:
+                        kind = "sound" if rates[id_] >= THRESHOLD else "flaky"
+                        tally[kind] += 1
+                        tally[kind, "failing"] += finding.is_failing
+                        tally[kind, "repaired"] += finding.status == "repaired"
+                        tally[kind, "restarted"] += finding.changed
+                if night >= 1:
+                    caught |= {id_ for id_ in breaking if findings[id_].status.endswith("flaky")}
+                    cleared |= {id_ for id_ in mending if findings[id_].status == "repaired"}
+                    tally["caught", night] += len(caught)
+                    tally["cleared", night] += len(cleared)
+    for what in ("caught", "cleared"):
+        print(f"Of {suites * changes} {what}: {tally[what, 1]} in one night, {tally[what, 2]} in two.")
+    print("The target for both is 95% in two nights.")
+    print(f"False alarms: {tally['sound', 'failing']} in {tally['sound']:,} nights of tests above the line.")
+    print(f"Wrongly cleared: {tally['flaky', 'repaired']} in {tally['flaky']:,} nights of tests below it.")
+    print(f"Needless restarts: {tally['sound', 'restarted']} above, {tally['flaky', 'restarted']} below.")
+
+
+SLEEPERS = """
+import random, time, pytest
+
+@pytest.mark.parametrize("k", range(20))
+def test_it(k):
+    time.sleep(0.02)
+    assert random.random() >= 0.01 * k * (k < 5)
+"""
+
+
+def speed(given):
+    """The runs that two workers make beside one, and what a quarantine list adds to an ordinary run."""
+    with tempfile.TemporaryDirectory() as folder:
+        for number in range(3):
+            Path(folder, f"test_{number}.py").write_text(SLEEPERS)
+        hunt = *HUNT, "-pxdist", "--cutline-time=30s"
+        outputs = [run_pytest(folder, *hunt, f"-n{n}", f"--cutline-study={n}.db")[0] for n in (0, 1, 2)]
+        alone, one, two = (count_after("Made", output) for output in outputs)
+        print(f"Runs: {alone:,} without xdist, {one:,} on one worker, {two:,} on two.")
+        print(f"Two / one: {two / one:.2f} (target: 1.7). Two / without xdist: {two / alone:.2f}.")
+        Path(folder, "list.txt").write_text("".join(f"test_0.py::test_it[{k}]\n" for k in range(500)))
+        choices = (), ("-pcutline", "--cutline-quarantine=list.txt")
+        pairs = [
+            [run_pytest(folder, "test_1.py::test_it[9]", *each)[1] for each in choices] for _ in range(5)
         ]
-        done = subprocess.run([*command, *options], cwd=folder, capture_output=True, text=True)
-        assert done.returncode in (0, 1), done.stdout + done.stderr
-        runs, loop, took = map(float, (folder / "counts.txt").read_text().split())
-        failed = ElementTree.parse(folder / "r.xml").iterfind(".//testcase[failure]")
-        return {case.get("name").removeprefix("test_") for case in failed}, runs, loop, took
+        plain, with_list = map(min, zip(*pairs, strict=True))
+        print(
+            f"CPU time of one test with a list of 500, over pytest without cutline: {with_list / plain:.2f}."
+        )
 
 
-def drawn_session(tests, seed, window, overhead):
-    """As `session`, with a clock that only the runs move."""
-    names = {f"test_{file:04}.py::{name}": name for name, (*_, file) in tests.items()}
-    options, clock = Options(THRESHOLD, None, window, 0.0, "no", None, [], [], None, None), [0.0]
-    now.__defaults__ = (lambda: clock[0],)
-    suite, night = (
-        Suite([Collected(id_, id_, ("", 0, ""), id_) for id_ in names]),
-        Night(options, list(names)),
-    )
-    rounds = Rounds(options, suite, night, workers=1)
-    draws = {name: random.Random(f"{seed} {name}") for name in tests}
-    while tickets := rounds.take(0.96 * window - clock[0]):
-        for ticket in tickets:
-            rate, seconds, _ = tests[name := names[ticket.item]]
-            clock[0] += seconds + overhead
-            outcome = "passed" if draws[name].random() < rate else "failed"
-            rounds.record(ticket, Attempt(outcome, seconds + overhead, first=not ticket.repeat))
-    night.save()
-    below = {names[each.test.id] for each in judge(options, suite, night) if each.is_below}
-    return below, rounds.runs, clock[0], clock[0]
+# For each kind, the bodies of its tests in order. "victim" is the one that depends on order.
+PLANTS = {
+    "polluted": {"victim": "assert not STATE.get(KEY)", "culprit": "STATE[KEY] = 1"},
+    "polluted in plain order": {"culprit": "STATE[KEY] = 1", "victim": "assert not STATE.get(KEY)"},
+    "needs": {"culprit": "STATE[KEY] = 1", "victim": "assert STATE.pop(KEY)"},
+    "polluted at times": {
+        "victim": "assert not STATE.get(KEY) or random.random() < 0.5",
+        "culprit": "STATE[KEY] = 1",
+    },
+    "cleaned": {
+        "cleaner": "STATE[KEY] = 0",
+        "victim": "assert not STATE.get(KEY)",
+        "culprit": "STATE[KEY] = 1",
+    },
+    "itself": {"victim": "assert KEY not in STATE; STATE[KEY] = 1"},
+    "flaky": {"flaky": "assert random.random() < 0.8"},
+}
 
 
-def with_equal_repeats(tests, per_test, seed):
-    """The tests below the line on the same draws: by their own pass rate, and by cutline's verdict."""
-    study = Study(tests, threshold=THRESHOLD, budget=1)
-    for name, (rate, *_) in tests.items():
-        draws = random.Random(f"{seed} {name}")
-        study.import_results((name, draws.random() < rate) for _ in range(per_test))
-    result = study.result()
-    return {verdict.item for verdict in result if verdict.mean < THRESHOLD}, set(result.below)
+def plant(folder, size, kinds, rng):
+    """A suite of files with 20 tests each. A planted test is named for its role and its kind's place."""
+    tests, free = [(f"test_{k}", "pass") for k in range(size)], rng.sample(range(size), size)
+    for number, kind in enumerate(kinds):
+        places = sorted(free.pop() for _ in PLANTS[kind])
+        for place, (role, body) in zip(places, PLANTS[kind].items(), strict=True):
+            tests[place] = f"test_{role}_{number}", body.replace("KEY", str(number))
+    Path(folder, "shared.py").write_text("STATE = {}")
+    for start in range(0, size, 20):
+        functions = "".join(f"def {name}(): {body}\n" for name, body in tests[start : start + 20])
+        Path(folder, f"test_{start:03}.py").write_text(
+            f"import random\nfrom shared import STATE\n{functions}"
+        )
 
 
-def with_error(values):
-    return f"{np.mean(values):.3g} ± {np.std(values, ddof=1) / len(values) ** 0.5:.2g}"
+def is_named(output, number):
+    return bool(re.search(rf"test_victim_{number}: It .* after \S+::test_culprit_{number}\.", output))
+
+
+def search(given):
+    """The fresh processes that it takes to name a culprit among 500 tests."""
+    for kind in ("polluted", "polluted in plain order", "needs"):
+        processes, named = [], 0
+        for seed in range(given.runs or 3):
+            with tempfile.TemporaryDirectory() as folder:
+                plant(folder, 500, [kind], random.Random(seed))
+                output, _ = run_pytest(folder, *HUNT, "--cutline-budget=5000")
+            processes.append(count_after("suspects:", output) if "suspects:" in output else 0)
+            named += is_named(output, 0)
+        print(f"{kind}: named in {named} of {len(processes)} hunts, with {processes} processes (target: 15).")
+
+
+def order(given):
+    """Suites of 12 tests, with one flaky test and a dependence that plain pytest never shows."""
+    kinds, tally = ["polluted", "needs", "polluted at times", "cleaned", "itself"], defaultdict(Counter)
+    for seed in range(given.runs or 50):
+        kind = kinds[seed % len(kinds)]
+        with tempfile.TemporaryDirectory() as folder:
+            plant(folder, 12, [kind, "flaky"], random.Random(seed))
+            output, _ = run_pytest(folder, *HUNT, "--cutline-budget=600", "--cutline-quarantine=list.txt")
+            listed = [line.split("::")[1] for line in Path(folder, "list.txt").read_text().split()]
+            tally[kind][verdicts_in(folder)["test_victim_0"]] += 1
+        tally[kind]["culprit named"] += is_named(output, 0)
+        tally["quarantined"].update("flaky" if name == "test_flaky_1" else "others" for name in listed)
+    for kind in kinds:
+        print(f"{kind}: {dict(tally[kind])}")
+    listed = tally["quarantined"]
+    print(f"Quarantined: {listed['flaky']} flaky tests, and {listed['others']} others (target: 0).")
 
 
 def main():
+    parts = {part.__name__: part for part in (verdicts, change, speed, search, order)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path, help="the folder that holds flaky_tests.csv")
-    parser.add_argument("--runs", type=int, default=4, help="how many sessions to average; 2 or more")
-    parser.add_argument("--per-test", type=int, default=50, help="how many equal repeats there is time for")
-    parser.add_argument("--mean-ms", type=float, default=10, help="the tests' mean time, once scaled")
-    parser.add_argument("--at-once", type=int, default=2, help="how many sessions to run side by side")
-    parser.add_argument("--wall", action="store_true", help="sleep, and go by the wall clock")
-    parser.add_argument("--drawn", type=float, metavar="MS", help="draw outcomes; a run has this overhead")
-    given = parser.parse_args()
-    tests, seeds = load(given.data, given.mean_ms / 1000), range(given.runs)
-    truth = {name for name, (rate, *_) in tests.items() if rate < THRESHOLD}
-    if given.drawn is None:
-        window = given.per_test * min(session(tests, 0, given.wall)[2] for _ in range(2))
-        run, rest = session, (given.wall, f"--cutline-time={window:.1f}s", f"--cutline-threshold={THRESHOLD}")
-    else:
-        window = given.per_test * len(tests) * (given.mean_ms + given.drawn) / 1000
-        run, rest = drawn_session, (window, given.drawn / 1000)
-    with ProcessPoolExecutor(given.at_once) as pool:
-        sessions = [pool.submit(run, tests, seed, *rest) for seed in seeds]
-    below, runs, _, took = zip(*(each.result() for each in sessions), strict=True)
-    plugin = np.array([len(found ^ truth) for found in below])
-    equal = [with_equal_repeats(tests, given.per_test, seed) for seed in seeds]
-    plain, judged = np.array([[len(found ^ truth) for found in pair] for pair in equal]).T
-
-    print(f"{len(tests)} tests, {len(truth)} below {THRESHOLD:.0%}.")
-    print(f"In {window:.0f} s the plugin made {np.mean(runs):,.0f} runs. It took at most {max(took):.1f} s.")
-    print(f"Wrong verdicts, mean ± standard error of {given.runs} sessions:")
-    print(f"  the plugin                             {with_error(plugin)}")
-    print(f"  equal repeats                          {with_error(plain)}")
-    print(f"  equal repeats, with cutline's verdicts {with_error(judged)}")
-    print(f"Plugin / equal repeats: {with_error(plugin / plain)} (target: at most {TARGET})")
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("data", type=Path, nargs="?", help="the folder that holds flaky_tests.csv")
+    parser.add_argument("--runs", type=int, help="how many hunts, or suites")
+    parser.add_argument("--real", action="store_true", help="for verdicts: run real tests that sleep")
+    given, start = parser.parse_args(), time.monotonic()
+    parts[given.part](given)
+    print(f"Took {time.monotonic() - start:.0f} s.")
 
 
 if __name__ == "__main__":

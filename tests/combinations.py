@@ -56,7 +56,7 @@ REFUSED = {
     **{(("policy", "thompson"), ("line", line)): "can't honour" for line in ("band", "tolerance")},
     **{
         ((name, level), ("raters", "weighed")): "weigh_raters"
-        for name in ("goal", "scale", "line", "features", "earlier", "costs", "samples")
+        for name in ("goal", "scale", "line", "samples")
         for level in ABILITIES[name][1:]
     },
 }

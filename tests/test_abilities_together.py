@@ -113,7 +113,10 @@ def check_spending(case, history, result):
 
 
 def check_guarantees(case, history, result):
-    """They are those of the bare values."""
+    """They are those of the bare values. Weighed raters are about the truth, of which they prove nothing."""
+    if case.row["raters"] == "weighed":
+        assert {(each.low, each.high, each.settled) for each in result} == {(0, 1, False)}
+        return
     bare = Study([verdict.item for verdict in result], budget=1, policy="uniform", **case.question)
     bare.import_results((item, value) for item, values in evidence_in(history).items() for value in values)
     for verdict, plain in zip(result, bare.result(), strict=True):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cutline.arrays import Ints
+from cutline.arrays import Floats, Ints
 from cutline.errors import whole_number
 
 # SplitMix64's increment and multipliers (Steele, Lea and Flood 2014).
@@ -47,6 +47,13 @@ def item_keys(seed: int, runs: range, items: int) -> NDArray[np.uint64]:
     """With shape (runs, items)."""
     numbers = np.arange(runs.start, runs.stop, dtype=np.uint64)[:, None]
     return np.asarray(item_key(np.array([seed], np.uint64), numbers, np.arange(items, dtype=np.uint64)))
+
+
+def uniform_draws(seed: int, stream: int, items: int) -> Floats:
+    """A number between 0 and 1 for each item. Streams from 1 up are independent of the order among ties."""
+    return np.asarray(
+        (tie_rank(item_keys(seed, range(stream, stream + 1), items)[0]) | np.uint64(1)) / 2.0**53
+    )
 
 
 def tie_order(seed: int, items: int) -> Ints:

@@ -131,8 +131,6 @@ def test_every_number_of_a_weighed_result_is_about_the_truth():
         {"tolerance": 0.1},
         {"samples": 2},
         {"until": "settled"},
-        {"costs": [1, 2]},
-        {"features": {"x": [1, 2]}},
     ],
 )
 def test_what_weighing_cannot_honour(settings):
@@ -152,3 +150,43 @@ def test_two_careless_answers_that_agree_leave_an_item_in_doubt(weigh_raters):
     study = imported(rows, [*range(60), "careless", "careful"], weigh_raters=weigh_raters)
     study.pause(range(60))
     assert study.ask()[0].item == ("careless" if weigh_raters else "careful")
+
+
+def test_an_exact_rater_is_never_overruled_and_shows_the_mistakes_that_a_crowd_shares():
+    """All five raters are misled by a sixth of the items."""
+    random = np.random.default_rng(0)
+    truth, misleads = random.random(900) < 0.5, random.random(900) < 1 / 6
+    rows = [
+        (k, name, truth[k] ^ misleads[k] ^ (random.random() < 0.05)) for k in range(900) for name in RATERS
+    ]
+    study = imported(rows, range(900), exact=["expert"])
+
+    def errors(result):
+        return sum((each.side == "above") != truth[each.item] for each in result)
+
+    assert errors(study.result()) > 3 * study.result().expected_errors
+    assert "Ask 'expert' for more" in study.result().warnings[0]
+    for _ in range(3):
+        study.tell_many((each, truth[each.item]) for each in study.ask(100, rater="expert"))
+    result, known = study.result(), [row["item"] for row in study.history() if row["rater"] == "expert"]
+    assert result.settled == sorted(known) and not any(
+        "passes for the truth" in each for each in result.warnings
+    )
+    assert all(result[k].p_above == truth[k] for k in known)
+    assert 0.55 < result.expected_errors / errors(result) < 1.7 and len(result.select(0.95)) < 250
+    assert not {each.item for each in study.ask(200, rater="r6")} & set(known)
+    with pytest.raises(CutlineError, match="two exact values"):
+        study.import_results([(known[0], not truth[known[0]], None, None, "expert")])
+
+
+def test_weighed_raters_use_features():
+    random = np.random.default_rng(0)
+    score = random.normal(size=600)
+    truth, wrong = score + random.normal(0, 0.4, 600) > 0, {}
+    for features in (None, {"score": score}):
+        study = Study(range(600), threshold=0.5, budget=750, weigh_raters=True, features=features)
+        for _ in range(5):
+            for tickets in ask_shared(study, 150, RATERS).values():
+                study.tell_many((each, truth[each.item] ^ (random.random() < 0.2)) for each in tickets)
+        wrong[bool(features)] = sum((each.side == "above") != truth[each.item] for each in study.result())
+    assert wrong[True] < 0.65 * wrong[False]

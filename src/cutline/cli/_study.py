@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -71,9 +72,28 @@ def _settings(
             show_default="lower on scale positive, else higher",
         ),
     ] = None,
+    exact: Annotated[
+        bool,
+        typer.Option("--exact", help="One answer is the truth: measure an item once, and predict the rest."),
+    ] = False,
+    exact_raters: Annotated[
+        str | None,
+        typer.Option(metavar="NAMES", help="Only these raters' answers are the truth, such as r1,r2."),
+    ] = None,
+    guarantee: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KIND=X",
+            help="With --exact: end once precision=95%, recall=90% or accuracy=95% is proved. Repeat it.",
+        ),
+    ] = None,
 ) -> dict[str, Any]:
     """From the options as they were typed to the keywords of `Study`."""
-    return locals() | {
+    given = dict(locals())
+    del given["exact_raters"]
+    return given | {
+        "exact": exact if exact_raters is None else exact_raters.split(","),
+        "guarantee": _guarantee(guarantee) if guarantee else None,
         "policy": policy_from(policy),
         "threshold": None if threshold is None else options.threshold(threshold),
         "precision": None if precision is None else options.number("precision", precision),
@@ -92,6 +112,14 @@ def _costs(text: str) -> float | dict[str, float]:
         return options.number("costs", text)
     parts = (part.rpartition("=") for part in text.split(","))
     return {system.strip(): options.number("costs", cost) for system, _, cost in parts}
+
+
+def _guarantee(texts: list[str]) -> dict[str, float]:
+    pairs = [part.partition("=") for text in texts for part in re.split(r",(?=\s*[A-Za-z])", text)]
+    levels = {kind.strip().lower(): options.number("guarantee", level) for kind, sign, level in pairs if sign}
+    if len(levels) < len(pairs):
+        raise CutlineError("--guarantee takes each kind once, with its level, as in --guarantee recall=90%.")
+    return levels
 
 
 def with_item_columns(settings: dict[str, Any], found: ItemsFile) -> dict[str, Any]:

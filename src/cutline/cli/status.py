@@ -27,7 +27,7 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="WHAT",
-            help="Exit 1 unless every item is above, within, below, not-worse or settled. Repeat it.",
+            help="Exit 1 unless all are above, within, below, not-worse, settled or guaranteed. Repeat it.",
         ),
     ] = None,
     allow: Annotated[int, typer.Option(metavar="N", help="This many items may miss a requirement.")] = 0,

@@ -8,11 +8,12 @@ from typing import Any
 from cutline.errors import CutlineError
 from cutline.goals.base import Goal
 from cutline.goals.find import Find
+from cutline.goals.guarantee import Guaranteed
 from cutline.goals.overall import Overall, OverallSide
 from cutline.goals.settled import Settled
 from cutline.goals.top import Top
 
-GOALS: tuple[type[Goal], ...] = (Settled, Top, Find, Overall, OverallSide)
+GOALS: tuple[type[Goal], ...] = (Settled, Top, Find, Overall, OverallSide, Guaranteed)
 
 
 def goal_for(settings: Mapping[str, Any]) -> Goal:

@@ -169,6 +169,10 @@ class Goal:
     ) -> Plan:
         return kind.plan(terms, belief, batching, self.aim(terms, memory), origin)
 
+    def room(self, memory: Any) -> int | None:
+        """The most values that are worth asking for before the next fit. None is no limit."""
+        return None
+
     def tracker(
         self, terms: Terms, kind: Kind[Any], observe: Callable[[], Observed], live: Live
     ) -> SettledTracker | None:
@@ -213,6 +217,10 @@ class Goal:
     def is_met(self, judgement: Judgement) -> bool:
         """Whether the study has what it was after, whatever is left of the budget."""
         return False
+
+    def guaranteed(self, judgement: Judgement) -> bool | None:
+        """Whether a claim about the set of verdicts is proved. None if the goal makes no such claim."""
+        return None
 
     # Its words
 

@@ -135,7 +135,9 @@ class Bounds:
         for ends, log_e in zip(self._question.right_for, self._log_e, strict=True):
             line = sign * ends[mirrored]
             if math.isfinite(line):
-                passed = np.maximum(sign * end, math.nextafter(line, math.inf))
+                # An exact value may lie on the line itself.
+                past = np.where(np.isposinf(log_e[int(mirrored)]), -np.inf, math.nextafter(line, math.inf))
+                passed = np.maximum(sign * end, past)
                 end = sign * np.where(
                     log_e[int(mirrored)] >= self._level, passed, np.minimum(sign * end, line)
                 )

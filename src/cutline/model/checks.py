@@ -35,7 +35,8 @@ def cautions(evidence: Evidence) -> list[str]:
     if np.maximum(evidence.n - 1, 0).sum() >= _REPEATS_TO_SUSPECT_A_CACHE and not evidence.scatter.any():
         found.append(
             "Every item gave the same value on every repeat. If the answers are cached or seeded, "
-            "repeats show nothing: vary each call by its ticket's repeat number."
+            "repeats show nothing: vary each call by its ticket's repeat number. If one answer is the truth, "
+            "as at temperature 0, give exact=True (--exact), which measures an item once."
         )
     if np.count_nonzero(evidence.n) >= _ITEMS_TO_JUDGE and lacks_repeats(evidence.n):
         found.append(ONE_VALUE_EACH)

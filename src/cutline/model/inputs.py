@@ -68,7 +68,7 @@ def inputs_of(items: Items, noise: Noise) -> Inputs:
     made = _INPUTS.setdefault(items, {})
     if noise.bounded not in made:
         columns = features_of(items)
-        for name, (estimate, quantiles) in zip(_earlier_names(items), earlier_of(items), strict=True):
+        for name, (estimate, quantiles) in zip(earlier_names(items), earlier_of(items), strict=True):
             median = estimate if quantiles is None else quantiles[len(quantiles) // 2]
             columns[name] = _natural(noise, median) if noise.bounded and quantiles is not None else median
         made[noise.bounded] = inputs_from(columns)
@@ -92,13 +92,13 @@ def _variance(quantiles: Floats) -> Floats:
 
 def by_given_name(shares: dict[str, float], items: Items) -> dict[str, float]:
     """The shares of the inputs, added up for each feature as the user gave it, the largest first."""
-    totals = dict.fromkeys(map(given_name, [*features_of(items), *_earlier_names(items)]), 0.0)
+    totals = dict.fromkeys(map(given_name, [*features_of(items), *earlier_names(items)]), 0.0)
     for name, share in shares.items():
         totals[given_name(name)] += share
     return dict(sorted(totals.items(), key=lambda pair: -pair[1]))
 
 
-def _earlier_names(items: Items) -> list[str]:
+def earlier_names(items: Items) -> list[str]:
     count, taken = len(earlier_of(items)), features_of(items)
     names = ["earlier study"] if count == 1 else [f"earlier study {k + 1}" for k in range(count)]
     return [f"({name})" if name in taken else name for name in names]

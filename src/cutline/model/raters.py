@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,6 +45,21 @@ class Ratings:
         pairs, which = np.unique(self.positions * len(self.names) + self.raters, return_inverse=True)
         means = np.bincount(which, self.values, len(pairs)) / np.bincount(which, minlength=len(pairs))
         return Ratings(self.names, pairs % len(self.names), pairs // len(self.names), means, self.out)
+
+
+def split_off(
+    ratings: Ratings, evidence: Evidence, exact: Collection[str]
+) -> tuple[Ratings, Evidence, Floats]:
+    """The ratings and the sums without the `exact` raters' answers; and those answers, or NaN, by item."""
+    theirs, size = np.array([name in exact for name in ratings.names], bool)[ratings.raters], len(evidence)
+    positions, values, truth = ratings.positions[theirs], ratings.values[theirs], np.full(size, np.nan)
+    truth[positions] = values
+    n, total = (
+        evidence.n - np.bincount(positions, minlength=size),
+        evidence.total - np.bincount(positions, values, size),
+    )
+    others = ratings.raters[~theirs], ratings.positions[~theirs], ratings.values[~theirs]
+    return Ratings(ratings.names, *others, ratings.out), Evidence(n, total, total), truth
 
 
 def rater_rows(question: Question, ratings: Ratings) -> list[dict[str, Any]]:

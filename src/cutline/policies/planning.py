@@ -65,7 +65,7 @@ def refit(
     if progress.is_met:
         return Fit(belief, results, due, memory=progress.memory, met_by=checksum(observed.sums), audit=audit)
 
-    if is_bayesian and goal.audits and kind.predicts(observed):
+    if is_bayesian and goal.audits and kind.is_audited and kind.predicts(observed):
         ahead = max(request.batch, (due - results) / problem.samples)
         audit = audit.extended(observed, problem.budget - request.remaining + ahead)
 

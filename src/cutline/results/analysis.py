@@ -100,4 +100,5 @@ class Analysis:
             helped,
             comparison,
             checks,
+            self.inference.kind.is_exact(None),
         )

@@ -216,6 +216,8 @@ def compare(old: Result, new: Result, *, certainty: float = 0.9, lower_is_better
     lower, higher = (
         _at_least(*each, sure) for each in ((found.lower, fell, rose), (found.higher, rose, fell))
     )
+    is_exact = (first["low"] == first["high"]) & (second["low"] == second["high"])
+    lower, higher = np.where(is_exact, fell, lower), np.where(is_exact, rose, higher)
     worse, better = (higher, lower) if lower_is_better else (lower, higher)
     columns = (
         first["estimate"],

@@ -15,7 +15,6 @@ from cutline.results.analysis import Analysis
 from cutline.results.changes import Changes, compare
 from cutline.results.earlier import matching_positions
 from cutline.results.result import Result, analysis_of, verdicts_of
-from cutline.scales.evidence import lacks_repeats
 from cutline.wording import expected_text, listed, percent, share_text
 
 _SIDES: tuple[Side, ...] = ("above", "within", "below")
@@ -52,9 +51,10 @@ class Gate:
     max_drop: float | None = None
 
     def __post_init__(self) -> None:
-        if unknown := set(self.required) - {*_SIDES, "not-worse", "settled"}:
+        if unknown := set(self.required) - {*_SIDES, "not-worse", "settled", "guaranteed"}:
             raise CutlineError(
-                f"--require takes above, within, below, not-worse or settled, not {brief(min(unknown))}."
+                "--require takes above, within, below, not-worse, settled or guaranteed, not "
+                f"{brief(min(unknown))}."
             )
         whole_number("--allow", self.allow, least=0)
         if self.certainty is not None and not 0.5 < self.certainty < 1:
@@ -83,6 +83,11 @@ class Gate:
         if "settled" in self.required:
             unsettled = self._by_count(result, "Not settled", ~verdicts_of(result).columns["settled"])
             found += [_unsure(each.reason) if self.certainty else each for each in unsettled]
+        if "guaranteed" in self.required and not result.guaranteed:
+            if result.guaranteed is None:
+                raise CutlineError("--require guaranteed needs a study that was started with --guarantee.")
+            analysis = analysis_of(result)
+            found.append(Objection("failed", " ".join(analysis.goal.remarks(analysis.judgement))))
         if self.earlier is not None and changes is not None:
             found += self._of_regressions(self.earlier, result, changes)
         if self.max_drop is not None:
@@ -157,7 +162,7 @@ class Gate:
 
     def _by_chance(self, result: Result, what: str, misses: Floats, certainty: float) -> list[Objection]:
         """`misses` has each item's chance of missing the requirement, or NaN if nothing is known of it."""
-        if lacks_repeats(analysis_of(result).evidence.n):
+        if verdicts_of(result).lacks_repeats:
             return [_unsure("One value an item shows too little. Measure more.")]
         failed = self._by_count(
             result, f"{what}, with {share_text(certainty)} certainty", misses >= certainty

@@ -96,6 +96,11 @@ class Result:
         return self._verdicts.ids_of(self._verdicts.columns["settled"])
 
     @property
+    def guaranteed(self) -> bool | None:
+        """Whether the study's `guarantee` is proved, at its confidence. None if it has none."""
+        return self._analysis.goal.guaranteed(self._analysis.judgement)
+
+    @property
     def overall(self) -> Estimate:
         """The mean of all the items' true means, measured or not. Pooling the values would be biased."""
         return self._verdicts.whole().mean

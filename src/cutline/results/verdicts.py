@@ -19,6 +19,7 @@ from cutline.model.checks import Imported
 from cutline.model.estimates import Whole
 from cutline.question import NO_SIDE, Question, Side
 from cutline.results.systems import Comparison, SystemEstimate
+from cutline.scales.evidence import lacks_repeats
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +97,12 @@ class Verdicts:
     helped: dict[str, float]
     comparison: Comparison | None = None
     checks: Callable[[], list[str]] = list
+    is_exact: bool = False
+
+    @property
+    def lacks_repeats(self) -> bool:
+        """Whether the chances are rough, because one noisy value can't show how noisy it is."""
+        return not self.is_exact and lacks_repeats(self.columns["n"])
 
     @property
     def question(self) -> Question:

@@ -8,9 +8,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
 from cutline.errors import CutlineError, brief, finite_number, whole_number
 from cutline.goals import goal_for
 from cutline.goals.base import Goal
+from cutline.goals.guarantee import checked_guarantee
 from cutline.guarantees.intervals import Guarantee
 from cutline.items.costs import MOST_SAMPLES
 from cutline.policies.catalogue import DEFAULT_POLICY
@@ -47,6 +50,17 @@ def _systems(name: str, value: Any) -> list[str]:
     return names
 
 
+def _exact(name: str, value: Any) -> bool | list[str]:
+    if isinstance(value, (bool, np.bool_)):
+        return bool(value)
+    raters = list(value) if isinstance(value, (tuple, list, set, frozenset)) else [None]
+    if not all(type(each) in (str, int) and str(each).strip() for each in raters):
+        raise CutlineError(
+            f"{name} must be True, or a list of raters' names such as ['expert'], not {brief(value)}."
+        )
+    return sorted({str(each).strip() for each in raters}) or False
+
+
 def _one_of(*choices: str) -> Callable[[str, object], object]:
     def check(name: str, value: object) -> object:
         if value not in choices:
@@ -80,6 +94,8 @@ class Settings:
     bottom: int | None = _setting(None, whole_number)
     find: int | None = _setting(None, whole_number)
     precision: float | None = None
+    exact: bool | Sequence[str] = _setting(False, _exact)
+    guarantee: Mapping[str, float] | None = _setting(None, checked_guarantee)
     systems: Sequence[str] | None = _setting(None, _systems)
     lower_is_better: bool | None = _setting(None, _flag)
     aim: Literal["items", "overall"] = _setting("items", _one_of("items", "overall"))
@@ -116,7 +132,7 @@ class Settings:
         self.precision = self.goal.precision if self.find else None
         self.scale = scale.spec
         self.tolerance = question.tolerance
-        self.confidence, self.strict = self.guarantee.confidence, self.guarantee.strict
+        self.confidence, self.strict = self.assurance.confidence, self.assurance.strict
         if self.systems and self.lower_is_better is None:
             self.lower_is_better = self.scale == "positive"
 
@@ -139,5 +155,5 @@ class Settings:
         return self.goal.question(self.threshold, self.kind.scale_of_means(self.value_scale), self.tolerance)
 
     @functools.cached_property
-    def guarantee(self) -> Guarantee:
+    def assurance(self) -> Guarantee:
         return Guarantee.parse(self.confidence, self.strict)

@@ -21,6 +21,7 @@ from cutline.storage.store import Store
 from cutline.storage.tickets import ANSWERED, UNSPENT, Answer, Record, Ticket, TicketState
 from cutline.study.answers import checked_rater, sort_out, system_number
 from cutline.study.billing import expected_cost, learn_cost
+from cutline.study.contradictions import refuse_contradictions
 from cutline.study.entries import Entries
 from cutline.study.raters import Shares
 from cutline.study.scheduler import Scheduler
@@ -110,11 +111,17 @@ class Core:
         return serial
 
     def ask(
-        self, n: int, lease: float | None = None, *, only: Limit | None = None, whole_pairs: bool = False
+        self,
+        n: int,
+        lease: float | None = None,
+        *,
+        only: Limit | None = None,
+        whole_pairs: bool = False,
+        ahead: Iterable[int] = (),
     ) -> list[Record]:
         """Open tickets for the policy's first `n` choices, among those that the budget and `only` allow.
 
-        With `whole_pairs`, one more is opened if that completes a pair.
+        With `whole_pairs`, one more is opened if that completes a pair. The iterator `ahead` jumps the queue.
         """
         state, scheduler, now = self.state, self.scheduler, time.time()
         if state.totals.pending:
@@ -126,10 +133,11 @@ class Core:
         batch = 1 if isinstance(only, Distinct) else n
         state.fit = scheduler.fit_for(batch)
         scheduler.prepare(state.fit, batch)
+        n = scheduler.room(state.fit, n)
         deadline = None if lease is None else now + lease
         records: list[Record] = []
         try:
-            while len(records) < n and (position := scheduler.first(only)) is not None:
+            while len(records) < n and (position := scheduler.first(only, ahead)) is not None:
                 system = scheduler.system_for(position) if state.settings.systems else None
                 records.append(self._issue(position, now, deadline, system))
                 if only is not None:
@@ -157,7 +165,8 @@ class Core:
             raise CutlineError(f"Name each rater once, not {brief(names)}.")
         self.expire()
         n = min(n, self.state.totals.remaining)
-        records = self.ask(n, lease, only=Shares(self.store, names, n))
+        shares = Shares(self.store, names, n)
+        records = self.ask(n, lease, only=shares, ahead=shares.spot_checks())
         self.state.totals.has_raters |= bool(records)
         return records
 
@@ -193,6 +202,8 @@ class Core:
     def answer(self, answers: Sequence[Answer]) -> int:
         """Store answers, all or none, and return how many were new. Every value enters a study here."""
         news, additions = sort_out(answers, self.ticket)
+        if self.state.settings.exact:
+            refuse_contradictions(self.store, [*news, *additions])
         now, mask, records = time.time(), None, []
         for answer in additions:
             self._attribute(answer)

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import functools
+import math
+import random
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -11,7 +14,10 @@ from cutline.model.raters import Ratings
 from cutline.scales.evidence import Evidence
 from cutline.storage.store import Store
 from cutline.storage.tickets import Record
-from cutline.values.raters import Weighed
+from cutline.values.raters import Raters, Weighed
+
+# This share of an exact rater's tickets are spot checks. Finding an item for one takes at most so many tries.
+_SPOT_CHECKS, _TRIES = 0.4, 200
 
 
 def ratings_of(store: Store) -> Ratings:
@@ -74,13 +80,32 @@ class Shares:
     """Deals `n` tickets to raters as evenly as can be. An item is `in` it if all who have room have had it.
 
     Where raters are weighed, each ticket goes to the best who can take it, up to twice an even share. The
-    most doubtful items come first, so those go to the best.
+    most doubtful items come first, so those go to the best. An exact rater is the best, but is dear, and gets
+    no more than an even share.
     """
 
     def __init__(self, store: Store, raters: list[str], n: int) -> None:
         self.seen = _Seen(store, raters)
         self._state, self._n, self._dealt = store.state, n, dict.fromkeys(raters, 0)
         self._each, self._extra = divmod(n, len(raters))
+        self._exact = [name for name in raters if self._state.settings.kind.is_exact(name)]
+
+    def spot_checks(self) -> Iterator[int]:
+        """Items at random among those that others have answered, for a share of the exact raters' tickets.
+
+        The most doubtful items alone would never show a mistake that all the other raters agree on.
+        """
+        state = self._state
+        if not (self._exact and isinstance(state.settings.kind, Raters)):
+            return
+        draws, answered = random.Random(f"{state.settings.seed} {state.totals.next_serial}"), state.tallies.n
+        wanted = int(_SPOT_CHECKS * self._n * len(self._exact) / len(self._dealt) + draws.random())
+        for _ in range(_TRIES * wanted):
+            position = draws.randrange(len(answered))
+            if sum(self._dealt.values()) >= wanted:
+                return
+            if answered[position] and not set(self._takers(position)).isdisjoint(self._exact):
+                yield position
 
     @functools.cached_property
     def _worth(self) -> dict[str, float]:
@@ -88,16 +113,21 @@ class Shares:
         belief = self._state.fit and self._state.fit.belief
         if not isinstance(belief, Weighed):
             return dict.fromkeys(self._dealt, 0.0)
-        return {name: round(belief.weighing.of(name).worth, 6) for name in self._dealt}
+        worth = {name: round(belief.weighing.of(name).worth, 6) for name in self._dealt}
+        return worth | dict.fromkeys(self._exact, math.inf)
 
     @functools.cached_property
     def _are_alike(self) -> bool:
-        return len(set(self._worth.values())) == 1
+        return len(set(self._worth.values()) - {math.inf}) <= 1
 
     def _takers(self, position: int) -> list[str]:
-        most = self._each + (self._extra > 0) if self._are_alike else 2 * self._n / len(self._dealt)
-        seen = self.seen[position]
-        return [name for name, dealt in self._dealt.items() if dealt < most and name not in seen]
+        even, seen = self._each + (self._extra > 0), self.seen[position]
+        most = even if self._are_alike else 2 * self._n / len(self._dealt)
+        return [
+            name
+            for name, dealt in self._dealt.items()
+            if dealt < (even if name in self._exact else most) and name not in seen
+        ]
 
     def __contains__(self, position: object) -> bool:
         return not self._takers(position)  # type: ignore[arg-type]

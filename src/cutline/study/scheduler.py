@@ -7,7 +7,7 @@ import functools
 import heapq
 import math
 import struct
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -66,6 +66,7 @@ class Scheduler:
         self._observe = functools.partial(observe, store, entries)
         self._changed: set[int] = set()
         self.rank_again = self._changed.add
+        self._most_per_item = store.state.settings.kind.most_per_item or store.state.settings.max_per_item
         self._tickets_per_step = store.state.settings.kind.tickets_per_step
         self._terms: object = None
         self._problem: Problem
@@ -101,6 +102,15 @@ class Scheduler:
         remaining = self._tickets(totals.remaining) if totals.has_costs else totals.remaining
         request = Request(totals.values, self._steps(batch), self._steps(remaining))
         return refit(self._policy, self._problem, state.fit, request, self._observe)
+
+    def room(self, fit: Fit | None, wanted: int) -> int:
+        """How many of the `wanted` tickets the goal has a use for, until it has seen more values."""
+        settings, totals = self._state.settings, self._state.totals
+        if fit is None or (room := settings.goal.room(fit.memory)) is None:
+            return wanted
+        return min(
+            wanted, fit.results + room * settings.kind.values_per_count - totals.values - totals.pending
+        )
 
     def _steps(self, tickets: int) -> int:
         """Where tickets come in pairs, plans count the pairs."""
@@ -139,7 +149,7 @@ class Scheduler:
             self._steps(budget),
             samples=settings.samples,
             costs_vary=vary,
-            guarantee=settings.guarantee,
+            guarantee=settings.assurance,
             max_per_item=settings.max_per_item,
             seed=settings.seed,
             goal=settings.goal,
@@ -154,13 +164,19 @@ class Scheduler:
         """What a policy that sees every item has noted down, for the study to keep."""
         return None if self._choices is None else self._choices.memory_to_store()
 
-    def first(self, barred: Container[int] | None = None) -> int | None:
+    def first(self, barred: Container[int] | None = None, ahead: Iterable[int] = ()) -> int | None:
         """The position of the item to measure next, if any may be. Barred ones wait until `prepare`."""
         position = self._lowest(barred)
+        for other in () if position is None else ahead:
+            if self._is_allowed(barred, other):
+                return other
         totals = self._state.totals
         if position is None and self._settled and not totals.pending and self._tracked_at != totals.values:
             self._rank_all()
             position = self._lowest(barred)
+        for other in () if position is None else ahead:
+            if self._is_allowed(barred, other):
+                return other
         if position is None or self._choices is None or not self._choices.is_ready():
             return position
         return self._choices.pick(functools.partial(self._is_allowed, barred))
@@ -280,7 +296,7 @@ class Scheduler:
     def _entry(self, position: int) -> _Entry | None:
         tallies = self._state.tallies
         n, out, streak = tallies.n[position], tallies.pending[position], tallies.streak[position]
-        most, samples = self._state.settings.max_per_item, self._state.settings.samples
+        most, samples = self._most_per_item, self._state.settings.samples
         if tallies.paused[position] or (streak and tallies.is_set_aside(position)):
             return None
         if most is not None and n + (out + 1) * samples > most:

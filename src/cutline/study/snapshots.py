@@ -39,7 +39,7 @@ def result_of(study: HasCore) -> Result:
         settings.policy,
         goal=settings.goal,
         kind=settings.kind,
-        guarantee=settings.guarantee,
+        guarantee=settings.assurance,
         memory=fit and fit.memory,
         failing=spending.set_aside,
     )

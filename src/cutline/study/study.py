@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NoReturn, Self
 
 from cutline.errors import CutlineError, brief, positive_number, whole_number
@@ -22,7 +22,8 @@ from cutline.storage.settings import Settings
 from cutline.storage.state import Totals
 from cutline.storage.store import MemoryStore
 from cutline.storage.tickets import UNSPENT, Answer, Record, Ticket
-from cutline.study.answers import checked_rows, read_answer
+from cutline.study.answers import checked_rows, read_answer, system_number
+from cutline.study.contradictions import refuse_contradictions
 from cutline.study.core import Core
 from cutline.study.history import history_rows
 from cutline.study.resuming import policy_on_reopening, resume
@@ -58,6 +59,8 @@ class Study(HasCore):
         samples: how many values one ticket brings.
         failure_value: count a failed measurement as this value.
         weigh_raters: judge what is true, weighing each answer by how reliable its rater proves to be.
+        exact: one value is the truth, so an item is measured once and the others are predicted. A list of
+            names says so of those raters only, whose answers then calibrate the rest.
         systems: two names, such as `("old", "new")`. Each ticket is for one of them, and an item's mean is
             the second's less the first's; on scale `"positive"`, their ratio.
         lower_is_better: which way is better between systems. By default lower on `"positive"`, else higher.
@@ -70,6 +73,8 @@ class Study(HasCore):
 
     Proof, and when to stop:
         confidence: the level of the intervals and of `settled`.
+        guarantee: with `exact`, end once `above` is proved to have, say, `{"precision": 0.9, "recall": 0.9}`,
+            or the verdicts an `{"accuracy": 0.95}`.
         strict: bound the chance of any wrong settled verdict, not just their expected share.
         until: `"settled"` spends only on items that are not settled, and ends when none is left.
         max_per_item: the most values to gather for one item.
@@ -100,6 +105,7 @@ class Study(HasCore):
         samples: int = Settings.samples,
         failure_value: float | None = None,
         weigh_raters: bool = False,
+        exact: bool | Sequence[str] = False,
         systems: Sequence[str] | None = None,
         lower_is_better: bool | None = None,
         # What is known beforehand
@@ -108,6 +114,7 @@ class Study(HasCore):
         costs: CostsSpec | None = None,
         # Proof, and when to stop
         confidence: float = Settings.confidence,
+        guarantee: Mapping[str, float] | None = None,
         strict: bool = False,
         until: Literal["budget", "settled"] = Settings.until,
         max_per_item: int | None = None,
@@ -242,8 +249,11 @@ class Study(HasCore):
         core, state = self._core, self._core.state
         positions = state.items.positions_of(row[0] for row in rows)
         # Read on stand-ins first, so that a bad row opens no ticket.
-        stand_ins = (Record(0, position, 0, "open", 0.0) for position in positions)
+        number = system_number(state.settings, system)
+        stand_ins = (Record(0, position, 0, "open", 0.0, system=number) for position in positions)
         answers = [read_answer(state, each, *row[1:]) for each, row in zip(stand_ins, rows, strict=True)]
+        if state.settings.exact:
+            refuse_contradictions(core.store, answers)
         records = core.open_for(positions, free=True, system=system)
         core.answer([Answer(record, *answer[1:]) for record, answer in zip(records, answers, strict=True)])
 

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from cutline.values.base import Kind
+from cutline.values.exact import Exact
+from cutline.values.exact_pairs import ExactPairs
 from cutline.values.medians import Medians
 from cutline.values.pair_differences import PairDifferences
 from cutline.values.pair_rates import PairRates
@@ -13,7 +15,7 @@ from cutline.values.raters import Raters
 from cutline.values.repeats import Repeats
 
 # A study has the first kind that its settings ask for.
-KINDS: tuple[type[Kind[Any]], ...] = (Medians, PairRates, PairDifferences, Raters, Repeats)
+KINDS: tuple[type[Kind[Any]], ...] = (ExactPairs, Exact, Raters, Medians, PairRates, PairDifferences, Repeats)
 
 
 def kind_for(settings: Mapping[str, Any]) -> Kind[Any]:

@@ -49,6 +49,11 @@ class Kind(ABC, Generic[B]):
     # Whether a result needs the tickets themselves, and not only each item's sums.
     reads_entries: ClassVar[bool] = False
 
+    # Whether the study audits the items that the kind's plan skips. If not, the plan does that itself.
+    is_audited: ClassVar[bool] = True
+    # The most values that an item can use, under any policy.
+    most_per_item: ClassVar[int | None] = None
+
     @property
     def tickets_per_step(self) -> int:
         """2 if tickets come in pairs. Plans then count the budget, and what is out, in pairs."""
@@ -66,6 +71,10 @@ class Kind(ABC, Generic[B]):
 
     def check(self, items: Items) -> None:
         """Refuse columns of the items that this kind can't use."""
+
+    def is_exact(self, rater: str | None) -> bool:
+        """Whether a value from this rater is the truth. With None, whether every value is."""
+        return False
 
     def scale_of_means(self, scale: Scale) -> Scale:
         """The scale that the question is on, if the values are on this one."""

@@ -3,7 +3,8 @@
 `model/weighing.py` learns the raters' weights at each fit. Between fits, an item's log odds are the sum of
 its answers' weights, and the item whose odds are nearest to even goes next.
 
-Raters can all be wrong together, so no count of their answers proves anything, and no verdict is settled.
+Raters can all be wrong together, so only an exact rater's answer settles a verdict. Such answers also
+calibrate the rest: a logistic regression of the truth on the other raters' log odds gives the chances.
 """
 
 from __future__ import annotations
@@ -12,149 +13,193 @@ import functools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cutline.arrays import Floats, Ints
+from cutline.arrays import Bools, Floats, Ints, packed, unpacked
 from cutline.errors import CutlineError
 from cutline.guarantees.intervals import Guarantee
-from cutline.items import Items
-from cutline.items.costs import COST
+from cutline.guarantees.known import KnownTests
 from cutline.items.features import has_features
+from cutline.model.glm import inputs_for, regress
+from cutline.model.inputs import Inputs, Term
+from cutline.model.predictive import Levels, chance_of
+from cutline.model.raters import Ratings, split_off
 from cutline.model.truths import Truths
 from cutline.model.weighing import Weighing, Weights, weigh
 from cutline.question import Question
+from cutline.scales.evidence import Evidence
 from cutline.stopping.plans import Batching, Plan, Terms
 from cutline.stopping.prices import Aim
-from cutline.stopping.ranker import UNMEASURED
+from cutline.stopping.ranker import NEVER, UNMEASURED
 from cutline.values.base import Kind
 from cutline.values.observed import Live, Observed
 from cutline.values.repeats import GROWTH
+from cutline.wording import listed
 
 # The model takes raters to err independently, but real ones are misled by the same items. So its log odds
 # are multiplied by this, which was chosen on the two public logs in docs/benchmarks.md.
 _TEMPER = 0.5
-# The standard deviations of that factor, and of a shift in all the log odds, for the whole set's intervals.
-_TEMPER_DEVIATION, _SHIFT_DEVIATION = 0.25, 0.5
 # Fewer new answers than this don't move the weights enough for a new fit.
 _FEWEST_NEW = 32
+# With fewer exact answers than this on items that others rated, a tenth of those could be wrong unseen.
+_FEWEST_CHECKED = 30
+# An item's prior log odds are kept in one byte, in steps of a tenth from −12.8.
+_STEPS, _MIDDLE = 10, 128
 
 
 @dataclass(frozen=True, eq=False)
 class Weighed:
-    """`log_odds` has each item's at the time of the fit. A plan doesn't need them, so they aren't stored."""
+    """`priors` has each item's log odds before any answer, in steps. A plan doesn't need the `truths`."""
 
     question: Question
     weighing: Weighing
-    log_odds: Floats = field(default_factory=lambda: np.zeros(0))
+    priors: Ints
+    truths: Truths | None = None
     shares: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Raters(Kind[Weighed]):
+    exact: frozenset[str]
+
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Self | None:
-        if not settings["weigh_raters"]:
+        if not (settings["weigh_raters"] or settings["exact"]):
             return None
+        name = "exact with raters' names" if settings["exact"] else "weigh_raters"
         if (settings["scale"], settings["threshold"]) != ("binary", 0.5):
             raise CutlineError(
-                "weigh_raters needs yes/no values, and a threshold of 0.5. Change those, or leave it out."
+                f"{name} needs yes/no values, and a threshold of 0.5. Change those, or leave it out."
             )
         clashes = {
             "a tolerance": settings["tolerance"],
             "find": settings["find"],
             "samples": settings["samples"] != 1,
             "until='settled'": settings["until"] == "settled",
+            "systems": settings["systems"],
+            "aim='overall'": settings["aim"] == "overall",
+            "failure_value": settings["exact"] and settings["failure_value"] is not None,
         }
         for what in filter(clashes.get, clashes):
-            raise _clash(what)
-        return cls()
+            raise CutlineError(f"{name} can't be used with {what}. Leave one of them out.")
+        return cls(frozenset(settings["exact"] or ()))
 
-    def check(self, items: Items) -> None:
-        if has_features(items) or COST in items.columns:
-            raise _clash("costs, features or earlier studies")
+    def is_exact(self, rater: str | None) -> bool:
+        return rater in self.exact
 
-    def fit(self, question: Question, observed: Observed, *, for_result: bool, learns_early: bool) -> Weighed:
+    def _split(self, observed: Observed) -> tuple[Ratings, Evidence, Floats]:
         ratings = observed.ratings()
         assert ratings is not None
-        return Weighed(question, *weigh(ratings, observed.sums))
+        return split_off(ratings, observed.sums, self.exact)
+
+    def fit(self, question: Question, observed: Observed, *, for_result: bool, learns_early: bool) -> Weighed:
+        ratings, sums, truth = self._split(observed)
+        inputs = inputs_for(observed.items)
+        weighing, priors, log_odds = weigh(ratings, sums, truth, inputs if self.predicts(observed) else None)
+        p_yes = _calibrated(np.where(sums.n > 0, _TEMPER, 1.0) * log_odds, sums.n > 0, truth, inputs)
+        truths = Truths(question, truth, Levels.of(np.array([0.0, 1.0]), [p_yes]))
+        steps = (np.round(priors * _STEPS) + _MIDDLE).clip(0, 255).astype(np.int64)
+        return Weighed(question, weighing, steps, truths)
 
     def as_data(self, belief: Weighed) -> dict[str, Any]:
-        return belief.weighing._asdict()
+        return belief.weighing._asdict() | {"priors": packed(belief.priors)}
 
     def from_data(self, question: Question, data: dict[str, Any]) -> Weighed:
         by_rater = {name: Weights(*weights) for name, weights in data["by_rater"].items()}
-        return Weighed(question, Weighing(data["prior"], by_rater, Weights(*data["usual"])))
+        return Weighed(
+            question, Weighing(by_rater, Weights(*data["usual"])), np.asarray(unpacked(data["priors"]))
+        )
 
     def posteriors(self, belief: Weighed, observed: Observed) -> Truths:
-        from scipy.special import expit
-
-        p_yes = expit(_TEMPER * belief.log_odds)
-        slopes = p_yes * (1 - p_yes)
-        shared = math.hypot(_SHIFT_DEVIATION * slopes.sum(), _TEMPER_DEVIATION * slopes @ belief.log_odds)
-        return Truths(belief.question, p_yes, shared**2)
+        assert belief.truths is not None
+        return belief.truths
 
     def predicts(self, observed: Observed) -> bool:
-        return False
+        return has_features(observed.items)
 
-    def tests(self, question: Question, observed: Observed) -> _NoTests:
-        return _NoTests(question.side_by_mean(observed.sums))
+    def tests(self, question: Question, observed: Observed) -> KnownTests:
+        return KnownTests(
+            question, self._split(observed)[2], (0.0, 1.0), question.side_by_mean(observed.sums)
+        )
 
     def live_log_e(
         self, question: Question, guarantee: Guarantee, live: Live, origin: float, least: float
     ) -> Callable[[int], float]:
-        return lambda position: -math.inf
+        return lambda at: (
+            math.inf
+            if any(each.values and self.is_exact(each.rater) for each in live.entries_of(at))
+            else -math.inf
+        )
 
     def next_due(self, terms: Terms, belief: Weighed, observed: Observed, aim: Aim | None) -> int:
         values = int(observed.sums.n.sum())
         return max(math.ceil(values * GROWTH), values + _FEWEST_NEW)
 
+    def is_outgrown(self, belief: Weighed, items: int) -> bool:
+        return len(belief.priors) != items
+
     def plan(self, terms: Terms, belief: Weighed, batching: Batching, aim: Aim | None, origin: float) -> Plan:
-        ranker, state_of = _Ranker(belief.weighing.usual.worth), functools.partial(_state, belief.weighing)
-        return Plan(ranker, np.zeros(terms.items, np.int64), state_of=state_of)
+        ranker = _Ranker(belief.weighing.usual.worth, unmeasured_first=not belief.priors.std())
+        return Plan(ranker, belief.priors, True, functools.partial(self._state, belief.weighing))
+
+    def _state(self, weighing: Weighing, live: Live, position: int) -> tuple[int, float, float]:
+        """The item's count of answers, and their weights' sum. A rater's answers count as one, their mean."""
+        answers: defaultdict[str | None, list[float]] = defaultdict(list)
+        for entry in live.entries_of(position):
+            if entry.rater in self.exact and entry.state != "failed":
+                return 1, NEVER, 0.0
+            answers[entry.rater] += entry.values
+        log_odds = 0.0
+        for rater, values in answers.items():
+            no, yes, _ = weighing.of(rater)
+            total = no * len(values) + (yes - no) * sum(values)
+            log_odds += total / len(values) if rater and values else total
+        return live.sums_of(position)[0], log_odds, 0.0
 
     def warnings(self, belief: Weighed, observed: Observed) -> list[str]:
-        if not observed.sums.n.any():
+        _, sums, truth = self._split(observed)
+        checked = np.count_nonzero(sums.n[~np.isnan(truth)])
+        if checked >= _FEWEST_CHECKED or not sums.n[np.isnan(truth)].any():
             return []
+        remedy = (
+            f"Only {checked} of their items have been checked. Ask {listed(sorted(self.exact))} for more."
+            if self.exact
+            else "To find out, have an expert check some, in a study with exact=['expert'] (--exact-raters)."
+        )
         return [
             "Raters are weighed by how well they agree, so a mistake that they share passes for the truth. "
-            "The chances and the expected errors leave such mistakes out, and may be far too sure."
+            f"The chances and the expected errors leave such mistakes out, and may be far too sure. {remedy}"
         ]
 
 
-def _clash(what: str) -> CutlineError:
-    return CutlineError(f"weigh_raters can't be used with {what}. Leave one of them out.")
+def _calibrated(log_odds: Floats, is_rated: Bools, truth: Floats, inputs: Inputs) -> Floats:
+    """The chances of yes: the log odds, with a correction that is learned from the known truths.
 
+    A shared mistake makes agreement worth less, and caps what any amount of it is worth. So the correction
+    has a term for the log odds, and one that levels off. The features may show where the raters go wrong.
+    """
+    from scipy.special import expit
 
-def _state(weighing: Weighing, live: Live, position: int) -> tuple[int, float, float]:
-    """The item's count of answers, and its log odds. A rater's answers on it count as one, their mean."""
-    n, log_odds = live.sums_of(position)[0], weighing.prior
-    answers: defaultdict[str | None, list[float]] = defaultdict(list)
-    for entry in live.entries_of(position) if n else ():
-        answers[entry.rater] += entry.values
-    for rater, values in answers.items():
-        no, yes, _ = weighing.of(rater)
-        total = no * len(values) + (yes - no) * sum(values)
-        log_odds += total / len(values) if rater and values else total
-    return n, log_odds, 0.0
+    if not len(rows := np.flatnonzero(~np.isnan(truth))):
+        return np.asarray(expit(log_odds))
+    shapes = np.array([np.ones(len(truth)), log_odds * is_rated, 2 * np.tanh(log_odds) * is_rated])
+    terms = [
+        Term("groups", "", lambda at: shapes[:, at]),
+        *(each._replace(family="curve") for each in inputs.terms),
+    ]
+    return chance_of(regress(replace(inputs, terms=terms), rows, truth[rows], logistic=True, offset=log_odds))
 
 
 class _Ranker(NamedTuple):
     """The distance from even odds, if each open ticket moves the item further by a usual rater's `worth`."""
 
     worth: float
+    unmeasured_first: bool
 
     def rank(self, n: int, total: float, squares: float, out: int, stratum: int) -> float:
-        return abs(total) + out * max(self.worth, 0.1) if n or out else UNMEASURED
-
-
-class _NoTests(NamedTuple):
-    apparent_side: Ints
-
-    def log_e(self, line: float, mirrored: bool) -> Floats:
-        return np.full(len(self.apparent_side), -np.inf)
-
-    def bound(self, log_level: float, mirrored: bool) -> Floats:
-        return np.full(len(self.apparent_side), float(mirrored))
+        if self.unmeasured_first and not (n or out):
+            return UNMEASURED
+        return abs(total + (stratum - _MIDDLE) / _STEPS) + out * max(self.worth, 0.1)

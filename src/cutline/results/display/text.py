@@ -15,7 +15,6 @@ from cutline.model.estimates import Estimate
 from cutline.question import Question, Side
 from cutline.results.systems import Comparison
 from cutline.results.verdicts import Spending, Verdict, Verdicts
-from cutline.scales.evidence import lacks_repeats
 from cutline.scales.positive import Positive
 from cutline.wording import amount_text, expected_text, listed, number_text, percent
 
@@ -84,7 +83,7 @@ def summary_lines(result: Verdicts) -> list[str]:
     predicted = result.columns["predicted"].sum()
     unanswered = ((spending.failed.sum(), "failed"), (spending.out.sum(), "out"))
     extras = [f"{count:,} {what}" for count, what in unanswered if count]
-    rough = " (rough: one value an item can't tell)" if lacks_repeats(result.columns["n"]) else ""
+    rough = " (rough: one value an item can't tell)" if result.lacks_repeats else ""
     direction = f"; {'lower' if comparison.lower_is_better else 'higher'} is better" if comparison else ""
     return [
         *([comparison.headline(result.whole().mean)] if comparison else []),

@@ -159,6 +159,14 @@ def test_promptfoo_s_columns_are_not_repeats(logs, one, other, chosen):
     assert logs.tallies() == {"greet": (1, 1)}
 
 
+def test_an_old_promptfoo_s_two_providers_of_one_id(logs):
+    old = {key: value for key, value in result("a").items() if not key.endswith("Idx")}
+    providers = [{"id": "m", "config": {"temperature": degrees}} for degrees in (0, 1)]
+    assert "two providers" in logs.init(
+        items=promptfoo("r.json", old, old, config={"providers": providers}), status=2
+    )
+
+
 def test_a_provider_s_temperature_is_remembered_and_its_key_is_not(logs):
     def log(run, **config):
         return promptfoo("r.json", result(run), config={"providers": [{"id": "m", "config": config}]})

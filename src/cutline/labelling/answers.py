@@ -137,7 +137,7 @@ def gather_answers(
     for name in {"place", "serial", "position", "system", "value"}.union(*pieces):
         pairs = zip(pieces, sizes, strict=True)
         parts = (piece.pop(name) if name in piece else np.full(size, None) for piece, size in pairs)
-        found.columns[name] = np.concatenate([np.empty(0, np.int64), *parts])
+        found.columns[name] = np.concatenate([np.empty(0, np.int8 if name == "system" else np.int64), *parts])
     if study.settings.samples > 1 and len(found):
         _join_samples(study.settings, found)
     return found
@@ -192,11 +192,11 @@ class _Converter:
         for k in np.flatnonzero((positions < 0) & (serials == 0))[:1]:
             checked(self._finder.position, "item", k)
         found = {"place": lines, "serial": serials, "position": positions}
-        found["system"] = np.full(len(lines), self.system)
+        found["system"] = np.full(len(lines), self.system, np.int8)
         if named := texts.get("system"):
             last = {name: k for k, name in enumerate(named)}
             numbers = {name: checked(self._system, "system", k) for name, k in last.items()}
-            found["system"] = np.array(list(map(numbers.get, named)))
+            found["system"] = np.array(list(map(numbers.get, named)), np.int8)
         if self._study.settings.systems and len(unknown := lines[(found["system"] < 0) & (serials == 0)]):
             raise CutlineError(
                 f"{table.where(unknown[0])} has no ticket, and names no system. Add --system "

@@ -193,9 +193,11 @@ class _Telling:
     def _as_file(self, rows: Ints) -> AnswerFile:
         answers, measured = self._answers, self._subjects[rows]
         keys = keys_of(measured, answers.columns["value"][rows])
-        raters = earlier_files.rater_keys(measured, answers.cells("rater", rows))
+        raters = zeros = np.zeros(len(rows), np.int64)
+        if "rater" in answers.columns:
+            raters = earlier_files.rater_keys(measured, answers.cells("rater", rows))
         summary = replace(answers.summary, answers=int(keys.sum()) if len(rows) else None)
-        return AnswerFile(self._source, 0 * rows, measured, keys, raters, np.ones(len(rows), bool), summary)
+        return AnswerFile(self._source, zeros, measured, keys, raters, np.ones(len(rows), bool), summary)
 
     def _without_cached(self, rows: Ints, replaced: list[AnswerFile]) -> Ints:
         """A cached reply is no new draw, so it counts only for an item that has no other value."""

@@ -87,7 +87,7 @@ def sureness(facts: Facts) -> list[str]:
         )
         answer = f"{_answer(facts)}, {basis}."
         sentences = [answer, *sentences] if value is None else [answer]
-    elif facts.comparison:
+    elif facts.comparison and not (facts.is_about_mean and question.is_learned):
         sentences.insert(0, f"{_answer(facts)}.")
     if unjudged := len(verdicts) - verdicts.judged:
         sentences.append(f"{counted(unjudged, 'item')} {'has' if unjudged == 1 else 'have'} no verdict yet.")

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from itertools import count
 from typing import Any
 
-from cutline.errors import warn
+from cutline.errors import CutlineError, brief, warn
 from cutline.files.cells import cell_text
 from cutline.files.records import Json, Record, Row, reach, record_table
 from cutline.files.table import Layout, Table
@@ -90,6 +90,11 @@ def _providers(results: list[Record], declared: object) -> list[tuple[str, objec
     found = []
     for key, result in zip(keys, results, strict=True):
         name, number = key[0], sorted(indexes[key]).index(result.get("promptIdx") or 0)
+        if len(configs[name]) > 1 and "promptIdx" not in result:
+            raise CutlineError(
+                f"These results have two providers called {brief(name)}, and don't say which gave a reply. "
+                "Give each a label in promptfoo's configuration."
+            )
         config = configs[name][number] if number < len(configs[name]) else None
         found.append((f"{name} #{number + 1}" if len(indexes[key]) > 1 else name, config))
     return found

@@ -13,11 +13,11 @@ from sets import SETS
 
 import cutline
 from cutline.planning.budgets import budget_to_reach, geometric_budgets
-from cutline.results.display.text import text_table
 from cutline.simulation.experiments import run_experiment
 from cutline.simulation.outcome import with_error
 from cutline.simulation.setups import SETUPS
 from cutline.theory.limit import fewest_errors
+from cutline.wording import text_table
 
 BASELINES = ("uniform", "lsa", "kl-lsa")
 MOST_MULTIPLE = 9

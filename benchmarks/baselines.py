@@ -13,9 +13,9 @@ import cutline.simulation.choosing  # Lets Numba call a policy's `pick`.
 from cutline.policies import HDoC
 from cutline.policies.choosing import State, StateArrays
 from cutline.question import Question
-from cutline.results.display.text import text_table
 from cutline.scales import Units
 from cutline.simulation.outcome import with_error
+from cutline.wording import text_table
 
 # Percent of 500 runs with any error after 10,000 pulls, in Experiment 1 of Mukherjee et al. They are from
 # the authors' plot data, in Subhojyoti/tbandit_IJCAI on GitHub, under results/budgetTestAP.

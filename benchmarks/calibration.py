@@ -9,13 +9,13 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from cutline.results.display.curves import COLOURS
 from matplotlib.figure import Figure
 from sets import SETS
 
 import cutline
-from cutline.results.display.curves import COLOURS
-from cutline.results.display.text import text_table
 from cutline.simulation.outcome import with_error
+from cutline.wording import text_table
 
 POLICIES = ("auto", "lsa", "uniform")
 BATCHES = 50

@@ -13,10 +13,10 @@ import numpy as np
 from sets import BY_NAME
 
 import cutline
-from cutline.results.display.text import text_table
 from cutline.simulation.outcome import with_error
 from cutline.simulation.pricing import Pricing
 from cutline.simulation.runs import run_block
+from cutline.wording import text_table
 
 # Each set's budget is the cost of this many tickets for every item.
 COSTLY = {"flaky_tests": 20, "llm_passes": 4, "bird_votes": 10, "voice_scores": 30}

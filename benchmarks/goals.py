@@ -15,8 +15,8 @@ from scipy.stats import binom
 from sets import BY_NAME
 
 from cutline.planning.budgets import budget_to_reach
-from cutline.results.display.text import text_table
 from cutline.simulation.outcome import with_error
+from cutline.wording import text_table
 
 BATCHES = 40
 # A log, how many are wanted, and the values an item.

@@ -34,12 +34,12 @@ from cutline.planning.plan.populations import Piloted
 from cutline.policies.catalogue import BY_NAME, parse_policy
 from cutline.policies.choosing import is_chooser
 from cutline.randomness import item_keys
-from cutline.results.display.text import text_table
 from cutline.simulation.experiments import experiment_for, run_experiment
 from cutline.simulation.outcome import with_error
 from cutline.simulation.runs import run_block
 from cutline.simulation.setups import SETUPS, THRESHOLD
 from cutline.simulation.values import first_values, logged
+from cutline.wording import text_table
 
 FEWEST_RUNS = 8
 # A policy that reads every item at each pull would take minutes a run on a large log.

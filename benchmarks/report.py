@@ -16,8 +16,8 @@ from sets import SETS
 import cutline
 from cutline.report.forecast import equal_budget
 from cutline.report.writing import write_report
-from cutline.results.display.text import text_table
 from cutline.study import stored_result
+from cutline.wording import text_table
 
 MOST_ITEMS, ROUNDS, EQUAL_RUNS = 800, 10, 40
 ACTIONS = {

@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 import cutline
-from cutline.results.display.text import text_table
 from cutline.results.gate import Gate, outcome_of
+from cutline.wording import text_table
 
 MEANS = np.linspace(0.6, 1.6, 100)
 SHAPES = {

@@ -31,13 +31,13 @@ import numpy as np
 
 import cutline
 from cutline.randomness import item_keys
-from cutline.results.display.text import text_table
 from cutline.simulation.experiments import experiment_for
 from cutline.simulation.outcome import with_error
 from cutline.simulation.runs import run_block
 from cutline.simulation.setups import SETUPS, THRESHOLD
 from cutline.simulation.values import bernoulli, binary_digits
 from cutline.simulation.words import count_ones, draw_words
+from cutline.wording import text_table
 
 ALPHA, REPEATS = 1.35, 7
 HERE = Path(__file__).resolve().parents[1] / "src"

@@ -12,9 +12,9 @@ import numpy as np
 from live import Draws, run_study
 from sets import BY_NAME
 
-from cutline.results.display.text import text_table
 from cutline.results.gate import Gate, outcome_of
 from cutline.simulation.outcome import with_error
+from cutline.wording import text_table
 
 BATCHES = 25
 HEADINGS = ("runs", "overall covers", "width", "count covers", "selected", "right", "expected errors")

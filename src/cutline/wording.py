@@ -1,14 +1,16 @@
-"""Numbers and lists as every message, table and page words them."""
+"""Numbers, lists and tables as every message, table and page words them."""
 
 from __future__ import annotations
 
 import math
 import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from itertools import islice
 from typing import Any
 
 from cutline.errors import brief
+
+WIDEST_ID = 40
 
 
 def counted(count: int, noun: str) -> str:
@@ -65,3 +67,26 @@ def number_text(value: float, places: int, size: float | None = None) -> str:
 def without_middle(text: str, half: int) -> str:
     """Keep `half` characters at each end."""
     return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"
+
+
+def text_table(headings: Sequence[str], rows: Sequence[Sequence[str]], *, left: int = 1) -> str:
+    """Align the first `left` columns on the left, and the rest, being numbers, on the right."""
+    from rich.cells import cell_len
+
+    widths = [max(map(cell_len, column)) for column in zip(headings, *rows, strict=True)]
+
+    def line(cells: Sequence[str]) -> str:
+        padding = [" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True)]
+        aligned = [cell + padding[k] if k < left else padding[k] + cell for k, cell in enumerate(cells)]
+        return "  ".join(aligned).rstrip()
+
+    return "\n".join(map(line, (headings, *rows)))
+
+
+def printable(text: object, widest: int = WIDEST_ID) -> str:
+    """Keep a user's text on one line, and its control characters away from the terminal."""
+    shown = str(text)
+    if not shown.isprintable():
+        shown = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in shown)
+    head = widest // 3
+    return shown if len(shown) <= widest else f"{shown[:head]}…{shown[head + 1 - widest :]}"

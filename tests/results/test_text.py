@@ -5,7 +5,8 @@ import pytest
 from rich.cells import cell_len
 
 from cutline import Study, Verdict
-from cutline.results.display.text import printable, text_table, verdict_cells
+from cutline.results.display.text import verdict_cells
+from cutline.wording import printable, text_table
 
 
 def measured(items, **options):

@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import stats
 
-from cutline.results.display.text import text_table
 from cutline.results.result import Result
 from cutline.runners import classify
+from cutline.wording import text_table
 
 # The effect size, and the size of each group.
 Design: TypeAlias = tuple[float, int]

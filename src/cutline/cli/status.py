@@ -86,10 +86,10 @@ def command(
     from cutline.results.changes import overall_text
     from cutline.results.display.breakdown import breakdown_data, breakdown_text
     from cutline.results.display.crossing import crossing_text
-    from cutline.results.display.text import printable
     from cutline.results.gate import Gate, outcome_of
     from cutline.results.result import verdicts_of
     from cutline.study import open_without_policy, stored_result
+    from cutline.wording import printable
 
     least = None if certainty is None else options.number("certainty", certainty)
     study, name = named_study(study, name)

@@ -8,11 +8,10 @@ from cutline.errors import CutlineError, brief
 from cutline.files import ItemsFile
 from cutline.labelling.items import add_items, named
 from cutline.labelling.sending import balance
-from cutline.results.display.text import printable
 from cutline.storage.tickets import ANSWERED
 from cutline.study import Driver, Study, writes
 from cutline.study.answers import checked_rater
-from cutline.wording import amount_text
+from cutline.wording import amount_text, printable
 
 
 @writes

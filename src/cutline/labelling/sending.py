@@ -10,11 +10,10 @@ from cutline.errors import CutlineError, brief, warn, whole_number
 from cutline.files.limits import MOST_RESULTS
 from cutline.labelling.sheets import RATER, Destination, check_hidden, holds_nothing_new, write_batch
 from cutline.model.raters import rater_rows
-from cutline.results.display.text import printable
 from cutline.storage.tickets import Record
 from cutline.study import Driver, Study, reads
 from cutline.study.answers import checked_rater
-from cutline.wording import amount_text, counted
+from cutline.wording import amount_text, counted, printable
 
 
 def send_batch(

@@ -21,10 +21,9 @@ from cutline.files.writing import print_columns, write_sheets
 from cutline.labelling.answers import gather_answers
 from cutline.labelling.items import feature_names
 from cutline.randomness import STRIDE, scramble
-from cutline.results.display.text import printable
 from cutline.storage.tickets import Record
 from cutline.study import Driver, Study, reads
-from cutline.wording import listed
+from cutline.wording import listed, printable
 
 RATER = "{rater}"
 _NOT_IN_FILE_NAMES = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^\.+$')

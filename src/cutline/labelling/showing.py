@@ -6,12 +6,12 @@ import math
 from typing import Any
 
 from cutline.labelling.items import named
-from cutline.results.display.text import line_text, printable, side_text, verdict_cells
+from cutline.results.display.text import line_text, side_text, verdict_cells
 from cutline.results.result import Result, verdicts_of
 from cutline.results.verdicts import Verdict
 from cutline.storage.tickets import LONGEST_NOTE, Record
 from cutline.study import Driver, Study, reads
-from cutline.wording import amount_text, counted, percent
+from cutline.wording import amount_text, counted, percent, printable
 
 # Tickets that were given back brought nothing, and are left out.
 _ORDER = ("failed", "told", "open", "retracted", "forgotten")

@@ -11,7 +11,7 @@ from cutline.output import whole_file
 from cutline.paper.experiments import Simulations
 from cutline.paper.t_tests import NOISE_LIMIT, PUBLISHED_RUNS, Cell, PairedTest
 from cutline.paper.uniform_gap import Gap
-from cutline.results.display.text import text_table
+from cutline.wording import text_table
 
 _STATISTICS = ("aggregate_regret", "aggregate_regret_se", "simple_regret", "simple_regret_se")
 _SIGNIFICANCE = 0.05

@@ -15,7 +15,7 @@ from cutline.policies.catalogue import PolicySpec
 from cutline.policies.uniform import Uniform
 from cutline.question import Question
 from cutline.randomness import checked_seed
-from cutline.results.display.text import text_table, threshold_text
+from cutline.results.display.text import threshold_text
 from cutline.simulation import Simulation
 from cutline.simulation.experiments import MOST_BUDGET, MOST_ROUNDS, run_experiment, with_policies
 from cutline.simulation.outcome import with_error
@@ -24,6 +24,7 @@ from cutline.simulation.runs import WITH_FEATURES, Experiment
 from cutline.simulation.tables import Destination, latex_text, written
 from cutline.simulation.values import logged
 from cutline.theory.limit import fewest_errors
+from cutline.wording import text_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -25,9 +25,8 @@ from cutline.pytest_plugin.suspects import Suspects
 from cutline.pytest_plugin.tally import Suite
 from cutline.pytest_plugin.trials import Trials
 from cutline.pytest_plugin.upkeep import follow_renames, update_quarantine
-from cutline.results.display.text import printable
 from cutline.study import Ticket
-from cutline.wording import counted
+from cutline.wording import counted, printable
 
 # Kept back from a time limit for Python to end, for each test's report, and as a share of it.
 _SECONDS_TO_EXIT, _SECONDS_TO_REPORT, _MARGIN = 0.5, 0.0005, 0.02

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 
 from cutline.pytest_plugin.findings import FAILING, Diagnosis, Status, runs_to_be_steady
 from cutline.pytest_plugin.options import Options
-from cutline.results.display.text import printable, text_table
-from cutline.wording import expected_text, listed, percent, share_text
+from cutline.wording import expected_text, listed, percent, printable, share_text, text_table
 
 _WIDEST = 2000
 _ERRORS_SHOWN = 5

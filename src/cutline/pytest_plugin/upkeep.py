@@ -8,8 +8,7 @@ from cutline.pytest_plugin.findings import Diagnosis
 from cutline.pytest_plugin.options import Options
 from cutline.pytest_plugin.renames import Sources, match_renames
 from cutline.pytest_plugin.store import Opening, RunStore
-from cutline.results.display.text import printable
-from cutline.wording import listed
+from cutline.wording import listed, printable
 
 
 def follow_renames(

@@ -13,10 +13,9 @@ from cutline.report.facts import Facts
 from cutline.report.text import are_dates, feature_text
 from cutline.results.crossing import KEYS
 from cutline.results.display.crossing import crossing_cells
-from cutline.results.display.text import printable
 from cutline.results.landscape import is_smooth
 from cutline.results.result import analysis_of
-from cutline.wording import counted, share_text
+from cutline.wording import counted, printable, share_text
 
 _MOST_ROWS, _MOST_GROUPINGS, _SETTINGS_OF_MANY = 60, 3, 5
 _TRIES = (1, 5, 10)

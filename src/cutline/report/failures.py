@@ -10,9 +10,9 @@ import numpy as np
 
 from cutline.items import ItemId
 from cutline.masking import masker
-from cutline.results.display.text import printable
 from cutline.storage.tickets import ANSWERED
 from cutline.study import Driver, reads
+from cutline.wording import printable
 
 _MOST_TALLIED, _MOST_SHOWN, _EXAMPLES, _LONGEST_REASON = 10_000, 8, 3, 240
 _AT_A_TIME = 10_000

@@ -13,7 +13,7 @@ from cutline.report.since import Since, since_earlier
 from cutline.report.table import ItemTable
 from cutline.report.text import plain_warning
 from cutline.results.display.markdown import code, escaped, table_lines
-from cutline.results.display.text import printable
+from cutline.wording import printable
 
 _MOST_ROWS = 25
 _LEFT_OUT = ("failed", "ticket_cost", "old_side")

@@ -21,9 +21,9 @@ from cutline.report.text import breakable, plain_warning, roughly, time_text
 from cutline.report.tickets import item_tickets
 from cutline.results.display.ranking import SIDE_COLOURS
 from cutline.results.display.raters import least_skilled
-from cutline.results.display.text import helped_lines, printable
+from cutline.results.display.text import helped_lines
 from cutline.study import Driver, Study
-from cutline.wording import amount_text, counted, expected_text
+from cutline.wording import amount_text, counted, expected_text, printable
 
 ROWS_A_PAGE = 25
 # A browser takes minutes to lay out more.

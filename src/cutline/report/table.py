@@ -14,9 +14,8 @@ from cutline.items.features import features_of, given_name
 from cutline.report.facts import STATUSES, Facts
 from cutline.report.since import Since
 from cutline.report.text import are_dates, decimals, feature_text
-from cutline.results.display.text import printable
 from cutline.scales.evidence import distinct
-from cutline.wording import amount_text, number_text, percent, share_text
+from cutline.wording import amount_text, number_text, percent, printable, share_text
 
 _MARK_LABELS = {
     "found": "Found",

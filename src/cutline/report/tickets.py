@@ -7,10 +7,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from cutline.masking import masker
-from cutline.results.display.text import printable
 from cutline.storage.tickets import Record
 from cutline.study import Driver, Study, reads
-from cutline.wording import amount_text, without_middle
+from cutline.wording import amount_text, printable, without_middle
 
 MOST_ITEMS, MOST_TICKETS, MOST_LETTERS = 5000, 100_000, 3_000_000
 MOST_LINES, LONGEST_NOTE = 100, 1000

@@ -16,10 +16,10 @@ from cutline.items import ItemId
 from cutline.model.estimates import Estimate
 from cutline.model.moves import independent_moves, moves
 from cutline.question import NO_SIDE, Side
-from cutline.results.display.text import estimate_numbers, line_text, printable, text_table
+from cutline.results.display.text import estimate_numbers, line_text
 from cutline.results.earlier import belief_for, matching_positions, of_one_mean, same_range
 from cutline.results.result import Result, UnknownItem, verdicts_of
-from cutline.wording import expected_text, percent, share_text
+from cutline.wording import expected_text, percent, printable, share_text, text_table
 
 _ROWS_SHOWN = 15
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cutline.results.display.text import text_table
 from cutline.simulation.outcome import Simulation, with_error
 from cutline.simulation.tables import Destination, csv_text, latex_text, written
+from cutline.wording import text_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cutline.errors import CutlineError, brief
-from cutline.results.display.text import text_table
 from cutline.simulation.comparison import Comparison
 from cutline.simulation.outcome import with_error
 from cutline.simulation.tables import Destination, csv_text, latex_text, written
+from cutline.wording import text_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -15,11 +15,11 @@ from cutline.planning.plan.populations import ItemModel
 from cutline.policies.catalogue import PolicySpec, parse_policy, policy_name
 from cutline.question import Question
 from cutline.randomness import checked_seed
-from cutline.results.display.text import text_table, threshold_text
+from cutline.results.display.text import threshold_text
 from cutline.simulation.experiments import MOST_ROUNDS, MOST_WORKERS, checked_budgets
 from cutline.simulation.pricing import PLAIN, Pricing
 from cutline.simulation.runs import WITH_FEATURES
-from cutline.wording import expected_text
+from cutline.wording import expected_text, text_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,7 +7,8 @@ import math
 from typing import Any
 
 from cutline.model.estimates import Estimate
-from cutline.results.display.text import estimate_numbers, printable, text_table
+from cutline.results.display.text import estimate_numbers
+from cutline.wording import printable, text_table
 
 
 def breakdown_text(feature: str, groups: dict[Any, Estimate], passes: dict[int, Estimate]) -> list[str]:

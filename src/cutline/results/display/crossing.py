@@ -6,8 +6,7 @@ import math
 from typing import Any
 
 from cutline.results.crossing import KEYS
-from cutline.results.display.text import printable, text_table
-from cutline.wording import share_text
+from cutline.wording import printable, share_text, text_table
 
 
 def crossing_cells(row: dict[str, Any]) -> tuple[list[str], str, str]:

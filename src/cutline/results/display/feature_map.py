@@ -14,10 +14,10 @@ from cutline.items import Column
 from cutline.items.features import features_of, numeric_features
 from cutline.results.analysis import Analysis
 from cutline.results.display.ranking import SIDE_COLOURS
-from cutline.results.display.text import line_text, printable
+from cutline.results.display.text import line_text
 from cutline.results.landscape import Landscape, fixed_features, is_at, is_smooth, numeric_feature
 from cutline.results.verdicts import Verdicts
-from cutline.wording import share_text
+from cutline.wording import printable, share_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

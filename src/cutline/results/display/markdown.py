@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from cutline.results.display.text import printable
+from cutline.wording import printable
 
 _LONGEST_CODE = 300
 # Besides Markdown's own signs, GitHub acts on @name, #12, :emoji: and links, and draws $mathematics$.

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from cutline.results.display.feature_map import FeatureMap, draw_map
 from cutline.results.display.ranking import SIDE_COLOURS, Ranking
 from cutline.results.display.systems import draw_systems
-from cutline.results.display.text import line_text, printable
+from cutline.results.display.text import line_text
 from cutline.results.verdicts import Verdicts
-from cutline.wording import share_text
+from cutline.wording import printable, share_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

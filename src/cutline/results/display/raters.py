@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from cutline.results.display.text import printable, text_table
-from cutline.wording import listed
+from cutline.wording import listed, printable, text_table
 
 _MOST_SHOWN = 20
 

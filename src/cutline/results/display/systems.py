@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cutline.results.display.ranking import SIDE_COLOURS
-from cutline.results.display.text import printable, side_text
+from cutline.results.display.text import side_text
 from cutline.results.systems import Comparison
 from cutline.results.verdicts import Verdicts
+from cutline.wording import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,42 +9,28 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from rich.cells import cell_len
 
 from cutline.model.estimates import Estimate
 from cutline.question import Question, Side
 from cutline.results.systems import Comparison
 from cutline.results.verdicts import Spending, Verdict, Verdicts
 from cutline.scales.positive import Positive
-from cutline.wording import amount_text, expected_text, listed, number_text, percent
+from cutline.wording import (
+    WIDEST_ID,
+    amount_text,
+    expected_text,
+    listed,
+    number_text,
+    percent,
+    printable,
+    text_table,
+)
 
 CLOSEST_CALLS = 10
 _FEATURES_NAMED, _LEAST_HELP = 6, 0.01
 _HEADINGS = ("item", "side", "p_correct", "p_above", "n", "estimate", "interval", "settled")
-_WIDEST_ID = 40
 _WIDEST_ID_IN_TABLE = 34
 _ACROSS = "* The estimate is an average of what is possible, so in a close call it can be on the other side."
-
-
-def text_table(headings: Sequence[str], rows: Sequence[Sequence[str]], *, left: int = 1) -> str:
-    """Align the first `left` columns on the left, and the rest, being numbers, on the right."""
-    widths = [max(map(cell_len, column)) for column in zip(headings, *rows, strict=True)]
-
-    def line(cells: Sequence[str]) -> str:
-        padding = [" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True)]
-        aligned = [cell + padding[k] if k < left else padding[k] + cell for k, cell in enumerate(cells)]
-        return "  ".join(aligned).rstrip()
-
-    return "\n".join(map(line, (headings, *rows)))
-
-
-def printable(text: object, widest: int = _WIDEST_ID) -> str:
-    """Keep a user's text on one line, and its control characters away from the terminal."""
-    shown = str(text)
-    if not shown.isprintable():
-        shown = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in shown)
-    head = widest // 3
-    return shown if len(shown) <= widest else f"{shown[:head]}…{shown[head + 1 - widest :]}"
 
 
 def threshold_text(threshold: float | tuple[float, ...]) -> str:
@@ -166,7 +152,7 @@ def estimate_numbers(verdict: Verdict | Estimate) -> list[str]:
     return [number_text(number, places, size) for number in numbers]
 
 
-def verdict_cells(verdict: Verdict, widest: int = _WIDEST_ID) -> tuple[str, ...]:
+def verdict_cells(verdict: Verdict, widest: int = WIDEST_ID) -> tuple[str, ...]:
     """A judged item's id, side, p_correct, n, estimate, interval and whether it is settled."""
     estimate, low, high = estimate_numbers(verdict)
     return (

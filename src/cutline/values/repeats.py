@@ -111,12 +111,14 @@ class Repeats(Kind[Belief]):
 
     def next_due(self, terms: Terms, belief: Belief, observed: Observed, aim: Aim | None) -> int:
         values = int(observed.sums.n.sum())
-        if has_features(observed.items) or belief.strata is not None:
+        # Features that are still of no use once every item has a value must not make the fits any rarer.
+        if belief.strata is not None or (has_features(observed.items) and not observed.sums.n.all()):
             first = max(min(terms.items, terms.budget) // 10, _FIRST_WITH_FEATURES) * terms.samples
             return max(math.ceil(values * _GROWTH_WITH_FEATURES), first)
         # With no ticket ever out, no aim and a given line, only a change in the belief changes the plan.
         is_plain = terms.one_at_a_time and aim is None and not belief.question.is_learned
-        if is_plain and not terms.costs_vary and not can_learn(belief.question, terms.items):
+        is_plain = is_plain and not (terms.costs_vary or has_features(observed.items))
+        if is_plain and not can_learn(belief.question, terms.items):
             return NEVER_DUE
         # While items are getting their first value a fit changes no choice, so few are made.
         waiting = np.count_nonzero(observed.sums.n == 0) * unmeasured_first(terms, belief, aim)

@@ -1,13 +1,12 @@
 """Studies that were left mid-run in format 2, and use all that it stores, open whole and go on."""
 
 import json
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 
 import pytest
+from dumps import restore
 from postgres_server import execute
 
 from cutline import Study
@@ -21,24 +20,8 @@ TOTALS = ("budget", "spent", "remaining", "pending", "failed")
 FIELDS = ("item", "n", "mean", "failed", "settled")
 
 
-def restore(storage):
-    is_file = "://" not in str(storage)
-    with closing(sqlite3.connect(storage if is_file else ":memory:")) as source:
-        source.executescript(f"PRAGMA journal_mode=WAL; {(FOLDER / 'mid_run.sql').read_text('utf-8')}")
-        if not is_file:
-            import psycopg
-
-            with psycopg.connect(storage) as target:
-                target.execute((FOLDER / "postgresql.sql").read_text())
-                for (table,) in source.execute("SELECT name FROM sqlite_master WHERE type = 'table'"):
-                    with target.cursor().copy(f"COPY {table} FROM STDIN") as copy:
-                        for row in source.execute(f"SELECT * FROM {table}"):
-                            copy.write_row(row)
-    return storage
-
-
 def test_history_totals_and_guarantees_are_as_they_were(stored):
-    restore(stored)
+    restore(FOLDER, stored)
     for name, said in SAID.items():
         with Study.open(stored, name=name) as study:
             result, then = study.result().as_dict(), said["result"]
@@ -58,7 +41,7 @@ def test_history_totals_and_guarantees_are_as_they_were(stored):
 
 
 def test_the_call_that_made_each_study_resumes_it_and_it_goes_on(stored):
-    restore(stored)
+    restore(FOLDER, stored)
     for name, said in SAID.items():
         if said["settings"] is None:
             continue
@@ -71,7 +54,7 @@ def test_the_call_that_made_each_study_resumes_it_and_it_goes_on(stored):
 
 
 def test_a_study_run_by_files_remembers_its_cells_files_and_raters(stored, cli, tmp_path):
-    study = restore(stored), "--name", "files"
+    study = restore(FOLDER, stored), "--name", "files"
     (tmp_path / "log.csv").write_text("item,value,rater\na,no,r1\nb,yes,r1\nb,yes,r2\n")
     assert cli("tell", *study, tmp_path / "log.csv", "--rater-column=rater").status == 0
     assert [row["n"] for row in json.loads(cli("status", *study, "--json").out)["items"]] == [1, 2]
@@ -81,12 +64,12 @@ def test_a_study_run_by_files_remembers_its_cells_files_and_raters(stored, cli, 
 
 
 def test_what_the_plugin_said_of_its_verdicts_is_kept(stored):
-    with Study.open(restore(stored)) as study:
+    with Study.open(restore(FOLDER, stored)) as study:
         assert any("test_c.py::test_shelved" in warning for warning in study.result().warnings)
 
 
 def test_the_plugin_adds_a_night_to_its_study(tmp_path):
-    path = restore(tmp_path / "study.db")
+    path = restore(FOLDER, tmp_path / "study.db")
     (tmp_path / "test_a.py").write_text("def test_flaky(): pass")
     options = [
         "-p",
@@ -103,7 +86,7 @@ def test_the_plugin_adds_a_night_to_its_study(tmp_path):
 
 
 def test_a_reader_who_may_not_migrate_sees_the_whole_study(postgres):
-    url = restore(postgres.new_database())
+    url = restore(FOLDER, postgres.new_database())
     reader = f"{url}?options=-c%20default_transaction_read_only%3Don"
     for name in ("features", "costs", "raters", "default"):
         with Study.open(reader, name=name) as study:

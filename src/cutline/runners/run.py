@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from cutline.errors import Halted, StorageError, warn
+from cutline.errors import CutlineError, Halted, StorageError, warn
 from cutline.results.result import Result
 from cutline.runners.calls import Batcher, Call, Schedule, in_pairs
 from cutline.runners.failures import Failures
@@ -158,7 +158,7 @@ class Run:
         try:
             if rows:
                 self._driver.tell(rows)
-        except StorageError as error:
+        except CutlineError as error:
             self.stop(error)
             self._unsaved += itertools.chain.from_iterable(final)
             return

@@ -10,6 +10,7 @@ from cutline.errors import CutlineError, brief, warn, whole_number
 from cutline.files.limits import MOST_RESULTS
 from cutline.labelling.sheets import RATER, Destination, check_hidden, holds_nothing_new, write_batch
 from cutline.model.raters import rater_rows
+from cutline.results.result import verdicts_of
 from cutline.storage.tickets import Record
 from cutline.study import Driver, Study, reads
 from cutline.study.answers import checked_rater
@@ -119,6 +120,13 @@ def _least_cost(study: Study) -> float:
 def _why_no_more(study: Study, has_raters: bool) -> str:
     if study.remaining < _least_cost(study):
         return "The budget allows no more. To raise it, use `cutline edit --add-budget`."
+    verdicts = verdicts_of(study.result())
+    if verdicts.goal.is_met(verdicts.judgement):
+        return " ".join(["The study has what it was after.", *verdicts.goal.remarks(verdicts.judgement)])
+    if verdicts.goal.guaranteed(verdicts.judgement) is not None:
+        return "The proof needs no more in this round. Tell these answers, and ask again."
+    if Driver(study).settings.exact is True:
+        return "No item takes more: each has its answer or a ticket, or is paused, set aside or too costly."
     reasons = "is paused, set aside, settled, too costly or at --max-per-item"
     if has_raters:
         return f"No item takes more: each has had the raters whose sheets have room, or {reasons}."

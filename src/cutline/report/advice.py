@@ -119,6 +119,9 @@ def _take(facts: Facts) -> Step | None:
     question, status = facts.question, f"cutline status {facts.argument}"
     if not facts.verdicts.judged:
         return None
+    if facts.result.guaranteed is not None:
+        reason = "This writes them all to a table. The guarantee is about the column “side”, as it stands."
+        return Step("Take the verdicts.", reason, f"{status} -o verdicts.csv")
     side = facts.sought
     if question.is_learned or facts.is_about_mean or not (chosen := facts.result.select(side=side)):
         return Step("Take the verdicts.", "This writes them all to a table.", f"{status} -o verdicts.csv")

@@ -49,6 +49,7 @@ class Facts:
         costs: what its next ticket is expected to cost. None in a study without costs.
         forecast: pairs of some further budget and the wrong verdicts to expect after it, from none up.
         equal_budget: what equal repeats would spend to be as accurate, where that can be estimated.
+        is_exact: whether one value tells an item's truth.
         old, changes: the study that was named to compare with, and the comparison.
     """
 
@@ -62,6 +63,7 @@ class Facts:
     costs: Floats | None = None
     forecast: Sequence[tuple[float, float]] = ()
     equal_budget: float | None = None
+    is_exact: bool = False
     old: OldStudy | None = None
     changes: Changes | None = None
 

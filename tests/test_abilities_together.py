@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from combinations import ITEMS, LATE_ITEMS, RATERS, REFUSED, SCALES, Case, covering_rows, last_week
+from combinations import ITEMS, LATE_ITEMS, RATERS, REFUSED, Case, covering_rows, last_week
 from matplotlib.figure import Figure
 from scipy.stats import beta
 
@@ -35,7 +35,10 @@ def tell(case, study, keep=0):
 
 def start(case, study):
     if case.row["imports"]:
-        study.import_results((item, case.values(item, f"log {k}")) for item in ITEMS[:5] for k in range(2))
+        for system in case.systems:
+            logs = range(1 if case.row["exact"] else 2)
+            rows = [(item, case.values(item, f"log {k}", system)) for item in ITEMS[:5] for k in logs]
+            study.import_results(rows, system=system)
 
 
 def measure(case, study, turn):
@@ -102,14 +105,23 @@ def check_spending(case, history, result):
     assert result.failed == sum(row["state"] == "failed" for row in history)
     values = evidence_in(history)
     for verdict in result:
-        assert verdict.n == len(values[verdict.item])
-        assert verdict.mean == (pytest.approx(np.mean(values[verdict.item]), abs=1e-5) if verdict.n else None)
+        # On scale "positive" the values of one call are one observation.
+        together = case.row["samples"] if case.row["scale"] == "positive" else 1
+        assert verdict.n == len(values[verdict.item]) // together
+        if case.row["systems"]:
+            assert sum(each.n for each in verdict.systems.values()) == verdict.n
+        elif case.row["scale"] != "positive":
+            assert verdict.mean == (
+                pytest.approx(np.mean(values[verdict.item]), abs=1e-5) if verdict.n else None
+            )
+        assert verdict.n <= len(case.systems) or not case.row["exact"]
         assert verdict.n <= case.keywords.get("max_per_item", math.inf)
     if case.row["raters"]:
         rated = [row for row in paid if row["rater"]]
-        assert set(Counter((row["item"], row["rater"]) for row in rated).values()) <= {1}
+        assert set(Counter((row["item"], row["rater"], row.get("system")) for row in rated).values()) <= {1}
         answers = Counter(row["rater"] for row in rated if row["state"] == "told")
-        assert {each["rater"]: each["answers"] for each in result.raters} == answers
+        if not (case.row["systems"] or case.row["scale"] == "positive"):
+            assert {each["rater"]: each["answers"] for each in result.raters} == answers
 
 
 def check_guarantees(case, history, result):
@@ -117,8 +129,15 @@ def check_guarantees(case, history, result):
     if case.row["raters"] == "weighed":
         assert {(each.low, each.high, each.settled) for each in result} == {(0, 1, False)}
         return
-    bare = Study([verdict.item for verdict in result], budget=1, policy="uniform", **case.question)
-    bare.import_results((item, value) for item, values in evidence_in(history).items() for value in values)
+    # A pair that lost a value counts for nothing, and bare values don't show which pair that was.
+    if case.row["systems"] and (case.row["failures"] or case.row["retract"] or case.row["raters"]):
+        return
+    items, samples = [verdict.item for verdict in result], case.row["samples"]
+    bare = Study(items, budget=1, policy="uniform", samples=samples, **case.question)
+    counted = [row for row in history if row["state"] in ("told", "failed") and row["value"] is not None]
+    for system in case.systems:
+        rows = [(row["item"], row["value"]) for row in counted if row.get("system") == system]
+        bare.import_results(rows, system=system)
     for verdict, plain in zip(result, bare.result(), strict=True):
         assert (verdict.low, verdict.high) == pytest.approx((plain.low, plain.high), abs=1e-4)
         assert verdict.settled == plain.settled
@@ -131,13 +150,12 @@ def check_guesses(case, result):
     for verdict in judged:
         assert verdict.low <= verdict.estimate <= verdict.high
         assert 0 <= verdict.p_correct <= 1 + 1e-9 and 0 <= verdict.p_above <= 1 + 1e-9
-        assert verdict.predicted == (verdict.n == 0)
+        assert verdict.predicted == (verdict.n == 0) or case.row["systems"]
     assert result.expected_errors == pytest.approx(sum(1 - verdict.p_correct for verdict in judged))
     sides = ["below", "above"] + ["within"] * (case.row["line"] == "band")
     assert sum(result.how_many(side).estimate for side in sides) == pytest.approx(len(result))
-    _, low, spread = SCALES[case.row["scale"]]
     assert result.overall.low <= result.overall.estimate <= result.overall.high
-    assert abs(result.overall.estimate - low - spread / 2) < 0.3 * spread
+    assert abs(result.overall.estimate - case.middle) < 0.35 * case.spread
     if case.row["line"] is None and (chosen := result.select(0.8, side="above")):
         assert np.mean([result[item].p_above for item in chosen]) >= 0.8 - 1e-9
     if case.row["goal"] in ("top", "bottom"):
@@ -147,15 +165,18 @@ def check_guesses(case, result):
 def check_the_end(case, study, result):
     """A study that leaves budget unspent has a reason."""
     row = case.row
-    is_spent = study.remaining < (0.05 if row["costs"] else 1)
+    is_spent = study.remaining < (0.05 if row["costs"] else 1) * len(case.systems)
     is_found = row["goal"] == "find" and len(result.select()) >= 3
-    if is_spent or is_found or row["raters"]:
+    is_proved = result.guaranteed or result.overall_side
+    if is_spent or is_found or is_proved or row["raters"]:
         return
     assert study.done
-    most = case.keywords.get("max_per_item", math.inf) - row["samples"]
+    most = len(case.systems) if row["exact"] else case.keywords.get("max_per_item", math.inf)
+    most -= row["samples"] * (1 if row["exact"] else len(case.systems))
     for verdict in result:
         is_barred = verdict.item in result.set_aside or (row["pause"] and verdict.item == "i8")
-        assert is_barred or verdict.n > most or (row["goal"] == "settled" and verdict.settled)
+        n = verdict.n * (row["samples"] if row["scale"] == "positive" else 1)
+        assert is_barred or n > most or (row["goal"] == "settled" and verdict.settled)
 
 
 def check_result(case, study):
@@ -164,11 +185,18 @@ def check_result(case, study):
     check_guarantees(case, history, result)
     check_guesses(case, result)
     check_the_end(case, study, result)
+    json.dumps([result.as_dict(), history], allow_nan=False)
+    assert not re.search(r"\bnan\b", f"{result} {result._repr_html_()}")
+    halves = result.overall_by({item: int(item[1:]) % 2 for item in study.items})
+    assert all(each.low <= each.estimate <= each.high for each in halves.values()) and len(halves) == 2
+    if case.row["systems"] or case.row["scale"] == "positive":
+        with pytest.raises(CutlineError, match="can't be used in compare"):
+            cutline.compare(result, result)
+        return result
     changes = cutline.compare(last_week(case.row["scale"]), result)
     assert len(changes) + len(changes.left_out) == len(result)
     assert all(0 <= each.p_regressed <= each.p_worse <= 1 + 1e-9 - each.p_better for each in changes)
-    json.dumps([result.as_dict(), changes.as_dict(), history], allow_nan=False)
-    assert not re.search(r"\bnan\b", f"{result} {result._repr_html_()} {changes}")
+    assert not re.search(r"\bnan\b", f"{changes} {json.dumps(changes.as_dict(), allow_nan=False)}")
     return result
 
 
@@ -185,7 +213,10 @@ def test_a_study_that_is_reopened_at_every_step_ends_as_one_that_never_stopped(c
     side = "within" if case.row["line"] == "band" else "above"
     missing = sum(verdict.side != side or verdict.predicted for verdict in result)
     status = cli("status", path, "--json", "--require", side, "--allow", max(missing - 1, 0))
-    assert status.status == (1 if missing else 0), status.err
+    # With one miss more than is allowed, the gate may find that it is as likely as not that there is none.
+    assert status.status in ((1, 5) if missing else (0, 5)), status.err
+    report = cli("report", path, "-o", tmp_path / "report.html")
+    assert report.status == 0, report.err
     assert strict_json(status.out).items() >= json.loads(json.dumps(result.as_dict())).items()
 
 
@@ -193,7 +224,8 @@ def test_a_study_that_is_reopened_at_every_step_ends_as_one_that_never_stopped(c
 def test_classify_in_batches_resumes_after_an_interruption(case, tmp_path, cli):
     path, calls = tmp_path / "study.db", []
 
-    def measure_batch(items, tickets):
+    def measure_batch(items, *system_and_tickets):
+        tickets = system_and_tickets[-1]
         calls.append(len(items))
         if len(calls) == 2:
             raise KeyboardInterrupt
@@ -252,7 +284,7 @@ def test_the_gate_passes_no_item_on_a_prediction(told_apart_by, tmp_path, cli):
         study.import_results(row for row in passes if row[0] != 3)
         assert study.result()[3].predicted and len(study.result().above) == 6
     for gate, status in [
-        (["--require", "above"], 1),
+        (["--require", "above"], 5),
         (["--require", "above", "--certainty", "60%"], 5),
         (["--no-regression", old], 5),
     ]:

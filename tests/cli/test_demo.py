@@ -19,8 +19,12 @@ def test_exact_power_is_the_rate_of_rejection(design):
     assert demo.exact_power(design) == pytest.approx(rate, abs=4 * (rate * (1 - rate) / runs) ** 0.5)
 
 
-def test_the_demo_makes_fewer_errors_than_equal_repeats(cli, monkeypatch):
-    monkeypatch.setattr(demo, "SEEDS", 2)
-    rows = [line.split() for line in cli("demo").out.strip().splitlines()[-4:]]
-    errors = {row[0]: float(row[-5]) for row in rows}
-    assert max(errors["auto,"], errors["auto"], errors["LSA,"]) < errors["equal"]
+def test_the_demo_finds_the_sizes_better_than_the_first_that_is_enough(cli, monkeypatch):
+    monkeypatch.setattr(demo, "SEEDS", 1)
+    _, sizes, ways = (part.splitlines() for part in cli("demo").out.strip().split("\n\n"))
+    rows = np.array([row.replace("to", "").split() for row in sizes[1:]], float)
+    _, estimate, low, high, exact = rows.T
+    # Cohen's tables give 64 for an effect of 0.5.
+    assert np.ceil(exact[1]) == 64 and (np.abs(estimate - exact) < high - low).all()
+    ours, _, first = (float(row.split()[-1].rstrip("%")) for row in ways[2:])
+    assert ours < first

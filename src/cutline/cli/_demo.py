@@ -1,46 +1,38 @@
-"""A real job in seconds: a power analysis by simulation, scored against exact power."""
+"""A real job in seconds: a power analysis by simulation, scored against the exact answer."""
 
 from __future__ import annotations
 
 import functools
 import math
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from scipy import stats
+from scipy import optimize, stats
 
+from cutline.results.display.crossing import crossing_cells
 from cutline.results.result import Result
 from cutline.runners import classify
 from cutline.wording import text_table
 
 # The effect size, and the size of each group.
-Design: TypeAlias = tuple[float, int]
+Design: TypeAlias = tuple[float, float]
 
-DESIGNS: dict[str, Design] = {
-    f"effect {effect / 100:.2f}, groups of {size}": (effect / 100, size)
-    for effect in range(25, 121, 5)
-    for size in range(10, 101, 10)
-}
-POWER, LEVEL, BUDGET, SEEDS = 0.8, 0.05, 3000, 5
+EFFECTS, SIZES = (0.4, 0.5, 0.6, 0.7), range(10, 130, 2)
+DESIGNS = {f"effect {effect}, groups of {size}": (effect, size) for effect in EFFECTS for size in SIZES}
 FEATURES = dict(zip(("effect", "size"), zip(*DESIGNS.values(), strict=True), strict=True))
-_WAYS: dict[str, dict[str, Any]] = {
-    "auto, with features": {"features": FEATURES},
-    "auto": {},
-    "LSA, the paper's": {"policy": "lsa"},
-    "equal repeats": {"policy": "uniform"},
-}
+POWER, LEVEL, BUDGET, SEEDS = 0.8, 0.05, 4000, 3
 
 
 @functools.cache
-def _critical_t(size: int) -> float:
+def _critical_t(size: float) -> float:
     return float(stats.t.isf(LEVEL / 2, 2 * size - 2))
 
 
 def rejects(design: Design, random: np.random.Generator) -> bool:
     """Simulate one experiment, and run a two-sided t-test on it."""
     effect, size = design
-    control, treated = groups = random.standard_normal((2, size))
+    control, treated = groups = random.standard_normal((2, int(size)))
     treated += effect
     first, second = groups.sum(axis=1).tolist()
     scatter = control @ control + treated @ treated - (first * first + second * second) / size
@@ -53,31 +45,49 @@ def exact_power(design: Design) -> float:
     return float(stats.nct.sf(_critical_t(size), freedom, [shift, -shift]).sum())
 
 
-def analyse(way: str, seed: int) -> Result:
+def exact_size(effect: float) -> float:
+    return float(optimize.brentq(lambda size: exact_power((effect, size)) - POWER, SIZES[0], SIZES[-1]))
+
+
+def analyse(policy: str, seed: int) -> Result:
     """Each design has its own stream of experiments, so that the policies are compared on the same ones."""
     streams = dict(zip(DESIGNS.values(), np.random.default_rng(seed).spawn(len(DESIGNS)), strict=True))
 
     def measure(design: Design) -> bool:
         return rejects(design, streams[design])
 
-    return classify(measure, DESIGNS, threshold=POWER, budget=BUDGET, seed=seed, progress=False, **_WAYS[way])
+    return classify(
+        measure, DESIGNS, threshold=POWER, budget=BUDGET, features=FEATURES, policy=policy, seed=seed, progress=False
+    )
+
+
+def first_enough(result: Result, effect: float) -> float:
+    """The usual reading of a grid: the smallest size whose own share of rejections reaches the power."""
+    shares = ((size, result[name].mean or 0) for name, (own, size) in DESIGNS.items() if own == effect)
+    return next((size for size, share in shares if share >= POWER), SIZES[-1])
 
 
 def demo() -> Iterator[str]:
     """The paragraphs to print, each as soon as it is known."""
     yield (
-        f"Which of {len(DESIGNS)} two-sample t-test designs have power of at least {POWER}?\n"
-        f"Each measurement simulates one experiment, and the budget is {BUDGET:,}.\n"
-        "cutline is given each design's effect and size as features, and learns the rest."
+        f"How large must each group be for a two-sample t-test to have a power of {POWER}?\n"
+        f"There are {len(DESIGNS)} designs: {len(EFFECTS)} effects by {len(SIZES)} sizes. Each measurement "
+        f"simulates one experiment,\nand the budget is {BUDGET:,}. cutline is told each design's effect and "
+        "size, and learns the rest."
     )
-    first = analyse(next(iter(_WAYS)), 0)
-    yield str(first)
-    enough = {name for name, design in DESIGNS.items() if exact_power(design) >= POWER}
-    rows: list[tuple[str, ...]] = []
-    for way in _WAYS:
-        results = [first if not (rows or seed) else analyse(way, seed) for seed in range(SEEDS)]
-        errors = [len(enough ^ set(result.above)) for result in results]
-        rows.append((way, f"{np.mean(errors):.1f} ± {stats.sem(errors):.1f}", " ".join(map(str, errors))))
-    yield f"Against exact power from SciPy, over {SEEDS} seeds:\n" + text_table(
-        ("policy", "wrong verdicts", "by seed"), rows
+    exact, found = np.array(list(map(exact_size, EFFECTS))), [analyse("auto", 0).crossing("size")]
+    cells = zip(map(crossing_cells, found[0]), exact, strict=True)
+    rows = [(*settings, size, interval, f"{truth:.1f}") for (settings, size, interval), truth in cells]
+    yield text_table(("effect", "size", "95% interval", "exact, from SciPy"), rows)
+
+    found += [analyse("auto", seed).crossing("size") for seed in range(1, SEEDS)]
+    equal = [analyse("uniform", seed) for seed in range(SEEDS)]
+    ways = {
+        "cutline": [[row["estimate"] for row in rows] for rows in found],
+        "equal repeats, then cutline's fit": [[row["estimate"] for row in each.crossing("size")] for each in equal],
+        "equal repeats, first size that is enough": [[first_enough(each, d) for d in EFFECTS] for each in equal],
+    }
+    errors = [(way, f"{np.nanmean(np.abs(np.array(sizes, float) / exact - 1)):.1%}") for way, sizes in ways.items()]
+    yield f"The same budget spent in other ways, over {SEEDS} seeds:\n" + text_table(
+        ("method", "mean error of the size"), errors
     )

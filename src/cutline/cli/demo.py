@@ -2,7 +2,7 @@ from __future__ import annotations
 
 
 def command() -> None:
-    """Run a power analysis of 200 t-test designs, beside equal repeats. It takes seconds."""
+    """Find a t-test's smallest sample sizes by simulation, beside equal repeats. It takes seconds."""
     from cutline.cli._demo import demo
 
     for paragraph in demo():

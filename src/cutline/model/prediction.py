@@ -2,8 +2,9 @@
 
 There are two predictors. The regression allows for anything: groups, earlier studies, and items that differ
 for no known reason. The surface assumes one smooth function, and is far more precise where that holds. The
-one that better predicts each item's values from the other items' (leave-one-out cross-validation) is used.
-Another predictor needs a file of its own, and a call in `predict`.
+one that better predicts each item's values from the other items' (leave-one-out cross-validation) is used,
+provided that the surface's misses show no pattern. Another predictor needs a file of its own, and a call
+in `predict`.
 """
 
 from __future__ import annotations
@@ -24,6 +25,8 @@ __all__ = ["Prediction", "predict"]
 
 # A surface leaves next to nothing unexplained, so its time is saved where the regression's R² is under this.
 _LEAST_EXPLAINED = 0.7
+# A one-sided test at the 2% level.
+_MOST_CLUSTERING = 2.0
 
 
 def predict(items: Items, noise: Noise, evidence: Evidence) -> Prediction:
@@ -40,6 +43,8 @@ def predict(items: Items, noise: Noise, evidence: Evidence) -> Prediction:
     surface = Surface(x, seen, free)
     rows, mean, variance = surface.seen.rows, free.mean.copy(), free.deviation**2
     if not surface.score(*surface.left_out) > surface.score(mean[rows], variance[rows]):
+        return free
+    if surface.clustering() > _MOST_CLUSTERING:
         return free
     # An item that lacks a feature keeps the regression's prediction.
     mean[placed], variance[placed] = surface.at(x[:, placed])

@@ -26,6 +26,8 @@ _ROUNDS, _STEPS, _PASSES = 3, 15, 2
 _LEARNED_ON, _CENTRES = 500, 25
 # The prior share of items that are off the surface.
 _OUTLIERS = 0.01
+# On a grid in two dimensions, these are the items all around one.
+_NEIGHBOURS = 8
 # Student's t priors with 3 degrees of freedom, as a centre and a scale. ln s and ln σ are relative to the
 # deviation of θ between the items, and expect a nugget that is next to nothing. ln a expects a surface that
 # is nearly flat except along b. λ expects logarithms, under which a product of powers has straight
@@ -59,7 +61,8 @@ class Surface:
         self._centres = cover[:, farthest_points(u, _CENTRES * min(len(x), 4))[0]]
         self._prior = np.array([_HEIGHT, _NUGGET, *np.repeat([_RATE, _DIRECTION, _POWER], len(x), axis=0)]).T
         self._prior[0, :2] += math.log(self._spread)
-        parameters = self._first_parameters(u[:, : len(mean)], mean)
+        self._places = u[:, : len(mean)]
+        parameters = self._first_parameters(self._places, mean)
 
         sites, some = self._sites(), _most_telling(seen.t, _LEARNED_ON)
         for _ in range(_ROUNDS):
@@ -86,6 +89,24 @@ class Surface:
         """The log density of the values in `seen` under these predictions, allowing for outliers."""
         on = self.seen.log_density(mean, variance)
         return float(np.logaddexp(on, self._anywhere + math.log(_OUTLIERS)).sum())
+
+    def clustering(self) -> float:
+        """How far neighbours miss the surface in the same direction: Moran's I, as a normal score.
+
+        It is near 0 if the misses are chance or lone outliers, and large along a step, which a smooth surface
+        could otherwise pass off as a row of outliers.
+        """
+        from scipy.spatial import KDTree
+
+        mean, variance = self.left_out
+        precision, shift = self.seen.sites(mean, variance)
+        misses = ((shift - precision * mean) / np.sqrt(precision * (1 + precision * variance))).clip(-3, 3)
+        # An item counts in full once its own values place it to a tenth of the spread between the items.
+        misses /= np.sqrt(1 + 100 / (precision * self._spread**2))
+        nearest = KDTree(self._places.T).query(self._places.T, range(1, min(_NEIGHBOURS + 2, len(mean) + 1)))[1]
+        products = misses[:, None] * misses[nearest] * (nearest != np.arange(len(mean))[:, None])
+        # Most pairs appear twice, once for each of the two.
+        return float(products.sum() / np.sqrt(2 * np.square(products).sum() + 1e-300))
 
     def _sites(self) -> Floats:
         """Rows τ and ν, with θ measured from the level."""

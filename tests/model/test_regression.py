@@ -86,3 +86,16 @@ def test_quantiles_are_those_of_a_beta_posterior():
     belief, levels = fit_belief(Question.parse(0.5), Items([0, 1]), evidence), np.array([0.02, 0.5, 0.9])
     exact = stats.beta.ppf(levels[:, None], evidence.total + 0.5, evidence.n - evidence.total + 0.5)
     assert belief.quantiles(evidence, np.zeros(2, int), levels) == pytest.approx(exact, abs=0.003)
+
+
+def test_useless_features_are_not_used_merely_because_the_default_population_is_far_off():
+    """Of 60 items measured so far, hardly any has given a yes. A test at the 5% level may still err twice."""
+    used = 0
+    for random in np.random.default_rng(0).spawn(8):
+        n = (np.arange(600) < 60).astype(int)
+        yes = random.binomial(n, 0.03).astype(float)
+        items = Items(
+            list(range(600)), {"feature:junk": random.integers(20, size=600).astype(str).astype(object)}
+        )
+        used += fit_belief(Question.parse(0.02), items, Evidence(n, yes, yes)).strata is not None
+    assert used <= 2

@@ -57,7 +57,14 @@ def analyse(policy: str, seed: int) -> Result:
         return rejects(design, streams[design])
 
     return classify(
-        measure, DESIGNS, threshold=POWER, budget=BUDGET, features=FEATURES, policy=policy, seed=seed, progress=False
+        measure,
+        DESIGNS,
+        threshold=POWER,
+        budget=BUDGET,
+        features=FEATURES,
+        policy=policy,
+        seed=seed,
+        progress=False,
     )
 
 
@@ -84,10 +91,16 @@ def demo() -> Iterator[str]:
     equal = [analyse("uniform", seed) for seed in range(SEEDS)]
     ways = {
         "cutline": [[row["estimate"] for row in rows] for rows in found],
-        "equal repeats, then cutline's fit": [[row["estimate"] for row in each.crossing("size")] for each in equal],
-        "equal repeats, first size that is enough": [[first_enough(each, d) for d in EFFECTS] for each in equal],
+        "equal repeats, then cutline's fit": [
+            [row["estimate"] for row in each.crossing("size")] for each in equal
+        ],
+        "equal repeats, first size that is enough": [
+            [first_enough(each, d) for d in EFFECTS] for each in equal
+        ],
     }
-    errors = [(way, f"{np.nanmean(np.abs(np.array(sizes, float) / exact - 1)):.1%}") for way, sizes in ways.items()]
+    errors = [
+        (way, f"{np.nanmean(np.abs(np.array(sizes, float) / exact - 1)):.1%}") for way, sizes in ways.items()
+    ]
     yield f"The same budget spent in other ways, over {SEEDS} seeds:\n" + text_table(
         ("method", "mean error of the size"), errors
     )

@@ -49,9 +49,14 @@ def fit_strata(
     shares = mixture_weights(
         marginals, sample.counts, np.r_[_POOLED_COUNT, _WIDTH_COUNTS, np.ones(len(earlier))]
     )
-    if sample.counts @ np.log(marginals @ shares / (sample.likelihood @ pooled.weights)) < _LEAST_GAIN:
-        return None
     weights = np.tensordot(shares, parts, 1)
+    # Early on `pooled` is still the default, which the strata would beat just by knowing the items' level.
+    # So they must also beat their own average, which knows as much, and nothing of the features.
+    without = sample.likelihood @ np.column_stack(
+        [pooled.weights, np.bincount(strata) @ weights / len(strata)]
+    )
+    if (sample.counts @ np.log((marginals @ shares)[:, None] / without)).min() < _LEAST_GAIN:
+        return None
     if not prediction.is_smooth:
         weights = bent(pooled, weights, sample, places, _DETAIL)
     return tuple(dataclasses.replace(pooled, weights=row) for row in weights), strata

@@ -33,9 +33,9 @@ _NEIGHBOURS = 8
 # is nearly flat except along b. λ expects logarithms, under which a product of powers has straight
 # boundaries. The tails are thick, so a few units of log likelihood overrule any of these.
 _HEIGHT, _NUGGET, _RATE, _DIRECTION, _POWER = (0.7, 0.7), (-6.0, 1.3), (-2.8, 1.0), (0.0, 0.4), (0.0, 0.15)
-# The search starts from a rougher surface than is expected, since the gradients vanish as σ and a near 0.
-# It keeps within so many scales of each centre.
-_START, _BOUND = 2.0, 7.0
+# The search starts so many scales above the centres of ln a and ln σ, since their gradients vanish near 0.
+# From any higher, σ often settles on a bump that chance has made. It keeps within `_BOUND` scales.
+_FIRST_RATE, _FIRST_NUGGET, _BOUND = 2.0, 1.0, 7.0
 
 
 class Surface:
@@ -103,7 +103,9 @@ class Surface:
         misses = ((shift - precision * mean) / np.sqrt(precision * (1 + precision * variance))).clip(-3, 3)
         # An item counts in full once its own values place it to a tenth of the spread between the items.
         misses /= np.sqrt(1 + 100 / (precision * self._spread**2))
-        nearest = KDTree(self._places.T).query(self._places.T, range(1, min(_NEIGHBOURS + 2, len(mean) + 1)))[1]
+        nearest = KDTree(self._places.T).query(self._places.T, range(1, min(_NEIGHBOURS + 2, len(mean) + 1)))[
+            1
+        ]
         products = misses[:, None] * misses[nearest] * (nearest != np.arange(len(mean))[:, None])
         # Most pairs appear twice, once for each of the two.
         return float(products.sum() / np.sqrt(2 * np.square(products).sum() + 1e-300))
@@ -118,8 +120,8 @@ class Surface:
     def _first_parameters(self, u: Floats, mean: Floats) -> Floats:
         """b starts along the plane that best fits the first predictions."""
         slopes = np.linalg.lstsq((u - u.mean(axis=1, keepdims=True)).T, mean - mean.mean())[0]
-        first: Floats = self._prior[0] + _START * self._prior[1]
-        first[0] = self._prior[0, 0]
+        first: Floats = self._prior[0] + _FIRST_RATE * self._prior[1]
+        first[:2] = self._prior[0, :2] + [0, _FIRST_NUGGET * _NUGGET[1]]
         first[2 + len(u) : 2 + 2 * len(u)] = _DIRECTION[1] * slopes / (np.linalg.norm(slopes) + 1e-12)
         return first
 

@@ -147,3 +147,37 @@ def test_from_the_shell(cli, tmp_path):
     ]
     assert row["low"] < enough(0.5) < row["high"]
     assert "FEATURE=VALUE" in cli("status", path, "--crossing", "size", "--at", "0.5").err
+
+
+def test_exact_labels_that_scatter_give_the_crossing_of_their_trend():
+    random = np.random.default_rng(0)
+    scores = random.uniform(size=400)
+    study = Study(range(400), threshold=0.5, exact=True, budget=1, features={"score": scores})
+    study.import_results(list(enumerate((random.random(400) < special.expit(15 * (scores - 0.6))).tolist())))
+    (row,) = (result := study.result()).crossing("score")
+    assert abs(row["estimate"] - 0.6) < row["high"] - row["low"] < 0.15 and "trend" in row["note"]
+    curve = result.plot(Figure().subplots()).lines[0].get_ydata()
+    assert curve[0] < 0.1 and curve[-1] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("options", "value", "size"),
+    [
+        ({"scale": "positive", "threshold": 4.0}, lambda size, system, z: size**2 / 100 * np.exp(z / 10), 20),
+        (
+            {"scale": "real", "threshold": 1.0, "systems": ("old", "new")},
+            lambda size, system, z: (system == "new") * size / 25 + z / 5,
+            25,
+        ),
+    ],
+    ids=["a median", "a difference"],
+)
+def test_other_kinds_of_value_cross_too(options, value, size):
+    sizes, random = np.arange(4, 44, 4), np.random.default_rng(0)
+    study = Study(range(10), budget=300, policy="uniform", features={"size": sizes}, **options)
+    while tickets := study.ask(100):
+        study.tell_many([(each, value(sizes[each.item], each.system, random.normal())) for each in tickets])
+    (row,) = (result := study.result()).crossing("size")
+    assert abs(row["estimate"] - size) < row["high"] - row["low"] < 0.4 * size
+    x, curve = result.plot(Figure().subplots()).lines[0].get_data()
+    assert np.interp(options["threshold"], curve, x) == pytest.approx(size, rel=0.15)

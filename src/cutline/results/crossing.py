@@ -2,7 +2,8 @@
 
 The interval of a crossing is the stretch over which the mean's own interval holds the line (Fieller's
 method). The mean comes from the fitted surface. Where the items aren't one smooth surface, it comes from
-their own posteriors instead, joined by straight lines, so that a step or an odd item shows.
+their own posteriors instead, joined by straight lines, so that a step or an odd item shows. If those cross
+back and forth about a trend that crosses once, the answer is the trend's.
 """
 
 from __future__ import annotations
@@ -35,6 +36,7 @@ KEYS = ("estimate", "low", "high", "crossings", "note")
 _MOST_SETTINGS = 5000
 # The surface is read at this many points, between which it is straight to well within its interval.
 _POINTS = 129
+_UNKNOWN = "Nothing has been measured that tells where it crosses."
 
 
 def crossings(analysis: Analysis, feature: str, at: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
@@ -53,25 +55,33 @@ def crossings(analysis: Analysis, feature: str, at: Mapping[str, Any] | None = N
     landscape = functools.cache(lambda: Landscape(analysis, [feature, *fixed, *by_share]))
     own = functools.cache(lambda: item_bands(analysis))
 
-    def curve(setting: dict[str, Any], members: Ints) -> tuple[Floats, Band]:
+    def find(setting: dict[str, Any], members: Ints, edge: float) -> dict[str, Any]:
         x, place = np.unique(along[members], return_inverse=True)
         is_row = len(x) > 1 and matching.any()
+
+        def on_surface(of_item: bool) -> dict[str, Any]:
+            low, high = x[[0, -1]] if is_row else (np.nanmin(along), np.nanmax(along))
+            points = np.geomspace(low, high, _POINTS) if low > 0 else np.linspace(low, high, _POINTS)
+            columns = {name: np.full(_POINTS, value, features[name].dtype) for name, value in setting.items()}
+            return _crossing(points, landscape().band(columns | {feature: points}, of_item=of_item), edge)
+
         if not analysis.evidence.n.any():
-            return x, Band(*np.full((3, len(x)), np.nan))
-        if is_row and not (is_smooth(analysis) and None not in setting.values()):
-            return x, Band(*(np.bincount(place, each[members]) / np.bincount(place) for each in own()))
-        low, high = x[[0, -1]] if is_row else (np.nanmin(along), np.nanmax(along))
-        x = np.geomspace(low, high, _POINTS) if low > 0 else np.linspace(low, high, _POINTS)
-        columns = {name: np.full(_POINTS, value, features[name].dtype) for name, value in setting.items()}
-        return x, landscape().band(columns | {feature: x}, of_item=True)
+            return _row(note=_UNKNOWN)
+        if not is_row or (is_smooth(analysis) and None not in setting.values()):
+            return on_surface(of_item=True)
+        joined = Band(*(np.bincount(place, each[members]) / np.bincount(place) for each in own()))
+        found = _crossing(x, joined, edge)
+        if found["crossings"] > 1 and (trend := on_surface(of_item=False))["crossings"] == 1:
+            note = "Single items cross more than once. This is where their trend crosses."
+            return trend | {"crossings": found["crossings"], "note": f"{note} {trend['note'] or ''}".strip()}
+        return found
 
     rows = []
     for values, members in settings.items():
         setting = dict(zip(free, values, strict=True)) | fixed
-        x, band = curve(setting, members)
+        given = {name: _as_given(setting[name]) for name in others}
         for edge in edges:
-            line = {"line": edge} if len(edges) > 1 else {}
-            rows.append({name: _as_given(setting[name]) for name in others} | line | _crossing(x, band, edge))
+            rows.append(given | ({"line": edge} if len(edges) > 1 else {}) | find(setting, members, edge))
     return rows
 
 
@@ -103,7 +113,7 @@ def _crossing(x: Floats, band: Band, edge: float) -> dict[str, Any]:
     """The first crossing. A wiggle within the interval is no further one: the side must surely change."""
     mean, low, high = (each - edge for each in band)
     if np.isnan(mean).any():
-        return _row(note="Nothing has been measured that tells where it crosses.")
+        return _row(note=_UNKNOWN)
     is_above, is_sure = mean >= 0, (low > 0) | (high < 0)
     anchors = np.union1d([0, len(x) - 1], np.flatnonzero(is_sure)).tolist()
     spans = [

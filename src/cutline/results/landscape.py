@@ -13,12 +13,14 @@ from cutline.items import Column, Items
 from cutline.items.features import features_of
 from cutline.model.inputs import inputs_of
 from cutline.model.noise import Noise
+from cutline.model.predictive import is_positive
 from cutline.model.propagation import Observations
 from cutline.model.regression import fit_regression
 from cutline.model.space import Space
 from cutline.model.surface import Surface
 from cutline.results.analysis import Analysis
 from cutline.scales import Units
+from cutline.scales.binary import Binary
 from cutline.wording import listed
 
 
@@ -35,16 +37,19 @@ def is_smooth(analysis: Analysis) -> bool:
 
 
 def item_bands(analysis: Analysis) -> Band:
-    """The median and the central interval of each item's posterior."""
+    """Each item's estimate, and the central interval of its posterior, within what is guaranteed."""
     posteriors, tail = analysis.inference.posteriors, (1 - analysis.guarantee.confidence) / 2
-    walls, found = posteriors.walls, np.empty((3, posteriors.state_of.max() + 1))
+    walls, found = posteriors.walls, np.empty((2, posteriors.state_of.max() + 1))
     for states, _, chances in posteriors.by_cell():
         below, rows = chances.cumsum(axis=1), np.arange(len(states))
-        for row, level in zip(found, (0.5, tail, 1 - tail), strict=True):
+        for row, level in zip(found, (tail, 1 - tail), strict=True):
             cells = (below >= level).argmax(axis=1)
             left = (below[rows, cells] - level) / chances[rows, cells]
             row[states] = walls[cells + 1] - left * np.diff(walls)[cells]
-    return Band(*found[:, posteriors.state_of])
+    (low, high), mean = found[:, posteriors.state_of], posteriors.mean
+    return Band(
+        *np.clip([mean, np.fmin(low, mean), np.fmax(high, mean)], *analysis.inference.bounds.interval)
+    )
 
 
 class Landscape:
@@ -55,12 +60,11 @@ class Landscape:
 
         features = features_of(analysis.items)
         self.space, self._reach = Space.of(features, names), ndtri((1 + analysis.guarantee.confidence) / 2)
+        self._in_logs, self._shared = is_positive(analysis.question.scale), 0.0
         if analysis.has_population:
-            seen, self._shared = Observations.of(analysis.belief.noise, analysis.evidence), 0.0
+            seen = Observations.of(analysis.belief.noise, analysis.evidence)
         else:
-            seen = _from_posteriors(item_bands(analysis), self._reach)
-            # Posteriors have already learned from one another, so averaging them doesn't make them surer.
-            self._shared = float(np.median(1 / seen.t))
+            seen = self._from_posteriors(analysis)
         x, self._noise = self.space.coordinates(features), seen.noise
         start = fit_regression(inputs_of(analysis.items, seen.noise), seen)
         self._surface = Surface(x, seen, start) if not np.isnan(x[:, seen.rows]).any(axis=0).all() else None
@@ -74,15 +78,23 @@ class Landscape:
         reach = self._reach * np.sqrt(variance + self._shared + of_item * self._surface.kernel.nugget**2)
         with np.errstate(over="ignore"):
             ends = self._noise.mean_at(np.array([mean, mean - reach, mean + reach]))
-        return Band(*self._noise.units.original(ends))
+            ends = self._noise.units.original(ends)
+            return Band(*(np.exp(ends) if self._in_logs else ends))
 
-
-def _from_posteriors(bands: Band, reach: float) -> Observations:
-    """For a kind of value that has a likelihood of its own, each item's posterior stands for its values."""
-    units = Units(float(bands.mean.mean()), float(bands.mean.std()) or 1.0)
-    deviation = np.maximum((bands.high - bands.low) / (2 * reach * units.span), 0.01)
-    noise = Noise(False, units, 1.0, np.inf)
-    return Observations(np.arange(len(deviation)), deviation**-2, noise.working(bands.mean), noise)
+    def _from_posteriors(self, analysis: Analysis) -> Observations:
+        """For a kind of value with a likelihood of its own, an item's posterior stands for its values."""
+        rows = np.flatnonzero(analysis.evidence.n)
+        mean, low, high = bands = np.array(item_bands(analysis))[:, rows]
+        if isinstance(analysis.question.scale, Binary):
+            # The truth is itself a yes or a no, and the surface is the chance of a yes.
+            return Observations(rows, np.ones(len(rows)), mean, Noise(True, Units(), 1.0, np.inf))
+        if self._in_logs:
+            mean, low, high = np.log(bands.clip(1e-300, 1e300))
+        noise = Noise(False, Units(float(mean.mean()), float(mean.std()) or 1.0), 1.0, np.inf)
+        variance = np.clip((high - low) / (2 * self._reach * noise.units.span), 1e-3, 1e3) ** 2
+        # Posteriors have already learned from one another, so averaging them doesn't make them surer.
+        self._shared = float(np.median(variance))
+        return Observations(rows, 1 / variance, noise.working(mean), noise)
 
 
 def numeric_feature(items: Items, name: object) -> Floats:

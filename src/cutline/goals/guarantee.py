@@ -154,7 +154,9 @@ class Guaranteed(Goal):
             return plan
         steps = plan.strata.copy()
         steps[queue] = np.arange(-len(queue), 0) - 100 * STEPS
-        return plan._replace(strata=steps, weighs_costs=False)
+        return plan._replace(
+            strata=steps, weighs_costs=False, floors=None if plan.floors is None else steps / STEPS
+        )
 
     def judge(self, now: Inference, judged: Bools, by_posterior: bool) -> Proved:
         """Once there is an audit, an unmeasured item keeps the side that was audited."""

@@ -6,6 +6,7 @@ the next. Any others get a linear regression, whose residuals keep the shape tha
 
 from __future__ import annotations
 
+import itertools
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -20,7 +21,7 @@ from cutline.scales import Scale
 _MOST_LEVELS = 7
 # Cells lie between this many quantiles of the values, and between this many values nearest to each line.
 _QUANTILES, _NEAR_A_LINE = 32, 32
-_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
 
 
 class Predictive(Protocol):
@@ -37,28 +38,17 @@ class Predictive(Protocol):
         """Shape (rows, cuts): the chance of a value that is no less than the cut."""
 
 
-class Levels(NamedTuple):
-    """`reached`, of shape (K, levels + 1), has the chance of each level or more: first 1, and last 0."""
+class Levels:
+    """Values at the `centres`. Each of the `steps` has every item's chance of reaching the next of them."""
 
-    centres: Floats
-    reached: Floats
-
-    @classmethod
-    def of(cls, centres: Floats, steps: list[Floats]) -> Levels:
-        """From the chances of reaching each level but the lowest."""
-        ends = np.ones_like(steps[0]), np.zeros_like(steps[0])
-        return cls(centres, np.minimum.accumulate(np.array([ends[0], *steps, ends[1]])).T)
-
-    @property
-    def mean(self) -> Floats:
-        return np.asarray(-np.diff(self.reached) @ self.centres)
-
-    @property
-    def variance(self) -> Floats:
-        return np.asarray((-np.diff(self.reached) * (self.centres - self.mean[:, None]) ** 2).sum(axis=1))
+    def __init__(self, centres: Floats, steps: list[Floats]) -> None:
+        reached = np.array([np.ones_like(steps[0]), *itertools.accumulate(steps, np.minimum), 0 * steps[0]])
+        self.centres, self._reached, chances = centres, reached, reached[:-1] - reached[1:]
+        self.mean: Floats = centres @ chances
+        self.variance: Floats = (chances * (centres[:, None] - self.mean) ** 2).sum(axis=0)
 
     def at_least(self, cuts: Floats, rows: Rows) -> Floats:
-        return self.reached[rows][:, np.searchsorted(self.centres, cuts)]
+        return self._reached[:, rows][np.searchsorted(self.centres, cuts)].T
 
 
 class Shifted(NamedTuple):
@@ -120,7 +110,7 @@ def predict_values(question: Question, inputs: Inputs, values: Floats) -> tuple[
     if len(levels) <= 2 or len(levels) <= min(_MOST_LEVELS, len(known) / 2):
         levels = _on_every_side(question, levels)
         fits = [regress(inputs, rows, 1.0 * (known >= level), logistic=True) for level in levels[1:]]
-        predictive, shares = Levels.of(levels, list(map(chance_of, fits))), fits[len(fits) // 2].shares
+        predictive, shares = Levels(levels, list(map(chance_of, fits))), fits[len(fits) // 2].shares
     else:
         predictive, shares = _shifted(question, inputs, rows, known)
     explained = float(predictive.mean.var())

@@ -50,7 +50,7 @@ class Truths(Posteriors):
 
     @functools.cached_property
     def right(self) -> Floats:
-        return np.column_stack([self.chance_between(*ends) for ends in self.question.right_for])
+        return np.array([self.chance_between(*ends) for ends in self.question.right_for]).T
 
     @property
     def above(self) -> Floats:

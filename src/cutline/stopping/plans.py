@@ -66,6 +66,7 @@ class Plan(NamedTuple):
         system_of: gives the system for an item's next ticket, likewise. None: the two take turns.
         chooser: a policy that sees every item, and takes over from the ranker once each has a value.
         audited: the positions of items that go first until they have a ticket, whatever their index.
+        floors: the least that each item's index can be. A study then ranks items only as their turn nears.
     """
 
     ranker: Ranker
@@ -75,6 +76,7 @@ class Plan(NamedTuple):
     chooser: Any = None
     system_of: Callable[[Any, int], int] | None = None
     audited: Ints = np.zeros(0, np.int64)
+    floors: Floats | None = None
 
 
 def batching_for(

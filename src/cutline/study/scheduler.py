@@ -24,7 +24,7 @@ from cutline.stopping.plans import Plan
 from cutline.stopping.ranker import NEVER, OWED, UNMEASURED
 from cutline.storage.state import ticks
 from cutline.storage.store import Store
-from cutline.study.billing import expected_cost, given_costs
+from cutline.study.billing import expected_cost, expected_costs, given_costs
 from cutline.study.choosing import Choices
 from cutline.study.entries import Entries
 from cutline.study.observing import observe
@@ -35,6 +35,8 @@ from cutline.values.systems import Turn
 _Entry: TypeAlias = int
 _BITS = MOST_ITEMS.bit_length()
 _POSITION = (1 << _BITS) - 1
+# Where a plan has floors, this many items are ranked at first.
+_FIRST_BLOCK = 256
 # What counts as settled depends on the shape of all the values. So it is worked out afresh when they have
 # grown by this factor, and before the study ends.
 _RETRACK = 1.25
@@ -80,6 +82,8 @@ class Scheduler:
         self._heap: list[_Entry] = []
         self._current: list[_Entry | None] = []
         self._passed_over: list[_Entry] = []
+        self._floors, self._block = np.zeros(0), _FIRST_BLOCK
+        self._unranked_from: _Entry | None = None
         # Entries that wait until at least `_too_costly_from` remains of the budget.
         self._too_costly: list[_Entry] = []
         self._too_costly_from = 0
@@ -213,7 +217,10 @@ class Scheduler:
             return None
         if self._is_over:
             return None
-        while heap:
+        while heap or self._unranked_from is not None:
+            if self._unranked_from is not None and not (heap and heap[0] < self._unranked_from):
+                self._rank_more()
+                continue
             position = heap[0] & _POSITION
             if heap[0] is current[position]:
                 if self._settled is not None and self._settled.is_settled(position):
@@ -283,9 +290,26 @@ class Scheduler:
         if self._choices is not None:
             self._choices.update(self._changed)
         self._heap = []
-        self._current = [self._entry(position) for position in range(len(state.items))]
+        if (floors := self._plan.floors) is None:
+            self._current = [self._entry(position) for position in range(len(state.items))]
+            self._unranked_from = None
+        else:
+            costs = np.log(expected_costs(state) / self._typical_cost) if self._weighs_costs else 0.0
+            self._current, self._floors = [None] * len(floors), floors + costs - 1e-9
+            self._unranked_from, self._block = _ordered(UNMEASURED), _FIRST_BLOCK
         self._heapify()
         self._changed.clear()
+
+    def _rank_more(self) -> None:
+        """Rank the next items by the plan's floors. No entry of the rest is under `_unranked_from`."""
+        floors, size = self._floors, min(self._block, len(self._floors)) - 1
+        block = np.flatnonzero((floors <= np.partition(floors, size)[size]) & (floors < np.inf))
+        floors[block], self._block = np.inf, 4 * self._block
+        for position in block.tolist():
+            entry = self._current[position] = self._entry(position)
+            if entry is not None:
+                heapq.heappush(self._heap, entry)
+        self._unranked_from = None if (least := float(floors.min())) == np.inf else _ordered(least)
 
     def _heapify(self) -> None:
         self._heap = [entry for entry in self._current if entry is not None]

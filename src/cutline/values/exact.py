@@ -6,6 +6,7 @@ most in doubt, for its cost, goes next. That is uncertainty sampling (Lewis and 
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -38,6 +39,8 @@ from cutline.values.repeats import GROWTH
 _BINS, _FIRST_VALUES = 16, 16
 # So many of the first values are drawn at random, as this share of them. After that, this smaller share is.
 _FIRST_ANCHORS, _SHARE_AT_FIRST, _ANCHOR_SHARE = 24, 0.4, 0.01
+# Those random items are placed among this many of the next values.
+_LONGEST_ROUND = 20_000
 # Fewer new values than this don't move the predictions enough for a new fit.
 _FEWEST_NEW = 8
 # An index is −ln of what measuring an item is worth. It is kept in 16 bits, in steps of 1/STEPS from −16.
@@ -96,15 +99,14 @@ class Exact(Kind[Predicted]):
         values = observed.sums.mean
         predictive, shares = predict_values(question, self.inputs(observed), values)
         truths = Truths(question, values, predictive)
-        # Give each item an exponential clock: those that ring first are a sample in proportion to weight.
-        clocks = -np.log(uniform_draws(observed.seed, 1, len(values)))
+        clocks = _clocks(observed.seed, len(values))
         known, deviation = values[truths.known], np.sqrt(predictive.variance)
         if len(known) < _FIRST_VALUES or known.min() == known.max():
             spread = _spread(observed.items)
             worths = [spread / clocks] * 2
             weights = np.ones(len(values)) if not len(known) else np.sqrt(spread)
         else:
-            worths = [1 - truths.right.max(axis=1), truths.right[:, 1]]
+            worths = [1 - np.maximum.reduce(truths.right.T), truths.right[:, 1]]
             weights = _EVEN_SHARE + (1 - _EVEN_SHARE) * deviation / deviation.mean()
         worths = [_with_anchors(each, truths.known, observed) for each in worths]
         # Neyman's allocation draws an item in proportion to its deviation over the root of its cost.
@@ -169,7 +171,7 @@ class Exact(Kind[Predicted]):
 
     def plan_once(self, steps: Ints) -> Plan:
         """Each item is asked for once, in the order of its index."""
-        return Plan(_Once(), steps, weighs_costs=True)
+        return Plan(_Once(), steps, weighs_costs=True, floors=steps / STEPS)
 
 
 class _Once:
@@ -182,14 +184,29 @@ def _with_anchors(worth: Floats, known: Bools, observed: Observed) -> Floats:
 
     Values from near the line alone can't show how fast the chance falls away from it.
     """
-    numbers = np.arange(1, len(worth) + 1)
+    anchors, ahead = _anchors(observed.seed, len(worth)), min(len(worth), _LONGEST_ROUND)
+    numbers = np.arange(1, len(anchors) + 1)
     due = np.maximum(numbers / _SHARE_AT_FIRST, (numbers > _FIRST_ANCHORS) * numbers / _ANCHOR_SHARE)
-    places = (due[due < len(worth)] - np.count_nonzero(known)).clip(0).astype(np.int64)
-    anchors = np.argsort(uniform_draws(observed.seed, 2, len(worth)))[: len(places)]
+    places = (due - np.count_nonzero(known)).clip(0).astype(np.int64)
+    anchors, places = anchors[places < ahead], places[places < ahead]
     costs = np.ones(len(worth)) if observed.costs is None else observed.costs
-    order, worth = -np.sort(-np.where(known, 0.0, worth / costs)), worth.copy()
+    order, worth = (
+        -np.sort(np.partition(np.where(known, 0.0, -worth / costs), ahead - 1)[:ahead]),
+        worth.copy(),
+    )
     worth[anchors] = np.maximum(worth[anchors], 1.01 * order[places] * costs[anchors])
     return worth
+
+
+@functools.lru_cache(maxsize=2)
+def _anchors(seed: int, items: int) -> Ints:
+    return np.argsort(uniform_draws(seed, 2, items))[: max(_FIRST_ANCHORS, int(_ANCHOR_SHARE * items))].copy()
+
+
+@functools.lru_cache(maxsize=2)
+def _clocks(seed: int, items: int) -> Floats:
+    """An exponential time for each item. The least of these over some weights are a sample in proportion."""
+    return -np.log(uniform_draws(seed, 1, items))
 
 
 def _in_steps(worth: Floats) -> Ints:

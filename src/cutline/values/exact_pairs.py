@@ -86,7 +86,7 @@ class ExactPairs(Exact):
         return both
 
     def plan_once(self, steps: Any) -> Plan:
-        return super().plan_once(steps)._replace(state_of=_state)
+        return super().plan_once(steps)._replace(state_of=_state, floors=None)
 
 
 def _systems(entries: Sequence[Entry]) -> set[int]:

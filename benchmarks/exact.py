@@ -112,9 +112,7 @@ def bargain(labels, scores, guarantee, seed):
 
 
 def labels_needed(folder, runs=20):
-    print(
-        "Labels for a guarantee: cutline, 20 at a time and in sheets of 1,000; BARGAIN; the first over the last"
-    )
+    print("Labels for a guarantee: cutline, 20 at a time and in sheets of 1,000; BARGAIN; first over last")
     ratios = []
     for name, labels, scores in data_sets(folder):
         settings = {"threshold": 0.5, "guarantee": GUARANTEES[name]}
@@ -151,9 +149,7 @@ def failures(folder, runs=100):
 def overall(folder, runs=100, budget=500):
     from ppi_py import ppi_mean_ci
 
-    print(
-        f"The 95% interval of the mean from {budget} labels, as width (coverage): cutline, PPI++, and their ratio"
-    )
+    print(f"The 95% interval of the mean from {budget} labels, as width (coverage): cutline, PPI++, ratio")
     for name, labels, scores in data_sets(folder):
         ours, theirs = [], []
         for seed in range(runs):

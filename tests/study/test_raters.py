@@ -2,10 +2,12 @@
 
 import time
 
+import numpy as np
 import pytest
 from sheets import ask_shared
 
 from cutline import CutlineError, Study
+from cutline.study.raters import Shares
 
 SETTINGS = {"threshold": 0.5, "budget": 100, "policy": "uniform"}
 
@@ -113,3 +115,21 @@ def test_a_skipped_item_costs_nothing_and_goes_to_someone_else(stored):
         study.skip(*study.ask())
         assert study.ask() == [] and study.spent == 1
         assert [row["state"] for row in study.history()] == ["skipped", "told", "skipped"]
+
+
+def test_raters_who_are_far_ahead_get_the_right_items_without_passing_over_their_own_again(monkeypatch):
+    study = Study(range(400), **SETTINGS | {"budget": 1000})
+    had = {"r1": set(range(300)), "r2": set(range(200, 350)), "r3": set()}
+    study.import_results((item, 1, None, None, rater) for rater in had for item in had[rater])
+    study.import_results((item, 1) for item in range(300, 400) for _ in range(5))
+    counts, looked_at, contains = np.array([each.n for each in study.result()]), [], Shares.__contains__
+    monkeypatch.setattr(Shares, "__contains__", lambda self, at: looked_at.append(at) or contains(self, at))
+    for rater in ["r1", "r2", "r1", "r3"] * 20:
+        (ticket,) = study.ask(rater=rater)
+        assert counts[ticket.item] == min(counts[k] for k in range(400) if k not in had[rater])
+        study.tell(ticket, 1)
+        had[rater].add(ticket.item)
+        counts[ticket.item] += 1
+    assert len(looked_at) < 2500
+    study.forget([7])
+    assert items(study.ask(rater="r1")) == [7]

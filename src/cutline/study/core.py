@@ -132,7 +132,7 @@ class Core:
             return []
         batch = 1 if isinstance(only, Distinct) else n
         state.fit = scheduler.fit_for(batch)
-        scheduler.prepare(state.fit, batch)
+        scheduler.prepare(state.fit, batch, only.rater if isinstance(only, Shares) else None)
         n = scheduler.room(state.fit, n)
         deadline = None if lease is None else now + lease
         records: list[Record] = []

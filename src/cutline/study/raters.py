@@ -85,7 +85,7 @@ class Shares:
     """
 
     def __init__(self, store: Store, raters: list[str], n: int) -> None:
-        self.seen = _Seen(store, raters)
+        self.seen, self.rater = _Seen(store, raters), raters[0] if len(raters) == 1 else None
         self._state, self._n, self._dealt = store.state, n, dict.fromkeys(raters, 0)
         self._each, self._extra = divmod(n, len(raters))
         self._exact = [name for name in raters if self._state.settings.kind.is_exact(name)]

@@ -28,6 +28,7 @@ from cutline.study.billing import expected_cost, expected_costs, given_costs
 from cutline.study.choosing import Choices
 from cutline.study.entries import Entries
 from cutline.study.observing import observe
+from cutline.study.parking import Parking
 from cutline.values.systems import Turn
 
 # From the highest bits down: the index, the tickets out, the place in ties, the position. One integer takes
@@ -37,6 +38,8 @@ _BITS = MOST_ITEMS.bit_length()
 _POSITION = (1 << _BITS) - 1
 # Where a plan has floors, this many items are ranked at first.
 _FIRST_BLOCK = 256
+# Passing over this many items takes about as long as the rest of an ask.
+_WORTH_PARKING = 32
 # What counts as settled depends on the shape of all the values. So it is worked out afresh when they have
 # grown by this factor, and before the study ends.
 _RETRACK = 1.25
@@ -82,6 +85,9 @@ class Scheduler:
         self._heap: list[_Entry] = []
         self._current: list[_Entry | None] = []
         self._passed_over: list[_Entry] = []
+        self._parking = Parking()
+        self._parked: list[list[_Entry]] = []
+        self._rater: str | None = None
         self._floors, self._block = np.zeros(0), _FIRST_BLOCK
         self._unranked_from: _Entry | None = None
         # Entries that wait until at least `_too_costly_from` remains of the budget.
@@ -120,8 +126,8 @@ class Scheduler:
         """Where tickets come in pairs, plans count the pairs."""
         return -(-tickets // self._tickets_per_step)
 
-    def prepare(self, fit: Fit | None, batch: int) -> None:
-        """Get ready to hand out `batch` tickets, by what `fit_for` gave."""
+    def prepare(self, fit: Fit | None, batch: int, rater: str | None = None) -> None:
+        """Get ready to hand out `batch` tickets, by what `fit_for` gave. They may all be for one `rater`."""
         totals = self._state.totals
         # Until an item has to be ranked with a ticket out, a much smaller plan gives the same choices.
         self._is_serial &= batch <= 1 and not totals.pending and not (fit and fit.batching.cap is None)
@@ -133,6 +139,12 @@ class Scheduler:
             self._rank_all()
         if self._choices is not None:
             self._choices.load_memory()
+        if self._rater is not None and len(self._passed_over) > _WORTH_PARKING:
+            for entry in self._passed_over:
+                if entry is self._current[position := entry & _POSITION]:
+                    self._parking.park(entry, position, self._rater)
+            self._passed_over.clear()
+        self._rater, self._parked = rater, self._parking.heaps_for(rater) if self._parking.had else []
         if self._too_costly and totals.remaining >= self._too_costly_from:
             self._passed_over += self._too_costly
             self._too_costly = []
@@ -217,7 +229,10 @@ class Scheduler:
             return None
         if self._is_over:
             return None
-        while heap or self._unranked_from is not None:
+        while heap or self._unranked_from is not None or any(self._parked):
+            for parked in self._parked:
+                if parked and not (heap and heap[0] < parked[0]):
+                    heapq.heappush(heap, heapq.heappop(parked))
             if self._unranked_from is not None and not (heap and heap[0] < self._unranked_from):
                 self._rank_more()
                 continue
@@ -248,6 +263,8 @@ class Scheduler:
             self._choices.update(due)
         if self._settled is not None:
             due = due | self._settled.update(due)
+        for position in due if self._parking.had else ():
+            self._parking.had.pop(position, None)
         for position in due:
             entry = current[position] = self._entry(position)
             if entry is None:
@@ -316,6 +333,7 @@ class Scheduler:
         heapq.heapify(self._heap)
         self._passed_over.clear()
         self._too_costly.clear()
+        self._parking, self._parked = Parking(), []
 
     def _entry(self, position: int) -> _Entry | None:
         tallies = self._state.tallies

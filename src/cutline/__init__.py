@@ -3,6 +3,7 @@
 Names load on first use, so that importing the package (as its pytest plugin does) costs nothing.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -60,4 +61,5 @@ def __getattr__(name: str) -> object:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    # freezegun reads every name that a module lists, which would load them all into the tests' process.
+    return list(globals()) if "freezegun" in sys.modules else __all__

@@ -195,6 +195,8 @@ class Guaranteed(Goal):
         subject = "the verdicts have" if "accuracy" in self.wanted else "the items above have"
         if judgement.guaranteed:
             return [f"Proved {sure}: {subject} {_levels_text(self.wanted)}."]
+        if not judgement.judged.any():
+            return [f"To prove {sure}: {subject} {_levels_text(self.wanted)}."]
         shown = {name: math.floor(1000 * level) / 1000 for name, level in judgement.shown.items()}
         return [
             f"Not proved: {_levels_text(self.wanted)}. So far, {sure}, {subject} {_levels_text(shown)}. "

@@ -31,10 +31,10 @@ _ROUNDING = 1e-12
 
 
 class Truths(Posteriors):
-    """`values` is NaN for the items that aren't `known`."""
+    """`values` is NaN for the items that aren't `known`. A study that `is_empty` has no answers."""
 
-    def __init__(self, question: Question, values: Floats, predictive: Predictive) -> None:
-        self.question, self.state_of = question, np.arange(len(values))
+    def __init__(self, question: Question, values: Floats, predictive: Predictive, *, is_empty: bool) -> None:
+        self.question, self.state_of, self._is_empty = question, np.arange(len(values)), is_empty
         self.values, self.known, self.predictive = values, ~np.isnan(values), predictive
 
     def _between(self, low: float, high: float) -> tuple[Floats, Floats]:
@@ -117,7 +117,7 @@ class Truths(Posteriors):
             variance = np.maximum(squares - predicted**2, 0.0)
         elif is_geometric := is_positive(scale):
             values, predicted, variance = np.log(values), np.log(predicted), variance / predicted**2
-        if not (self.known.any() or predicted.std()):
+        if self._is_empty:
             return Estimate(None, *ends_of(scale))
         rows, ends = (
             slice(None) if among is None else among,

@@ -23,7 +23,7 @@ from cutline.items import Items
 from cutline.items.features import earlier_of, has_features, numeric_features
 from cutline.model.glm import inputs_for
 from cutline.model.inputs import Inputs
-from cutline.model.predictive import Predictive, ends_of, is_positive, predict_values
+from cutline.model.predictive import ends_of, is_positive, predict_values
 from cutline.model.truths import Truths
 from cutline.question import Question
 from cutline.randomness import seeded_order, uniform_draws
@@ -63,7 +63,7 @@ class Predicted:
 
     question: Question
     indexes: Indexes
-    predictive: Predictive | None = None
+    truths: Truths | None = None
     shares: dict[str, float] = field(default_factory=dict)
 
 
@@ -98,7 +98,7 @@ class Exact(Kind[Predicted]):
     ) -> Predicted:
         values = observed.sums.mean
         predictive, shares = predict_values(question, self.inputs(observed), values)
-        truths = Truths(question, values, predictive)
+        truths = Truths(question, values, predictive, is_empty=not observed.sums.n.any())
         clocks = _clocks(observed.seed, len(values))
         known, deviation = values[truths.known], np.sqrt(predictive.variance)
         if len(known) < _FIRST_VALUES or known.min() == known.max():
@@ -111,7 +111,7 @@ class Exact(Kind[Predicted]):
         worths = [_with_anchors(each, truths.known, observed) for each in worths]
         # Neyman's allocation draws an item in proportion to its deviation over the root of its cost.
         worths.append(weights * np.sqrt(1.0 if observed.costs is None else observed.costs) / clocks)
-        return Predicted(question, Indexes(*map(_in_steps, worths)), predictive, shares)
+        return Predicted(question, Indexes(*map(_in_steps, worths)), truths, shares)
 
     def as_data(self, belief: Predicted) -> dict[str, Any]:
         return {"indexes": [packed(np.r_[each >> 8, each & 255]) for each in belief.indexes]}
@@ -121,8 +121,8 @@ class Exact(Kind[Predicted]):
         return Predicted(question, Indexes(*(high << 8 | low for high, low in halves)))
 
     def posteriors(self, belief: Predicted, observed: Observed) -> Truths:
-        assert belief.predictive is not None
-        return Truths(belief.question, observed.sums.mean, belief.predictive)
+        assert belief.truths is not None
+        return belief.truths
 
     def predicts(self, observed: Observed) -> bool:
         return True

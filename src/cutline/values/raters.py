@@ -100,7 +100,9 @@ class Raters(Kind[Weighed]):
         inputs = inputs_for(observed.items)
         weighing, priors, log_odds = weigh(ratings, sums, truth, inputs if self.predicts(observed) else None)
         p_yes = _calibrated(np.where(sums.n > 0, _TEMPER, 1.0) * log_odds, sums.n > 0, truth, inputs)
-        truths = Truths(question, truth, Levels(np.array([0.0, 1.0]), [p_yes]))
+        truths = Truths(
+            question, truth, Levels(np.array([0.0, 1.0]), [p_yes]), is_empty=not observed.sums.n.any()
+        )
         steps = (np.round(priors * _STEPS) + _MIDDLE).clip(0, 255).astype(np.int64)
         return Weighed(question, weighing, steps, truths)
 

@@ -18,7 +18,7 @@ from cutline.model.moves import independent_moves, moves
 from cutline.question import NO_SIDE, Side
 from cutline.results.display.text import estimate_numbers, line_text
 from cutline.results.earlier import belief_for, matching_positions, of_one_mean, same_range
-from cutline.results.result import Result, UnknownItem, verdicts_of
+from cutline.results.result import Result, UnknownItem, analysis_of, verdicts_of
 from cutline.wording import expected_text, percent, printable, share_text, text_table
 
 _ROWS_SHOWN = 15
@@ -152,12 +152,9 @@ def overall_text(changes: Changes) -> str:
 
 
 def _mean_of(result: Result, positions: Ints) -> Estimate:
-    """Of some of a study's items. The fewer they are, the wider the interval."""
-    whole, widening = result.overall, math.sqrt(len(result) / len(positions))
-    if widening == 1 or whole.estimate is None:
-        return whole
-    mean = float(verdicts_of(result).columns["estimate"][positions].mean())
-    return Estimate(mean, *(mean + widening * (end - whole.estimate) for end in (whole.low, whole.high)))
+    if len(positions) == len(result):
+        return result.overall
+    return analysis_of(result).inference.posteriors.average(verdicts_of(result).confidence, positions)
 
 
 def _cells(row: Change) -> tuple[str, ...]:

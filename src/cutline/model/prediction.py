@@ -25,8 +25,6 @@ __all__ = ["Prediction", "predict"]
 
 # A surface leaves next to nothing unexplained, so its time is saved where the regression's R² is under this.
 _LEAST_EXPLAINED = 0.7
-# A one-sided test at the 2% level.
-_MOST_CLUSTERING = 2.0
 
 
 def predict(items: Items, noise: Noise, evidence: Evidence) -> Prediction:
@@ -41,11 +39,9 @@ def predict(items: Items, noise: Noise, evidence: Evidence) -> Prediction:
     if not placed[seen.rows].any():
         return free
     surface = Surface(x, seen, free)
+    if not surface.gain(free) > 0 or surface.misses_cluster():
+        return free
     rows, mean, variance = surface.seen.rows, free.mean.copy(), free.deviation**2
-    if not surface.score(*surface.left_out) > surface.score(mean[rows], variance[rows]):
-        return free
-    if surface.clustering() > _MOST_CLUSTERING:
-        return free
     # An item that lacks a feature keeps the regression's prediction.
     mean[placed], variance[placed] = surface.at(x[:, placed])
     variance[placed] += surface.kernel.nugget**2

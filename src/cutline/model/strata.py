@@ -43,12 +43,12 @@ def fit_strata(
     strata, places = _stratify(pooled, prediction, most)
     sample = States.of(pooled, evidence, strata)
     parts = _candidates(pooled, prediction, earlier, _members(strata))
+    counts = np.r_[_POOLED_COUNT, _WIDTH_COUNTS, np.ones(len(earlier))]
     if prediction.is_smooth:
-        parts[0] = (parts[0] + _about_the_lines(pooled, prediction)) / 2
+        parts = np.concatenate([parts, [_across_the_line(pooled, prediction, parts[2])]])
+        counts = np.r_[_POOLED_COUNT / 2, counts[1:], _POOLED_COUNT / 2]
     marginals = np.einsum("sc,ksc->sk", sample.likelihood, parts[:, sample.strata])
-    shares = mixture_weights(
-        marginals, sample.counts, np.r_[_POOLED_COUNT, _WIDTH_COUNTS, np.ones(len(earlier))]
-    )
+    shares = mixture_weights(marginals, sample.counts, counts)
     weights = np.tensordot(shares, parts, 1)
     # Early on `pooled` is still the default, which the strata would beat just by knowing the items' level.
     # So they must also beat their own average, which knows as much, and nothing of the features.
@@ -111,17 +111,20 @@ def _candidates(pooled: Population, prediction: Prediction, earlier: list[Floats
     return np.maximum([np.broadcast_to(pooled.weights, cells[0].shape), *cells], 1e-30)
 
 
-def _about_the_lines(pooled: Population, prediction: Prediction) -> Floats:
-    """Where an item that is off a smooth surface may lie.
+def _across_the_line(pooled: Population, prediction: Prediction, predicted: Floats) -> Floats:
+    """For each stratum, where an item may lie that is off a smooth surface, and on another side than it says.
 
-    Such a surface has most of its items at the ends of the scale, so their population alone would have an
-    odd item be far from the line too, and give itself away in a value or two.
+    These are the odd items that make errors, so their share is learned apart. They are put nearer to the line
+    than most of a surface's items are, or each would be expected to give itself away in a value or two.
     """
     from scipy.special import ndtr
 
-    deviation = prediction.mean.std() / 2 + 1e-12
-    below = ndtr((pooled.walls[1:-1] - pooled.natural_edges[:, None]) / deviation).mean(axis=0)
-    return np.diff(below, prepend=0.0, append=1.0)
+    edges = pooled.natural_edges[:, None]
+    below = ndtr((pooled.walls[1:-1] - edges) / (prediction.mean.std() / 2 + 1e-12)).mean(axis=0)
+    sides = (pooled.walls[:-1] + pooled.walls[1:] > 2 * edges).sum(axis=0)
+    elsewhere = predicted @ (sides[:, None] != sides)
+    weights = np.diff(below, prepend=0.0, append=1.0) * elsewhere + 1e-30
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
 def _scores_at(walls: Floats, quantiles: Floats) -> Floats:

@@ -50,17 +50,15 @@ class Surface:
         seen = seen.take(np.flatnonzero(placed[seen.rows]))
         self.seen = seen = seen.take(_most_telling(seen.t, SAMPLE))
         self.left_out = mean, variance = start.mean[seen.rows], start.deviation[seen.rows] ** 2
-        self._level, self._spread = float(np.median(mean)), math.sqrt(mean.var() + variance.mean())
-        self._anywhere = seen.log_density(
-            np.full(len(mean), self._level), np.full(len(mean), self._spread**2)
-        )
+        self._level, self.spread = float(np.median(mean)), math.sqrt(mean.var() + variance.mean())
+        self._anywhere = seen.log_density(np.full(len(mean), self._level), np.full(len(mean), self.spread**2))
 
         # Centres are spread over all the items, and over the measured ones most.
         cover, x = x[:, np.r_[seen.rows, sample_of(np.flatnonzero(placed), _LEARNED_ON)]], x[:, seen.rows]
         u = warped(cover, np.full(len(x), 0.5), cover.shape[1])
         self._centres = cover[:, farthest_points(u, _CENTRES * min(len(x), 4))[0]]
         self._prior = np.array([_HEIGHT, _NUGGET, *np.repeat([_RATE, _DIRECTION, _POWER], len(x), axis=0)]).T
-        self._prior[0, :2] += math.log(self._spread)
+        self._prior[0, :2] += math.log(self.spread)
         self._places = u[:, : len(mean)]
         parameters = self._first_parameters(self._places, mean)
 
@@ -85,16 +83,19 @@ class Surface:
             variance[part] = np.square(self._ridge.root @ basis.values).sum(axis=0) + basis.remainder
         return mean, variance
 
-    def score(self, mean: Floats, variance: Floats) -> float:
-        """The log density of the values in `seen` under these predictions, allowing for outliers."""
-        on = self.seen.log_density(mean, variance)
-        return float(np.logaddexp(on, self._anywhere + math.log(_OUTLIERS)).sum())
+    def gain(self, other: Prediction) -> float:
+        """By how much log density it predicts the values in `seen` better, both allowing for outliers."""
+        theirs = other.mean[self.seen.rows], other.deviation[self.seen.rows] ** 2
+        ours, others = (
+            np.logaddexp(self.seen.log_density(*each), self._anywhere + math.log(_OUTLIERS)).sum()
+            for each in (self.left_out, theirs)
+        )
+        return float(ours - others)
 
-    def clustering(self) -> float:
-        """How far neighbours miss the surface in the same direction: Moran's I, as a normal score.
+    def misses_cluster(self) -> bool:
+        """Whether neighbours miss the surface in the same direction, by a test of Moran's I at the 2% level.
 
-        It is near 0 if the misses are chance or lone outliers, and large along a step, which a smooth surface
-        could otherwise pass off as a row of outliers.
+        They do along a step, which a smooth surface could otherwise pass off as a row of outliers.
         """
         from scipy.spatial import KDTree
 
@@ -102,13 +103,13 @@ class Surface:
         precision, shift = self.seen.sites(mean, variance)
         misses = ((shift - precision * mean) / np.sqrt(precision * (1 + precision * variance))).clip(-3, 3)
         # An item counts in full once its own values place it to a tenth of the spread between the items.
-        misses /= np.sqrt(1 + 100 / (precision * self._spread**2))
+        misses /= np.sqrt(1 + 100 / (precision * self.spread**2))
         nearest = KDTree(self._places.T).query(self._places.T, range(1, min(_NEIGHBOURS + 2, len(mean) + 1)))[
             1
         ]
         products = misses[:, None] * misses[nearest] * (nearest != np.arange(len(mean))[:, None])
         # Most pairs appear twice, once for each of the two.
-        return float(products.sum() / np.sqrt(2 * np.square(products).sum() + 1e-300))
+        return bool(products.sum() > 2 * np.sqrt(2 * np.square(products).sum()))
 
     def _sites(self) -> Floats:
         """Rows τ and ν, with θ measured from the level."""

@@ -25,7 +25,6 @@ from cutline.results.landscape import (
     Landscape,
     fixed_features,
     is_at,
-    is_smooth,
     item_bands,
     numeric_feature,
 )
@@ -67,7 +66,7 @@ def crossings(analysis: Analysis, feature: str, at: Mapping[str, Any] | None = N
 
         if not analysis.evidence.n.any():
             return _row(note=_UNKNOWN)
-        if not is_row or (is_smooth(analysis) and None not in setting.values()):
+        if not is_row or (landscape().holds_the_items and None not in setting.values()):
             return on_surface(of_item=True)
         joined = Band(*(np.bincount(place, each[members]) / np.bincount(place) for each in own()))
         found = _crossing(x, joined, edge)

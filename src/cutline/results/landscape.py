@@ -23,6 +23,11 @@ from cutline.scales import Units
 from cutline.scales.binary import Binary
 from cutline.wording import listed
 
+# Along one feature the regression and the surface often predict about equally well, and only the surface can
+# be read between the items. So it stands for them if it loses by less than a test at the 5% level could tell,
+# and leaves them under 1% of their variance.
+_TIE, _SMALL_NUGGET = 2.0, 0.1
+
 
 class Band(NamedTuple):
     """A mean and the ends of its interval at some points, in the scale's own units."""
@@ -53,7 +58,10 @@ def item_bands(analysis: Analysis) -> Band:
 
 
 class Landscape:
-    """The surface of `model/surface.py` over the named features. What others explain goes into its nugget."""
+    """The surface of `model/surface.py` over the named features. What others explain goes into its nugget.
+
+    `holds_the_items` says that the items lie on it, and don't just scatter about it.
+    """
 
     def __init__(self, analysis: Analysis, names: Sequence[str]) -> None:
         from scipy.special import ndtri
@@ -68,6 +76,13 @@ class Landscape:
         x, self._noise = self.space.coordinates(features), seen.noise
         start = fit_regression(inputs_of(analysis.items, seen.noise), seen)
         self._surface = Surface(x, seen, start) if not np.isnan(x[:, seen.rows]).any(axis=0).all() else None
+        self.holds_the_items = is_smooth(analysis) or (
+            analysis.has_population
+            and self._surface is not None
+            and self._surface.kernel.nugget < _SMALL_NUGGET * self._surface.spread
+            and self._surface.gain(start) > -_TIE
+            and not self._surface.misses_cluster()
+        )
 
     def band(self, features: Mapping[str, Column], *, of_item: bool) -> Band:
         """Of the surface itself, or `of_item`: of a new item with these features, which has a nugget too."""

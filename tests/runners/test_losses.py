@@ -19,6 +19,7 @@ from kills import FORK
 
 import cutline
 from cutline import Halted, Measurement, StorageError, Study
+from cutline.runners import parallel
 from cutline.storage.sql.store import SqlStore
 
 pytestmark = pytest.mark.filterwarnings("ignore::cutline.CutlineWarning", "ignore:.*multi-threaded.*fork")
@@ -89,6 +90,19 @@ def test_a_subprocess_that_ctrl_c_kills_gives_no_value(ctrl_c):
     with pytest.raises(KeyboardInterrupt) as caught:
         cutline.classify(measure, ["a"], threshold=0.5, budget=2, timeout=60, pass_ticket=True)
     assert (caught.value.result["a"].n, caught.value.result.spent) == (1, 1)
+
+
+def test_nor_does_one_that_dies_just_before_the_signal_is_handled(ctrl_c, monkeypatch):
+    def measure(item, ticket):
+        if ticket.repeat == 0:
+            return subprocess.run(["sh", "-c", "kill $$"]).returncode == 0
+        ctrl_c()
+        return time.sleep(0.2) or 1
+
+    monkeypatch.setattr(parallel, "_SIGNAL_DELAY", 60)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        cutline.classify(measure, ["a"], threshold=0.5, budget=2, timeout=60, pass_ticket=True)
+    assert (caught.value.result["a"].n, caught.value.result["a"].mean) == (1, 1)
 
 
 def test_calls_in_flight_are_kept_when_one_exits():

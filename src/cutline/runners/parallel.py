@@ -11,6 +11,7 @@ import os
 import secrets
 import sys
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
@@ -26,6 +27,8 @@ from cutline.wording import counted
 
 # Seconds that cancelled calls get to clean up.
 GRACE = 1.0
+# Seconds. A subprocess may die of Ctrl-C, and its call end, this long before Python handles the signal.
+_SIGNAL_DELAY = 0.25
 # How long to wait for a free worker when calls that timed out hold them all: this, or ten time-outs.
 WAIT_FOR_WORKER = 60.0
 
@@ -92,6 +95,8 @@ class ParallelLoop:
         self._ended: list[tuple[Call, list[Outcome]]] = []
         self._in_flight = 0
         self._changed = asyncio.Event()
+        # The latest calls that Ctrl-C may have ended, with the times at which they did end.
+        self._doubtful: deque[tuple[float, Call]] = deque(maxlen=self._workers)
         self._interrupt: Future[None] = Future()
         self._interrupted_at, self._work_of_subprocesses = -math.inf, _work_of_subprocesses()
 
@@ -101,7 +106,12 @@ class ParallelLoop:
         self._run.stop(KeyboardInterrupt())
         self._interrupt.set_result(None)
 
-    def _say_why_it_waits(self, _: object) -> None:
+    def _on_interrupt(self, _: object) -> None:
+        self._report()
+        since = self._interrupted_at - _SIGNAL_DELAY
+        self._run.retract(
+            [ticket for ended, job in self._doubtful if ended > since for ticket in job.tickets]
+        )
         if self._in_flight and sys.stderr is not None:
             calls = counted(self._in_flight, "call")
             print(f"Waiting for {calls} to end. Press Ctrl-C again to stop at once.", file=sys.stderr)
@@ -109,7 +119,7 @@ class ParallelLoop:
 
     async def measure_all(self) -> None:
         run = self._run
-        asyncio.wrap_future(self._interrupt).add_done_callback(self._say_why_it_waits)
+        asyncio.wrap_future(self._interrupt).add_done_callback(self._on_interrupt)
         try:
             if self._has_queue and not run.is_over:
                 await self._start_workers()
@@ -174,7 +184,7 @@ class ParallelLoop:
         try:
             for job in call.parts() if in_turn else [call]:
                 outcomes = await self._outcomes(job)
-                if not self._was_cut_short(outcomes):
+                if not self._was_cut_short(job, outcomes):
                     by_part = [[each] for each in outcomes] if job.is_pair else [outcomes]
                     ended += zip(job.parts(), by_part, strict=True)
         except BaseException as error:
@@ -183,17 +193,18 @@ class ParallelLoop:
         self._in_flight -= 1
         self._changed.set()
 
-    def _was_cut_short(self, outcomes: list[Outcome]) -> bool:
+    def _was_cut_short(self, job: Call, outcomes: list[Outcome]) -> bool:
         """Ctrl-C also reaches a pool's workers and a call's subprocesses, whose failures then say nothing."""
-        if time.monotonic() - self._interrupted_at > GRACE:
+        if any(outcome.value or outcome.cost is not None for outcome in outcomes):
             return False
         # A call may well report its subprocess's death as a no. Those of `cutline run` get no Ctrl-C.
         ran_subprocess = _work_of_subprocesses() > self._work_of_subprocesses
         ran_subprocess &= not isinstance(self._executor, DaemonThreads)
-        return all(
-            outcome.cost is None and (outcome.error is not None or (ran_subprocess and not outcome.value))
-            for outcome in outcomes
-        )
+        if not (ran_subprocess or all(outcome.error is not None for outcome in outcomes)):
+            return False
+        now = time.monotonic()
+        self._doubtful.append((now, job))
+        return now - self._interrupted_at < GRACE
 
     async def _outcomes(self, call: Call) -> list[Outcome]:
         function, arguments, timeout = self._measure, self._run.arguments(call), self._timeout

@@ -20,10 +20,15 @@ from cutline.runners.outcomes import Ended, Outcome, read_batch, read_one, told
 from cutline.runners.progress import display_for
 from cutline.runners.rescue import attach_unsaved, save_to_file
 from cutline.runners.retries import Retries
-from cutline.study import Driver, Study, Ticket
+from cutline.study import Driver, Study, Ticket, writes
 
 # Seconds between looks at a study that other runners share.
 _POLL = 0.2
+
+
+@writes
+def _retract(driver: Driver, tickets: list[Ticket]) -> None:
+    driver.withdraw(driver.find(tickets), "retracted")
 
 
 class Run:
@@ -62,6 +67,11 @@ class Run:
     def stop(self, error: BaseException) -> None:
         """Start no more calls, and end with this error once those in flight are stored."""
         self._fatal = self._fatal or error
+
+    def retract(self, tickets: list[Ticket]) -> None:
+        """Take back the results of those of these tickets that have one."""
+        with contextlib.suppress(StorageError):
+            _retract(self._driver, tickets)
 
     @property
     def is_stopping(self) -> bool:

@@ -55,8 +55,8 @@ def mean_text(values, places=0):
     return f"{np.mean(values):,.{places}f} ± {np.std(values, ddof=1) / len(values) ** 0.5:.{places}f}"
 
 
-def uncertainty_sampling(labels, scores, budget, seed):
-    """Twenty labels at random, or until both kinds are seen. Then twenty at a time, nearest to even odds."""
+def uncertainty_sampling(labels, scores, budget, seed, trusts_score):
+    """Twenty labels at a time, nearest to even odds. Until both kinds are seen, at random or by the score."""
     from sklearn.linear_model import LogisticRegression
 
     random, known = np.random.default_rng(seed), np.zeros(len(labels), bool)
@@ -68,11 +68,12 @@ def uncertainty_sampling(labels, scores, budget, seed):
         )
         if known.sum() >= budget:
             return np.count_nonzero(((chances >= 0.5) != labels)[~known])
-        known[np.lexsort((ties, np.abs(chances - 0.5) * is_mixed, known))[:20]] = True
+        known[np.lexsort((ties, np.abs(chances - 0.5) * (is_mixed or trusts_score), known))[:20]] = True
 
 
 def errors(folder, runs=10):
     print("Wrong verdicts at a fixed budget: cutline (and what it expected), logistic uncertainty sampling")
+    print("from a random start, and from the items whose scores are nearest to a half")
     for name, labels, scores in data_sets(folder):
         for budget in (200, 500, 1000):
             results = [
@@ -80,9 +81,16 @@ def errors(folder, runs=10):
             ]
             ours = [np.count_nonzero(above_in(result) != labels) for result in results]
             expected = np.mean([result.expected_errors for result in results])
-            theirs = [uncertainty_sampling(labels, scores, budget, seed) for seed in range(runs)]
+            theirs = [
+                mean_text(
+                    [uncertainty_sampling(labels, scores, budget, seed, trusts) for seed in range(runs)], 1
+                )
+                for trusts in (False, True)
+            ]
             print(
-                f"  {name:9}{budget:5}  {mean_text(ours, 1)} ({expected:.0f})  {mean_text(theirs, 1)}",
+                f"  {name:9}{budget:5}  {mean_text(ours, 1)} ({expected:.0f})",
+                *theirs,
+                sep="  ",
                 flush=True,
             )
 

@@ -254,7 +254,9 @@ class MedianPosteriors(Posteriors):
         """Its mean is the geometric mean of the medians."""
         mean, counts = self._normal.whole(confidence)
         # The counts allow for the items that may have misled.
-        moves = self.right.sum(axis=0) - self._normal.right.sum(axis=0)
+        strictly = self._belief.logs.without_tolerance()
+        normal = PopulationPosteriors(strictly, self._normal.evidence).right
+        moves = (self._mixed(normal, self._across @ strictly.populations[0].is_right) - normal).sum(axis=0)
         widened = [
             count
             if count.estimate is None

@@ -120,6 +120,22 @@ def test_a_study_with_no_values(scale):
     assert json.dumps(result.as_dict(), allow_nan=False) and result.overall.estimate is None
 
 
+@pytest.mark.parametrize("scale", BANDS)
+def test_a_rater_who_repeats_an_answer_proves_nothing_more(scale):
+    def result_with(rater_of):
+        study, draw = (
+            Study([0], systems=SYSTEMS, scale=scale, threshold=BANDS[scale], budget=160),
+            draws(scale),
+        )
+        while tickets := study.ask():
+            study.tell(tickets[0], draw(0, SYSTEMS.index(tickets[0].system)), rater=rater_of(tickets[0]))
+        return study.result()
+
+    alone, crowd = result_with(lambda _: "judge"), result_with(lambda ticket: f"rater {ticket.repeat}")
+    assert (alone.settled, crowd.settled) == ([], [0])
+    assert [(row["answers"], row["repeats"], row["agreement"]) for row in alone.raters] == [(160, 158, None)]
+
+
 def test_a_difference_on_a_range_has_the_guarantee_of_its_paired_values():
     old, new = np.random.default_rng(0).integers(1, 6, (2, 5, 60))
     paired = Study(range(5), scale=(-4, 4), threshold=-1, budget=1)
@@ -137,7 +153,7 @@ def test_a_difference_on_a_range_has_the_guarantee_of_its_paired_values():
         ({"systems": ("a", None)}, "must be names"),
         ({"systems": None, "lower_is_better": True}, "Give systems"),
         ({"policy": "lsa"}, "must be 'auto' or 'uniform'"),
-        ({"weigh_raters": True}, "weigh_raters and systems don't go together"),
+        ({"weigh_raters": True, "threshold": 0.5}, "weigh_raters can't be used with systems"),
         ({"max_per_item": 1}, "must be at least 2"),
         ({"threshold": 1.05}, "between -1 and 1"),
         ({"scale": "positive", "threshold": -0.05}, "between 0 and"),

@@ -13,7 +13,7 @@ from cutline.storage.store import Store
 from cutline.storage.tickets import ANSWERED
 from cutline.study.billing import expected_costs, given_costs
 from cutline.study.entries import Entries
-from cutline.study.raters import ratings_of
+from cutline.study.raters import first_answers, ratings_of
 from cutline.values.observed import Observed, Samples
 
 # This much is enough to show the shape of the values, and keeps a large study's result quick.
@@ -30,7 +30,13 @@ def observe(store: Store, entries: Entries) -> Observed:
     sums, seed = state.evidence(), state.settings.seed
     samples = functools.cache(functools.partial(_samples, store, sums))
     observed = Observed(state.items, sums, out, costs, ratings, functools.cache(entries.all), seed)
-    return state.settings.kind.view(replace(observed, samples=samples))
+    observed, kind = replace(observed, samples=samples), state.settings.kind
+    view = kind.view(observed)
+    if view.kept is None or not state.totals.has_raters or (named := ratings()).independent is None:
+        return view
+    # A rater's repeats are no new draws, so the guarantees get a view without them.
+    first = kind.view(replace(observed, entries=lambda: first_answers(entries.all())))
+    return replace(view, first_answers=first, ratings=lambda: replace(named, independent=first.sums))
 
 
 def _samples(store: Store, sums: Evidence) -> Samples:

@@ -27,19 +27,38 @@ def ratings_of(store: Store) -> Ratings:
     out = Counter(record.rater or "" for record in records if record.state == "open")
     names = sorted({*out, *(record.rater or "" for record in told)}, key=lambda name: (len(name), name))
     numbers = {name: number for number, name in enumerate(names)}
+
+    def compared_on(record: Record) -> int:
+        """With two systems the line is no bar for a single answer, so no rater is compared with another."""
+        if record.system is None:
+            return record.position
+        return (2 * record.position + record.system) * len(names) + numbers[record.rater or ""]
+
     return Ratings(
         names,
         np.array([numbers[record.rater or ""] for record in told], np.int64),
-        np.array([record.position for record in told], np.int64),
+        np.array(list(map(compared_on, told)), np.int64),
         np.array([record.value for record in told], float),
         np.array([out[name] for name in names], np.int64),
         _without_repeats(store, told),
     )
 
 
+def first_answers(records: list[Record]) -> list[Record]:
+    """Without the answers of a rater who had already answered that item, for that system."""
+    firsts: dict[tuple[int, int | None, str], Record] = {}
+    return [
+        each
+        for each in records
+        if each.rater is None
+        or each.state != "told"
+        or firsts.setdefault((each.position, each.system, each.rater), each) is each
+    ]
+
+
 def _without_repeats(store: Store, told: list[Record]) -> Evidence | None:
-    firsts: dict[tuple[int, str | None], Record] = {}
-    if not (repeats := [r for r in told if firsts.setdefault((r.position, r.rater), r) is not r]):
+    firsts = {record.serial for record in first_answers(told)}
+    if not (repeats := [record for record in told if record.serial not in firsts]):
         return None
     whole = store.state.evidence()
     positions = np.array([record.position for record in repeats for _ in record.values])

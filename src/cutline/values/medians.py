@@ -102,7 +102,6 @@ class Medians(Kind[MedianBelief]):
             observed,
             sums=sums_of(observations),
             out=np.array([each.out for each in pairs], np.int64),
-            ratings=lambda: None,
             kept=_Kept(pairs, observations, logs),
             # Pseudo-values are as good as normal, so their shape needs no check.
             samples=lambda: Samples([], {}),
@@ -139,7 +138,7 @@ class Medians(Kind[MedianBelief]):
         return _OF_LOGS.predicts(observed)
 
     def tests(self, question: Question, observed: Observed) -> Tests:
-        return SignTests(question, observed.kept.observations, observed.out)
+        return SignTests(question, (observed.first_answers or observed).kept.observations, observed.out)
 
     def live_log_e(
         self, question: Question, guarantee: Guarantee, live: Live, origin: float, least: float

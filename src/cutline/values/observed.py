@@ -50,6 +50,7 @@ class Observed:
             because they may have to read the study's history.
         seed: the study's, which fixes its order among ties.
         kept: what the kind of value keeps besides the sums, in its `view`.
+        first_answers: with `kept`, the same view without the answers that a rater repeated, if any did.
         samples: the values themselves, of some of the items.
     """
 
@@ -62,6 +63,7 @@ class Observed:
     seed: int = 0
     kept: Any = None
     samples: Callable[[], Samples] = lambda: Samples([], {})
+    first_answers: Observed | None = None
 
     def without_features(self) -> Observed:
         return replace(self, items=Items(self.items.ids))

@@ -64,7 +64,6 @@ class PairDifferences(Repeats):
             observed,
             sums=sums_of(differences),
             out=out,
-            ratings=lambda: None,
             kept=pairs,
             samples=lambda: samples,
         )

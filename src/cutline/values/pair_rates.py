@@ -101,7 +101,7 @@ class PairRates(Kind[PairBelief]):
         pairs, rates = n.min(axis=0), yes / np.maximum(n, 1)
         mean, variance = rates[1] - rates[0], (rates * (1 - rates)).sum(axis=0)
         sums = Evidence(pairs, pairs * mean, pairs * mean**2 + (pairs > 1) * pairs * variance)
-        return replace(observed, sums=sums, out=out.max(axis=0), ratings=lambda: None, kept=kept)
+        return replace(observed, sums=sums, out=out.max(axis=0), kept=kept)
 
     def turn(self, entries: Sequence[Entry], key: str) -> Turn:
         """For a policy that doesn't choose the system. No ticket is owed, since values aren't paired."""
@@ -141,7 +141,7 @@ class PairRates(Kind[PairBelief]):
         return has_features(observed.items)
 
     def tests(self, question: Question, observed: Observed) -> Tests:
-        n, yes, out = observed.kept
+        n, yes, out = (observed.first_answers or observed).kept
         return TwoRateTests(question, n, yes, out * (observed.out > 0))
 
     def live_log_e(

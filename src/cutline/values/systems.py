@@ -85,10 +85,8 @@ def next_turn(
 
 
 def refuse_what_needs_sums(settings: Mapping[str, Any]) -> None:
-    """Raters' weights and the paper's policies go by the mean of an item's values, all taken together."""
+    """The paper's policies go by the mean of an item's values, all taken together."""
     what = "systems" if settings["systems"] else "scale 'positive'"
-    if settings["weigh_raters"]:
-        raise CutlineError(f"weigh_raters and {what} don't go together. Leave one out.")
     if settings["policy"] not in ("auto", "uniform"):
         raise CutlineError(f"With {what} the policy must be 'auto' or 'uniform', not {settings['policy']!r}.")
 

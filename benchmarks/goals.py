@@ -1,6 +1,6 @@
-"""`top`, `find` and `until="settled"` against the simple ways to do the same, on the logs.
+"""`top`, `find`, `aim="overall"` and `until="settled"` against the simple ways to do the same.
 
-Usage: python benchmarks/goals.py FOLDER [--part top|find|precision|settled] [--log NAME] [--effort 1]
+Usage: python benchmarks/goals.py FOLDER [--part top|find|overall|settled] [--log NAME] [--effort 1]
 """
 
 import argparse
@@ -10,9 +10,8 @@ from pathlib import Path
 
 import numpy as np
 from live import Draws, run_study
-from scipy.special import expit
 from scipy.stats import binom
-from sets import BY_NAME
+from sets import BY_NAME, Coins, code_passes
 
 from cutline.planning.budgets import budget_to_reach
 from cutline.simulation.outcome import with_error
@@ -43,6 +42,8 @@ SETTLED = (
     ("voice_scores", 15, 150),
     ("test_suite", 20, None),
 )
+# Columns of code_passes.
+MODELS = ("codellama-7b", "codellama-34b+cot", "gpt-3.5-turbo-0613+cot", "gpt-4-0613")
 
 
 def summary(figures):
@@ -168,45 +169,30 @@ def find(folder, effort, wanted):
     print(text_table(("log", "band", "by", "found", "values", "share right"), rows, left=3), end="\n\n")
 
 
-class Coins:
-    def __init__(self, means):
-        self.means = means
-
-    def __len__(self):
-        return len(self.means)
-
-    def __call__(self, items, random):
-        return (random.random(len(items)) < self.means[items]).astype(float)
-
-
-def humps(random, band):
-    """One to three normal humps of log odds, with over 15% of the items wanted."""
-    while True:
-        count = random.integers(1, 4)
-        hump = random.choice(count, 400, p=random.dirichlet(np.ones(count)))
-        centres, widths = random.normal(0, 2, count), np.exp(random.uniform(-1, 1, count))
-        means = expit(random.normal(centres[hump], widths[hump]))
-        if within(means, band).mean() > 0.15:
-            return means
-
-
-def heap_under_the_line(random, band):
-    return random.choice([0.05, band[0] - 0.1, 0.9], 400, p=[0.5, 0.4, 0.1])
-
-
-def made_up(folder, effort, wanted):
-    rows = []
-    for make, threshold in ((humps, 0.5), (humps, (0.2, 0.8)), (heap_under_the_line, 0.5)):
-        band, runs = (*np.atleast_1d(threshold), math.inf)[:2], []
-        for seed in range(math.ceil(36 * effort)):
-            means = make(np.random.default_rng(500 + seed), band)
-            result = run_study(
-                Coins(means), seed, 1, threshold=threshold, find=20, precision=0.9, budget=3000
-            )
-            runs.append((result.spent, within(means[result.select()], band).mean()))
-        rows.append([make.__name__, str(threshold), *map(summary, np.transpose(runs))])
-    print("`find=20` at a precision of 0.9, on made-up populations.")
-    print(text_table(("population", "threshold", "values", "share right"), rows, left=2), end="\n\n")
+def overall(folder, effort, wanted):
+    """Equal repeats have the variance Σp(1 − p)/(K²·n), which gives the budget that would match."""
+    rows, ends = [], []
+    for model in filter(wanted, MODELS):
+        draws = Coins(code_passes(folder)[model])
+        truth, noise = draws.means.mean(), np.mean(draws.means * (1 - draws.means))
+        for per_item in (5, 10):
+            budget, runs = per_item * len(draws), math.ceil(100 * effort)
+            found = [
+                run_study(draws, seed, budget // 10, aim="overall", budget=budget).overall
+                for seed in range(runs)
+            ]
+            squares = np.array([(each.estimate - truth) ** 2 for each in found]) * budget / noise
+            covers = np.mean([each.low <= truth <= each.high for each in found])
+            needed = with_error(1 / squares.mean(), squares.std() / math.sqrt(runs) / squares.mean() ** 2)
+            rows.append([model, str(per_item), str(runs), f"{covers:.0%}", needed])
+        ends.append([model])
+        for gap in (0.2, 0.1, 0.03):
+            settings = {"aim": "overall", "threshold": truth - gap, "budget": 100_000}
+            ends[-1].append(summary([run_study(draws, seed, 25, **settings).spent for seed in range(4)]))
+    print("aim='overall' on code_passes: the multiple of the budget that equal repeats need. Target: 1.3.")
+    print(text_table(("model", "an item", "runs", "covers", "equal repeats"), rows), end="\n\n")
+    print("The values that settle the mean, by its distance from the threshold.")
+    print(text_table(("model", "0.2", "0.1", "0.03"), ends), end="\n\n")
 
 
 def settled(folder, effort, wanted):
@@ -228,15 +214,15 @@ def settled(folder, effort, wanted):
 
 
 def main():
-    parts = {"top": top, "find": find, "precision": made_up, "settled": settled}
+    parts = {"top": top, "find": find, "overall": overall, "settled": settled}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--part", choices=parts, action="append")
-    parser.add_argument("--log", choices=BY_NAME, action="append")
+    parser.add_argument("--log", choices=[*BY_NAME, *MODELS], action="append")
     parser.add_argument("--effort", type=float, default=1.0, help="multiplies the number of runs")
     given = parser.parse_args()
     for part in given.part or parts:
-        parts[part](given.folder, given.effort, (given.log or BY_NAME).__contains__)
+        parts[part](given.folder, given.effort, (given.log or [*BY_NAME, *MODELS]).__contains__)
 
 
 if __name__ == "__main__":

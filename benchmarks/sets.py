@@ -8,9 +8,13 @@ Each benchmark takes that folder as an argument:
         run_experiment(dataset.experiment(log, "lsa"), runs=20)
 """
 
+import csv
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+
+import numpy as np
 
 from cutline.files import Columns, Log, read_log
 from cutline.policies.catalogue import PolicySpec, parse_policy
@@ -73,3 +77,25 @@ SETS = (
     Dataset("voice_scores", "1..5", 3, 30, Reference(1.21, 1.38, 1.67)),
 )
 BY_NAME = {dataset.name: dataset for dataset in SETS}
+
+
+@functools.cache
+def code_passes(folder: Path) -> dict[str, np.ndarray]:
+    """Each model's pass rate on each of 800 tasks."""
+    with (folder / "code_passes.csv").open(encoding="utf-8", newline="") as stream:
+        rows = list(csv.DictReader(stream))
+    return {model: np.array([float(row[model]) / 10 for row in rows]) for model in list(rows[0])[2:]}
+
+
+class Coins:
+    """Yes/no items with these true means, to draw from as from a log."""
+
+    def __init__(self, means: np.ndarray, samples: int = 1) -> None:
+        self.means, self._samples = means, samples
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    def __call__(self, items: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        values = 1.0 * (random.random((len(items), self._samples)) < self.means[items, None])
+        return values if self._samples > 1 else values[:, 0]

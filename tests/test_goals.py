@@ -175,3 +175,22 @@ def test_until_settled_looks_further_for_cheap_proofs_beside_a_low_line():
 def test_a_policy_that_does_not_aim_at_proof_is_warned_of():
     with pytest.warns(CutlineWarning, match="lsa aims at good guesses"):
         Study(range(5), threshold=0.5, budget=10, until="settled", policy="lsa")
+
+
+def test_a_top_that_reaches_into_rare_rates_looks_for_them_and_does_not_rank_them():
+    # The last of the 150 are among 100 items at 1.5%. One yes puts such an item ahead of the rest.
+    rates = np.repeat([0.3, 0.015, 0.0], [100, 100, 300])
+    result = finish(Study(range(500), top=150, budget=10_000), coins(rates), 1000)
+    assert np.mean([verdict.n for verdict in result if rates[verdict.item] == 0]) > 20
+    assert max(verdict.n for verdict in result) < 100
+
+
+def test_find_is_not_fooled_by_many_items_that_just_miss():
+    rates, found = np.repeat([0.05, 0.4, 0.9], [200, 160, 40]), []
+    for seed in range(3):
+        study = Study(range(400), threshold=0.5, find=20, precision=0.9, budget=5000, seed=seed)
+        result = finish(study, coins(rates, seed), 50)
+        found += [result[item] for item in result.select()]
+    # Three passes in a row would do for a smooth population, and here are right three times in four.
+    assert np.median([verdict.n for verdict in found]) >= 4
+    assert np.mean([rates[verdict.item] > 0.5 for verdict in found]) >= 0.9 - 3 * np.sqrt(0.09 / 60)

@@ -1,6 +1,9 @@
 """`top` and `bottom`: which K items have the highest true means, or the lowest?
 
-The study learns the line that has as many items above it as are wanted, and spends as it would on that line.
+The study learns the line that has as many items above it as are wanted, and spends on that line. Exactly K
+items are taken, so an item gets in by beating the chance q of the last one in, and not by reaching ½. The
+stopping problem is solved for that cutoff: an item ends by being taken, for its chance p, or left, for q.
+
 An item's chance of being among the top K is
 
     ∫ f(x)·P(fewer than K others exceed x) dx
@@ -12,26 +15,42 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from cutline.arrays import Bools, Floats, Ints
 from cutline.errors import CutlineError, finite_number, whole_number
-from cutline.goals.base import Goal, Inference, Judgement
+from cutline.goals.base import Goal, Inference, Judgement, Progress
 from cutline.guarantees.intervals import Bounds, Guarantee
 from cutline.items import ItemId
 from cutline.model.estimates import Estimate, Whole
+from cutline.model.population import Population
 from cutline.model.posteriors import Posteriors
 from cutline.question import NO_SIDE, Question, ThresholdSpec
 from cutline.randomness import tie_order
 from cutline.scales import Scale
+from cutline.stopping.lattice import Lattice
+from cutline.stopping.plans import Terms
+from cutline.stopping.prices import Stakes, stakes_of_choosing
 from cutline.values.base import Kind
 from cutline.values.observed import Observed
 from cutline.wording import counted
 
 # A bounded scale's line keeps at least this share of it from the ends, where many items may tie.
 _MARGIN, _WIDEST_MARGIN = 1e-4, 0.02
+# With a cutoff at 0 or 1, no value could change a choice, and every price would be 0.
+_LEAST_CUTOFF = 0.02
+
+
+class Ranking(NamedTuple):
+    """An item is put above the line if its chance of being there beats the cutoff."""
+
+    cutoff: float
+
+    def stakes(self, population: Population, lattice: Lattice) -> Stakes:
+        payoffs = np.column_stack([np.full(len(population.means), self.cutoff), population.is_right[:, 1]])
+        return stakes_of_choosing(population, lattice, payoffs)
 
 
 @dataclass(frozen=True)
@@ -100,6 +119,15 @@ class Top(Goal):
         if not question.scale.is_yes_no:
             return _MARGIN
         return min(max(min(self.size, items - self.size) / max(values, 1), _MARGIN), _WIDEST_MARGIN)
+
+    def progress(self, terms: Terms, now: Inference, remaining: int, *, is_last_round: bool) -> Progress:
+        """The cutoff lies between the chances of the last item in and the first one out."""
+        last = terms.items - self._above(terms.items)
+        cutoff = np.partition(now.posteriors.right[:, 1], (last - 1, last))[last - 1 : last + 1].mean()
+        return Progress(memory=float(np.clip(cutoff, _LEAST_CUTOFF, 1 - _LEAST_CUTOFF)))
+
+    def aim(self, terms: Terms, memory: Any) -> Ranking | None:
+        return None if memory is None else Ranking(memory)
 
     def judge(self, now: Inference, judged: Bools, by_posterior: bool) -> Judgement:
         """Here "above" means among the top, which depends on all the other items too."""

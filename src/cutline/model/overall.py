@@ -21,6 +21,7 @@ from cutline.model.mixture import mixture_weights
 from cutline.model.population import States
 from cutline.model.sceptic import refitted
 from cutline.model.tilts import Block, Tilts
+from cutline.scales import parse_scale
 from cutline.scales.evidence import Evidence
 
 # The quantiles of cost that part the blocks. The dearest items are the likeliest to have been skipped.
@@ -86,6 +87,7 @@ class ItemSet:
         error, level = math.sqrt(variance) * units.span / len(evidence), (1 + confidence) / 2
         # Except for yes/no values, the noise is estimated too.
         if not scale.is_yes_no:
+            error *= math.sqrt(max(_sandwich(self.belief, evidence), 1.0))
             freedom = int(evidence.n.sum()) - 1
             error = error * stdtrit(freedom, level) / ndtri(level) if freedom else math.inf
         found, means = (
@@ -101,25 +103,22 @@ class ItemSet:
 
     def _counts(self, confidence: float) -> list[Estimate]:
         """The estimate is the sum of the items' chances. The interval also spans those of two refits."""
-        from scipy.special import ndtri
-
         belief, evidence, items = self.belief.without_tolerance(), self.evidence, len(self.evidence)
         if not evidence.n.any():
             return [Estimate(None, 0, items) for _ in belief.question.sides]
         fitted, rough = (
             each.posterior(evidence, self._strata).right.T for each in (belief, refitted(belief, evidence))
         )
-        counts = []
+        counts, scale = [], parse_scale((0, items))
         for side, is_on_side in enumerate(self._fine.populations[0].is_right.T):
             count, (tilted, variance) = float(fitted[side].sum()), self._tilts.total(is_on_side)
-            centres, variances = (
-                (count, tilted, rough[side].sum()),
-                (variance, variance, rough[side] @ (1 - rough[side])),
-            )
-            reach = ndtri((1 + confidence) / 2) * np.sqrt(variances)
-            low = min(round((centres - reach).min()), math.floor(count + 0.01))
-            high = max(round((centres + reach).max()), math.ceil(count - 0.01))
-            counts.append(Estimate(count, max(low, 0), min(high, items)))
+            fits = (count, variance), (tilted, variance), (rough[side].sum(), rough[side] @ (1 - rough[side]))
+            spans = [
+                Estimate.around(mean, math.sqrt(max(each, 0.0)), scale, confidence) for mean, each in fits
+            ]
+            low = min(round(min(span.low for span in spans)), math.floor(count + 0.01))
+            high = max(round(max(span.high for span in spans)), math.ceil(count - 0.01))
+            counts.append(Estimate(count, low, min(high, items)))
         return counts
 
 
@@ -158,3 +157,14 @@ def _least_variance(belief: Belief, evidence: Evidence) -> float:
     wild = measured.n > _WILD * noise.dispersion * t
     shared = (np.sqrt(noise.variance(m)).mean() * len(evidence)) ** 2 / t.sum()
     return float(shared + np.sum(noise.variance(m[wild]) / t[wild]))
+
+
+def _sandwich(belief: Belief, evidence: Evidence) -> float:
+    """The variance of the items' own means as their scatter shows it, over what the model takes it to be.
+
+    The model learns the noise mostly from items near the line, but the mean errs mostly through the rest.
+    """
+    noise, repeated = belief.noise, evidence.take(np.flatnonzero(evidence.n > 1))
+    t, m = noise.information(repeated)
+    modelled = float(np.sum(noise.variance(m) * noise.relative(m) / t)) * noise.units.span**2
+    return float(np.sum(repeated.scatter / (repeated.n * (repeated.n - 1)))) / modelled if modelled else 1.0

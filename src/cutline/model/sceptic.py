@@ -23,16 +23,20 @@ from cutline.scales.evidence import Evidence
 
 # EM is slow along the directions that the values hardly tell apart. More steps than this changed no list.
 _STEPS = 200
+# The smooth fit counts as this many items. Where it is right, lists are then up to a tenth shorter.
+_PRIOR_ITEMS = 3.0
 
 
 def refitted(belief: Belief, evidence: Evidence, side: int = 0, heap: float = 0.0) -> Belief:
-    """The smooth fit counts as one item. So many items as `heap` are imagined just outside of the `side`."""
+    """So many items as `heap` are imagined just outside of the `side`."""
     is_outside = belief.populations[0].is_right[:, side] < 0.5
     borders = is_outside & ~(np.r_[True, is_outside[:-1]] & np.r_[is_outside[1:], True])
     populations, measured = [], max(np.count_nonzero(evidence.n), 1)
     for population, members in belief.members(belief.strata_of(len(evidence))):
         sample = States.of(population, evidence.take(members))
         imagined = heap * sample.counts.sum() / measured * borders / max(borders.sum(), 1)
-        weights = mixture_weights(sample.likelihood, sample.counts, population.weights + imagined, _STEPS)
+        weights = mixture_weights(
+            sample.likelihood, sample.counts, _PRIOR_ITEMS * population.weights + imagined, _STEPS
+        )
         populations.append(replace(population, weights=weights))
     return replace(belief, populations=tuple(populations))

@@ -11,11 +11,11 @@ that were drawn at random:
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from cutline.arrays import Floats
+from cutline.arrays import Floats, Ints
 from cutline.model.belief import Belief
 from cutline.model.estimates import Estimate, Whole
 from cutline.model.posteriors import PopulationPosteriors
@@ -35,23 +35,30 @@ class SkewedPosteriors(PopulationPosteriors):
         self._drawn = drawn
 
     def whole(self, confidence: float) -> Whole:
+        return super().whole(confidence)._replace(mean=self.average(confidence))
+
+    def average(
+        self, confidence: float, among: Ints | None = None, of: Callable[[Floats], Floats] | None = None
+    ) -> Estimate:
         from scipy.special import ndtri
 
-        whole, drawn = super().whole(confidence), self._drawn
-        if not drawn:
-            return whole
+        members = np.arange(len(self.mean)) if among is None else among
+        drawn = {k: self._drawn[k] for k in np.intersect1d(members, list(self._drawn)).astype(int).tolist()}
+        plain = super().average(confidence, among, of)
+        if of is not None or not drawn:
+            return plain
         k = int(np.quantile(self.evidence.measured().n, _SHORT, method="lower"))
         guesses = self.mean[list(drawn)]
         # A value that an item lacks is filled in by its posterior mean.
         surprises = [
             (values[:k] - guess).sum() / k for values, guess in zip(drawn.values(), guesses, strict=True)
         ]
-        mean = float(self.mean.mean() + np.mean(surprises))
+        mean = float(self.mean[members].mean() + np.mean(surprises))
         counts = np.minimum(self.evidence.n[list(drawn)], k)
         noise = np.sum(self._variances(guesses) / counts) / len(drawn) ** 2
-        of_the_rest = (1 - len(drawn) / len(self.mean)) * ((whole.mean.high - whole.mean.low) / 2) ** 2
+        of_the_rest = (1 - len(drawn) / len(members)) * ((plain.high - plain.low) / 2) ** 2
         reach = math.sqrt(ndtri((1 + confidence) / 2) ** 2 * noise + of_the_rest)
-        return whole._replace(mean=Estimate(mean, mean - reach, mean + reach))
+        return Estimate(mean, mean - reach, mean + reach)
 
     def _variances(self, means: Floats) -> Floats:
         """Of one value at each mean: the pooled variance, or more if positive values vary with their size."""

@@ -141,11 +141,17 @@ def _normalised(weights: Floats) -> Floats:
 
 
 def _basis(population: Population) -> Floats:
-    """Shape (cells, tilts): bumps that widen away from the lines, and the standardised mean."""
+    """Shape (cells, tilts): bumps that widen away from the lines, a shift, and a change of spread."""
     means, weights = population.means, population.weights
     axis = population.axis(0.5 * math.sqrt(population.noise.dispersion))
     count = min(math.ceil(np.ptp(axis) / _BUMP_SPACING), _MOST_BUMPS) + 1
     centres, spacing = np.linspace(axis[0], axis[-1], count, retstep=True)
     bumps = np.exp(-0.5 * ((axis[:, None] - centres) / spacing) ** 2)
-    centred = means - weights @ means
-    return np.column_stack([bumps, centred / max(math.sqrt(weights @ centred**2), 1e-9)])
+
+    def standardised(values: Floats) -> Floats:
+        centred = values - weights @ values
+        return np.asarray(centred / max(math.sqrt(weights @ centred**2), 1e-9))
+
+    shift = standardised(means)
+    spread = standardised(np.abs(shift) - shift * (weights @ (shift * np.abs(shift))))
+    return np.column_stack([bumps, shift, spread])

@@ -17,6 +17,10 @@ from cutline.model.noise import trials_per_value
 from cutline.scales.evidence import scatter_of
 from cutline.stopping.ranker import UNMEASURED
 
+# Steady-looking items also teach the population, which Neyman's rule ignores. So the variances are evened out
+# a little. On an eval's log, powers from 0.5 to 1 did about equally well, and higher ones worse.
+_TEMPERING = 0.75
+
 
 class InTurns:
     """Equal repeats. Ties go by the study's seeded order, so every turn takes the items in that order."""
@@ -44,4 +48,4 @@ class Neyman:
             chances = chances * population.likelihood(np.array([n * trials]), np.array([m]))[0]
         means = population.means
         variance = chances @ (noise.variance(means) * noise.relative(means)) / chances.sum() / trials
-        return math.log((n + out) * (n + out + 1) / variance)
+        return math.log((n + out) * (n + out + 1) / variance**_TEMPERING)

@@ -13,7 +13,15 @@ from cutline.guarantees.intervals import Guarantee
 from cutline.model.belief import Belief
 from cutline.question import Question
 from cutline.scales.evidence import Evidence
-from cutline.stopping.prices import Aim, Solution, last_round_prices, outlook, prices_ahead, solutions
+from cutline.stopping.prices import (
+    Aim,
+    Finding,
+    Solution,
+    last_round_prices,
+    outlook,
+    prices_ahead,
+    solutions,
+)
 from cutline.stopping.proving import Proving, prices_of_proof
 from cutline.stopping.ranker import Ranker
 from cutline.stopping.table import tabulate
@@ -104,7 +112,7 @@ def unmeasured_first(terms: Terms, belief: Belief, aim: Aim | None) -> bool:
 
     That doesn't hold for a search, which can end without seeing every item.
     """
-    return belief.strata is None and not terms.costs_vary and (aim is None or isinstance(aim, Proving))
+    return belief.strata is None and not terms.costs_vary and not isinstance(aim, Finding)
 
 
 def plan_by_prices(terms: Terms, belief: Belief, batching: Batching, aim: Aim | None, origin: float) -> Plan:

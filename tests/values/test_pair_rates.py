@@ -23,7 +23,6 @@ def test_it_errs_less_than_equal_repeats_and_knows_how_often():
     truth = sides_of(rates[1] - rates[0])
     wrong = np.sum([verdict.side for verdict in result] != truth)
     old, new = random.binomial(5, rates[:, None], (2, 200, 600)) / 5
-    # Equal repeats make 85 errors here, and the study about 35, give or take 6.
     assert wrong < 0.7 * np.sum(sides_of(new - old) != truth, axis=1).mean()
     assert abs(wrong - result.expected_errors) < 5 * np.sqrt(result.expected_errors)
     overall = result.overall
@@ -78,6 +77,19 @@ def test_a_system_that_is_well_known_is_left_alone():
     study.import_results([(item, value % 2) for item in range(40) for value in range(100)], system="old")
     result = spend(study, lambda item, system: random.random() < 0.5 - 0.4 * system * (item % 2), batch=10)
     assert sum(verdict.systems["new"].n for verdict in result) > 380
+
+
+def test_a_retraction_changes_the_next_choices_as_it_does_in_a_reopened_study(tmp_path):
+    study = Study(range(3), systems=SYSTEMS, threshold=-0.2, budget=900, storage=tmp_path / "s.db")
+    tickets = study.ask(200)
+    study.tell_many([(ticket, ticket.repeat % 3 > 0) for ticket in tickets])
+    study.release(*study.ask(1))
+    study.retract(*[ticket for ticket in tickets if (ticket.item, ticket.system) == (0, "new")][:20])
+    asked = study.ask(12)
+    study.release(*asked)
+    with Study.open(tmp_path / "s.db") as reopened:
+        assert [(each.item, each.system) for each in reopened.ask(12)] == [(x.item, x.system) for x in asked]
+    study.close()
 
 
 def test_the_cheaper_system_gets_more_tickets():

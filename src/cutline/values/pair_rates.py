@@ -63,6 +63,9 @@ class _Tally(NamedTuple):
     out: Pair
 
 
+_NOTHING = _Tally((0, 0), (0, 0), (0, 0))
+
+
 @dataclass(frozen=True)
 class PairRates(Kind[PairBelief]):
     samples: int
@@ -85,14 +88,39 @@ class PairRates(Kind[PairBelief]):
     def scale_of_means(self, scale: Scale) -> Scale:
         return Range(-1.0, 1.0)
 
-    def _tally(self, entries: Sequence[Entry]) -> _Tally:
-        n, yes, out = [0, 0], [0, 0], [0, 0]
+    def _tally(self, entries: Sequence[Entry], before: _Tally = _NOTHING) -> _Tally:
+        n, yes, out = map(list, before)
         for entry in entries:
             system, values = entry.system or 0, entry.values
             n[system] += len(values)
             yes[system] += int(sum(values))
             out[system] += self.samples * (entry.state == "open")
         return _Tally((n[0], n[1]), (yes[0], yes[1]), (out[0], out[1]))
+
+    def _running_tally(self) -> Callable[[Live, int], _Tally]:
+        """An item's tally, which sums only its latest tickets. Summing all would slow a long study."""
+        # By position: how many of its first tickets are closed, the last one's serial, and their tally.
+        known: dict[int, tuple[int, int, _Tally]] = {}
+
+        def tally_of(live: Live, position: int) -> _Tally:
+            entries, (count, serial, closed) = (
+                live.entries_of(position),
+                known.get(position, (0, 0, _NOTHING)),
+            )
+            tally = self._tally(entries[count:], closed)
+            is_same = not count or (count <= len(entries) and entries[count - 1].serial == serial)
+            # A retraction, a correction or a late answer may have changed the earlier tickets.
+            if not is_same or (sum(tally.n), sum(tally.yes)) != live.sums_of(position)[:2]:
+                count, closed, tally = 0, _NOTHING, self._tally(entries)
+            end = next((at for at in range(count, len(entries)) if entries[at].state == "open"), len(entries))
+            known[position] = (
+                end,
+                entries[end - 1].serial if end else 0,
+                self._tally(entries[count:end], closed),
+            )
+            return tally
+
+        return tally_of
 
     def view(self, observed: Observed) -> Observed:
         """The sums are of as many pairs as there could be, whose mean is the difference of the rates."""
@@ -147,7 +175,8 @@ class PairRates(Kind[PairBelief]):
     def live_log_e(
         self, question: Question, guarantee: Guarantee, live: Live, origin: float, least: float
     ) -> Callable[[int], float]:
-        return lambda position: _log_e(question, guarantee, *self._tally(live.entries_of(position))[:2])[1]
+        tally_of = self._running_tally()
+        return lambda position: _log_e(question, guarantee, *tally_of(live, position)[:2])[1]
 
     def next_due(self, terms: Terms, belief: PairBelief, observed: Observed, aim: Aim | None) -> int:
         pairs = int(observed.sums.n.sum())
@@ -172,10 +201,10 @@ class PairRates(Kind[PairBelief]):
         return self._plan(terms, belief, _Ranker(belief.question, lookahead, None))
 
     def _plan(self, terms: Terms, belief: PairBelief, ranker: _Ranker) -> Plan:
-        tilts = belief.tilts_of(terms.items).tolist()
+        tilts, tally_of = belief.tilts_of(terms.items).tolist(), self._running_tally()
 
         def state_of(live: Live, position: int) -> tuple[Any, ...]:
-            return self._tally(live.entries_of(position)), live.cost_share_of(position), tilts[position]
+            return tally_of(live, position), live.cost_share_of(position), tilts[position]
 
         def system_of(live: Live, position: int) -> int:
             return ranker.best(*state_of(live, position))[1]

@@ -30,9 +30,11 @@ def draw_systems(axes: Axes, result: Verdicts, comparison: Comparison) -> None:
             axes.scatter(old[chosen], heights[chosen], 14, colour, alpha=0.6, linewidths=0, label=label)
 
     if comparison.is_ratio:
-        axes.set(xscale="log", yscale="log")
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter("{x:g}" if np.ptp(np.log10(axes.get_ylim())) < 1 else "")
+        axes.set_xscale("log")
+        # Within a factor of four, a logarithmic axis would have too few ticks.
+        if np.nanmax(heights, initial=1.0) > 4 * np.nanmin(heights, initial=1.0):
+            axes.set_yscale("log")
+        axes.update_datalim([(1, line) for line in (1, *result.question.edges)], updatex=False)
     axes.autoscale_view()
     axes.autoscale(False)
     for line, style in [(comparison.no_change, "-"), *((edge, "--") for edge in result.question.edges)]:

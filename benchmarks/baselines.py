@@ -1,6 +1,6 @@
 """AugUCB and HDoC beside figures that others have published for them.
 
-Usage: python benchmarks/baselines.py
+Usage: python benchmarks baselines
 """
 
 import math

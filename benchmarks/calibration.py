@@ -1,6 +1,6 @@
 """Is every stated chance and interval true? Live studies on the logs, and on items that break the model.
 
-Usage: python benchmarks/calibration.py FOLDER [--part logs|models|find|top|compare] [--case WORD]
+Usage: python benchmarks calibration FOLDER [--part logs|models|find|top|compare] [--case WORD]
                                                [--effort 1] [--plot FILE]
 
 Targets, in every row: a 95% interval covers at least 90% of the time, a list is at most 3 points under its
@@ -15,12 +15,12 @@ from pathlib import Path
 
 import numpy as np
 import robustness
-from cutline.results.display.curves import COLOURS
 from live import Draws, run_study
 from matplotlib.figure import Figure
 from scipy.special import expit
 from sets import BY_NAME, SETS, Coins, code_passes
 
+from cutline.simulation.plots import COLOURS
 from cutline.wording import text_table
 
 PRECISION, GROUPS = 0.9, 4

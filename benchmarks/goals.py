@@ -1,6 +1,6 @@
 """`top`, `find`, `aim="overall"` and `until="settled"` against the simple ways to do the same.
 
-Usage: python benchmarks/goals.py FOLDER [--part top|find|overall|settled] [--log NAME] [--effort 1]
+Usage: python benchmarks goals FOLDER [--part top|find|overall|settled] [--log NAME] [--effort 1]
 """
 
 import argparse

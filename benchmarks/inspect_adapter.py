@@ -1,6 +1,6 @@
 """The Inspect adapter against fixed epochs, with a mock model that passes at the rates of llm_passes.csv.
 
-python benchmarks/inspect_adapter.py DATA [--runs 4] [--samples 200]
+Usage: python benchmarks inspect_adapter DATA [--runs 4] [--samples 200]
 """
 
 import argparse
@@ -9,7 +9,6 @@ import random
 import tempfile
 import time
 from collections import defaultdict
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import anyio
@@ -23,7 +22,6 @@ from cutline.integrations.inspect_ai import AdaptiveEpochs
 
 THRESHOLD = 0.75
 PER_SAMPLE, EPOCHS = 4, 40
-CONCURRENCIES = {"default concurrency": None, "1,000 at once": 1000}
 SLOWEST_CALL = 0.05
 
 
@@ -89,7 +87,8 @@ def spread(values):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, help="the folder that holds llm_passes.csv")
-    parser.add_argument("--runs", type=int, default=4, help="evals at each concurrency; 2 or more")
+    parser.add_argument("--runs", type=int, default=4, help="how many evals; 2 or more")
+    parser.add_argument("--at-once", type=int, help="calls at once, in place of Inspect's default")
     parser.add_argument("--samples", type=int, default=200, help="how many of the 800 go in each eval")
     given = parser.parse_args()
     rates, seeds, start = pass_rates(given.data), range(given.runs), time.perf_counter()
@@ -101,10 +100,8 @@ def main():
     )
     print(f"Wrong verdicts, mean ± standard error of {given.runs} evals:")
     print(f"  fixed epochs: {spread(fixed)}")
-    with ProcessPoolExecutor(2) as pool:
-        for label, concurrency in CONCURRENCIES.items():
-            adaptive = np.array(list(pool.map(with_the_adapter, sets, seeds, [concurrency] * given.runs)))
-            print(f"  adapter, {label}: {spread(adaptive)}, which is {spread(fixed - adaptive)} fewer")
+    adaptive = np.array(list(map(with_the_adapter, sets, seeds, [given.at_once] * given.runs)))
+    print(f"  the adapter: {spread(adaptive)}, which is {spread(fixed - adaptive)} fewer")
     print(f"Took {time.perf_counter() - start:.0f} s.")
 
 

@@ -38,16 +38,14 @@ def as_async(measure):
     return call
 
 
-@pytest.fixture(params=["serial", "executor", "async", "async in classify", "plain in aclassify"])
+@pytest.fixture(params=["serial", "executor", "async"])
 def classify(request):
-    """Each way to run, one call at a time."""
+    """Each kind of loop, one call at a time."""
 
     def run(measure, items, **options):
         options = {"threshold": 0.5, "policy": "lsa"} | options
-        if request.param.startswith("async"):
-            measure = as_async(measure)
-        if request.param in ("async", "plain in aclassify"):
-            return asyncio.run(cutline.aclassify(measure, items, **options))
+        if request.param == "async":
+            return asyncio.run(cutline.aclassify(as_async(measure), items, **options))
         with ThreadPoolExecutor(1) as pool:
             executor = pool if request.param == "executor" else None
             return cutline.classify(measure, items, executor=executor, **options)

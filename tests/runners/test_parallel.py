@@ -118,6 +118,15 @@ def test_a_call_that_is_cancelled_by_another_has_failed():
     assert (result.spent, result.failed) == (3, 1)
 
 
+def test_either_function_takes_either_kind_of_measure():
+    async def measure(item):
+        return item
+
+    options = {"threshold": 0.5, "budget": 4, "policy": "lsa"}
+    assert cutline.classify(measure, [0, 1], **options).above == [1]
+    assert asyncio.run(cutline.aclassify(int, [0, 1], **options)).above == [1]
+
+
 def test_aclassify_awaits_what_a_lambda_returns():
     run = cutline.aclassify(lambda item: asyncio.sleep(0, item), [0, 1], threshold=0.5, budget=4, workers=2)
     assert asyncio.run(run).above == [1]

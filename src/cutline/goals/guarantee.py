@@ -29,7 +29,7 @@ from cutline.question import Question, ThresholdSpec
 from cutline.scales import Scale
 from cutline.stopping.plans import Batching, Plan, Terms
 from cutline.values.base import Kind
-from cutline.values.exact import STEPS
+from cutline.values.exact_order import STEPS
 from cutline.wording import counted, share_text
 
 # The first audit takes this share of α, and each later one that share of what is left.

@@ -51,7 +51,7 @@ class Audit(NamedTuple):
 
     def members(self, pool: Pool, seed: int) -> tuple[Ints, Ints]:
         """The pool's positions, surest first; and the places in that order that are drawn, as they come."""
-        ties, draws = (uniform_draws(seed, 2 * self.number + k, len(self.sides)) for k in (3, 4))
+        ties, draws = (uniform_draws(seed, 2 * self.number + k, len(self.sides)) for k in (4, 5))
         positions = np.flatnonzero((self.grades > 0) & is_on(self.sides, pool.side))
         positions = positions[np.argsort(ties[positions] - self.grades[positions], kind="stable")]
         return positions, np.argsort(draws[positions], kind="stable")[: pool.drawn]

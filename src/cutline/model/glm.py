@@ -45,13 +45,18 @@ class Fitted(NamedTuple):
     shares: dict[str, float]
 
 
+def columns_of(items: Items) -> dict[str, Column]:
+    """The features, and each earlier study's estimates as one more."""
+    estimates = (each.estimate for each in earlier_of(items))
+    return features_of(items) | dict(zip(earlier_names(items), estimates, strict=True))
+
+
 def inputs_for(items: Items) -> Inputs:
     """They are made once for a table. A chance, such as a classifier's score, enters by its log odds."""
     if items not in _INPUTS:
-        earlier = zip(earlier_names(items), (each.estimate for each in earlier_of(items)), strict=True)
-        columns = features_of(items) | dict(earlier)
+        columns = columns_of(items)
         inputs = inputs_from(columns or {"": np.zeros(len(items))})
-        chances = [name for name, column in columns.items() if _is_a_chance(column)]
+        chances = [name for name, column in columns.items() if is_a_chance(column)]
         if len(chances) <= _MOST_CHANCES:
             inputs.terms = [
                 term for term in inputs.terms if term.family != "slope" or term.feature not in chances
@@ -61,7 +66,7 @@ def inputs_for(items: Items) -> Inputs:
     return _INPUTS[items]
 
 
-def _is_a_chance(column: Column) -> bool:
+def is_a_chance(column: Column) -> bool:
     return column.dtype != object and bool(0 <= np.fmin.reduce(column) < np.fmax.reduce(column) <= 1)
 
 

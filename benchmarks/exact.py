@@ -1,7 +1,7 @@
 """Exact labels beside a cheap score, against what users would otherwise run.
 
-Usage: python benchmarks/exact.py errors|labels|failures|overall DATA [RUNS]
-       python benchmarks/exact.py million
+Usage: python benchmarks exact errors|labels|failures|overall DATA [RUNS]
+       python benchmarks exact million
 
 It needs `pip install scikit-learn bargain ppi-python`. BARGAIN gets an oracle that reads the file.
 """

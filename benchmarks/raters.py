@@ -1,7 +1,7 @@
 """Verdicts against the known truth, at three votes an item, on logs that say who voted.
 
-Usage: python benchmarks/raters.py DATA [RUNS]    (needs `pip install crowd-kit`)
-       python benchmarks/raters.py suspects [RUNS]
+Usage: python benchmarks raters DATA [RUNS]    (needs `pip install crowd-kit`)
+       python benchmarks raters suspects [RUNS]
 
 A ticket can go only to a rater who rated that item in the log, and gets the answer that they gave.
 """

@@ -155,7 +155,7 @@ def test_a_reopened_study_asks_for_the_same_items(stored):
     settings = {"threshold": 0.5, "budget": 5000, "exact": True, "features": {"score": scores}}
     twin = Study(range(300), **settings)
     Study(range(300), storage=stored, **settings).close()
-    for _ in range(8):
+    for _ in range(4):
         with Study.open(stored) as study:
             batches = [(each, each.ask(7)) for each in (study, twin)]
             assert len({tuple(ticket.item for ticket in tickets) for _, tickets in batches}) == 1

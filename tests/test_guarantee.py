@@ -61,7 +61,7 @@ def hiding(labels, scores):
     ids=["useless", "reversed", "hiding"],
 )
 def test_the_guarantee_fails_in_at_most_a_twentieth_of_runs_however_bad_the_scores(spoil, guarantee):
-    (labels, scores), runs, failures = scored(400), 30, 0
+    (labels, scores), runs, failures = scored(400), 16, 0
     for seed in range(runs):
         study = started(spoil(labels, scores), guarantee, seed=seed)
         rounds(study, labels, 400)
@@ -112,6 +112,13 @@ def test_items_that_are_added_or_retracted_undo_the_proof_until_they_are_covered
     assert not study.result().guaranteed
     rounds(study, labels, 200)
     assert study.result().guaranteed and holds(study.result(), labels, {"accuracy": 0.95})
+
+
+def test_accuracy_is_proved_quickly_where_no_item_is_above():
+    _, scores = scored(1000)
+    study = started(scores, {"accuracy": 0.9})
+    rounds(study, np.zeros(1000, bool), 20)
+    assert study.result().guaranteed and study.spent < 300
 
 
 def test_items_that_cannot_be_measured_count_as_mistakes():

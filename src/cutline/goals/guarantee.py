@@ -264,7 +264,7 @@ class _State:
         levels = {
             "accuracy": 1 - wrong / len(self.sides),
             "precision": right / above if above else float(self.known.all()),
-            "recall": right / (right + missed) if missed else 1.0,
+            "recall": max(right, 0) / (max(right, 0) + missed) if missed else 1.0,
         }
         return {name: levels[name] for name in self._wanted}
 

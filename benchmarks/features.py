@@ -1,12 +1,13 @@
 """What features and earlier studies save, on real logs and a grid of designs, and what a fit costs.
 
-python benchmarks/features.py FOLDER [--part errors|useless|compare|time] [--runs 12] [--only NAME]
+python benchmarks features FOLDER [--part errors|useless|compare|time] [--runs 12] [--only NAME]
 
 Every study is a live one. Studies that are compared draw the same values for each item.
 """
 
 import argparse
 import csv
+import functools
 import time
 import warnings
 from pathlib import Path
@@ -84,7 +85,6 @@ def cases(folder, part):
         yield "code_passes, five models", code, 0.55, 2, given(models)
         yield "code_passes, five models", code, 0.55, 4, given(models)
         yield "code_passes, a study of 13b+cot", code, 0.55, 2, earlier(models["13b+cot"], 0.55, 6)
-        yield "power grid, size and effect", power, 0.8, 15, given(designs)
         yield "flaky_tests, project and class", flaky, 0.02, 20, given(classes)
         yield "code_passes, the same items at 3×", code, 0.55, 2, earlier(code, 0.55, 6)
         yield "flaky_tests, the same items at 3×", flaky, 0.02, 20, earlier(flaky, 0.02, 60)
@@ -96,12 +96,17 @@ def cases(folder, part):
         yield "flaky_tests, shuffled", flaky, 0.02, 20, shuffled(classes)
 
 
+@functools.cache
+def without_features(rates, line, per_item, runs):
+    return [errors(study(rates, line, per_item, seed), rates) for seed in range(runs)]
+
+
 def table(folder, part, runs, only):
     print("| known | values an item | without | with | ratio | expected / real | unmeasured |")
     for name, rates, line, per_item, known in cases(folder, part):
         if only not in name:
             continue
-        plain = [errors(study(rates, line, per_item, seed), rates) for seed in range(runs)]
+        plain = without_features(tuple(rates), line, per_item, runs)
         results = [study(rates, line, per_item, seed, **known(seed)) for seed in range(runs)]
         wrong = [errors(result, rates) for result in results]
         print(

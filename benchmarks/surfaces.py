@@ -1,6 +1,6 @@
 """Simulation studies over a smooth surface, beside the searches that their users would write.
 
-python benchmarks/surfaces.py [--part verdicts|crossing|rough|time] [--runs 16] [--only NAME]
+python benchmarks surfaces [--part verdicts|crossing|rough|time] [--runs 16] [--only NAME]
 
 Every study is a live one, and every method draws the same values for each design.
 """
@@ -170,19 +170,20 @@ def probit_search(sizes, draw, budget, batch=40):
     """Fit Φ(a + b·√size), and measure at the size nearest to its crossing, again and again."""
     x = np.column_stack([np.ones(len(sizes)), np.sqrt(sizes / sizes.max())])
     (trials, successes), beta = np.zeros((2, len(sizes))), np.array([-2.0, 5.0])
+
+    def loss(beta):
+        """With a weak prior that the intercept is a 5% test's."""
+        z, off = x @ beta, (beta - [-1.96, 5.0]) / [1.0, 10.0]
+        yes, no, density = special.log_ndtr(z), special.log_ndtr(-z), -z * z / 2 - np.log(2 * np.pi) / 2
+        slope = successes * np.exp(density - yes) - (trials - successes) * np.exp(density - no)
+        return off @ off / 2 - successes @ yes - (trials - successes) @ no, off / [1.0, 10.0] - slope @ x
+
     wanted = [(position, 10) for position in np.linspace(0, len(sizes) - 1, 10).astype(int)]
     while trials.sum() < budget:
         for position, count in wanted:
             successes[position] += draw(position, count)
             trials[position] += count
-        for _ in range(4):
-            z = (x @ beta).clip(-6, 6)
-            chance, slope = special.ndtr(z), np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
-            weight = slope / (chance * (1 - chance))
-            information = (x.T * (trials * weight * slope)) @ x + np.eye(2) / 100
-            beta = beta + np.linalg.solve(
-                information, x.T @ (weight * (successes - trials * chance)) - beta / 100
-            )
+        beta = optimize.minimize(loss, beta, jac=True).x
         found = sizes.max() * ((special.ndtri(POWER) - beta[0]) / beta[1]) ** 2
         wanted = [(np.abs(sizes - found).argmin(), int(min(batch, budget - trials.sum())))]
     return found

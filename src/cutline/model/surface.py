@@ -33,6 +33,10 @@ _NEIGHBOURS = 8
 # is nearly flat except along b. λ expects logarithms, under which a product of powers has straight
 # boundaries. The tails are thick, so a few units of log likelihood overrule any of these.
 _HEIGHT, _NUGGET, _RATE, _DIRECTION, _POWER = (0.7, 0.7), (-6.0, 1.3), (-2.8, 1.0), (0.0, 0.4), (0.0, 0.15)
+# The intervals of a fit take its parameters as known. If a has shrunk to nothing, they allow for no bend in a
+# boundary that the values could have missed, and a 95% interval of a crossing can cover only 75 to 85%. So a
+# fit whose intervals are shown expects a gentle bend, which costs a little precision where there is none.
+_CAUTIOUS_RATE = (-1.3, 0.3)
 # The search starts so many scales above the centres of ln a and ln σ, since their gradients vanish near 0.
 # From any higher, σ often settles on a bump that chance has made. It keeps within `_BOUND` scales.
 _FIRST_RATE, _FIRST_NUGGET, _BOUND = 2.0, 1.0, 7.0
@@ -45,7 +49,7 @@ class Surface:
     them, from the others alone.
     """
 
-    def __init__(self, x: Floats, seen: Observations, start: Prediction) -> None:
+    def __init__(self, x: Floats, seen: Observations, start: Prediction, *, cautious: bool = False) -> None:
         placed = ~np.isnan(x).any(axis=0)
         seen = seen.take(np.flatnonzero(placed[seen.rows]))
         self.seen = seen = seen.take(_most_telling(seen.t, SAMPLE))
@@ -57,7 +61,8 @@ class Surface:
         cover, x = x[:, np.r_[seen.rows, sample_of(np.flatnonzero(placed), _LEARNED_ON)]], x[:, seen.rows]
         u = warped(cover, np.full(len(x), 0.5), cover.shape[1])
         self._centres = cover[:, farthest_points(u, _CENTRES * min(len(x), 4))[0]]
-        self._prior = np.array([_HEIGHT, _NUGGET, *np.repeat([_RATE, _DIRECTION, _POWER], len(x), axis=0)]).T
+        rate = _CAUTIOUS_RATE if cautious else _RATE
+        self._prior = np.array([_HEIGHT, _NUGGET, *np.repeat([rate, _DIRECTION, _POWER], len(x), axis=0)]).T
         self._prior[0, :2] += math.log(self.spread)
         self._places = u[:, : len(mean)]
         parameters = self._first_parameters(self._places, mean)

@@ -75,7 +75,8 @@ class Landscape:
             seen = self._from_posteriors(analysis)
         x, self._noise = self.space.coordinates(features), seen.noise
         start = fit_regression(inputs_of(analysis.items, seen.noise), seen)
-        self._surface = Surface(x, seen, start) if not np.isnan(x[:, seen.rows]).any(axis=0).all() else None
+        can_fit = not np.isnan(x[:, seen.rows]).any(axis=0).all()
+        self._surface = Surface(x, seen, start, cautious=True) if can_fit else None
         self.holds_the_items = is_smooth(analysis) or (
             analysis.has_population
             and self._surface is not None

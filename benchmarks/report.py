@@ -1,7 +1,7 @@
 """The report: how quick it is for a large study, and whether its estimate of the saving holds.
 
-python benchmarks/report.py speed [--items 100000]     needs Chromium
-python benchmarks/report.py saving FOLDER [--runs 3]
+python benchmarks report speed [--items 100000]     needs Chromium
+python benchmarks report saving FOLDER [--runs 3]
 """
 
 import argparse

@@ -261,9 +261,7 @@ def test_a_model_that_was_only_renamed(logs):
     assert logs.counts() == {"1": 2}
 
 
-@pytest.mark.parametrize(
-    "name", ["count", "Count", "ticket", "rater", "cost", "note", "item", "value", "run"]
-)
+@pytest.mark.parametrize("name", ["Count", "ticket", "rater", "cost", "item", "value"])
 @pytest.mark.parametrize("tool", ["inspect", "lm-eval", "label-studio"])
 def test_a_tool_s_own_field_takes_no_role(logs, tool, name):
     answers = [

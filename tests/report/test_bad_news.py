@@ -10,6 +10,7 @@ import pytest
 
 import cutline
 from cutline.report.text import plain_warning
+from cutline.study import stored_result
 
 RATES = np.random.default_rng(0).beta(4, 1.5, 300)
 
@@ -38,11 +39,14 @@ def test_a_small_fall_in_every_rate(visit, tmp_path):
     assert float(first.split("fell by ")[1].split()[0]) == pytest.approx(0.3 * RATES.mean(), abs=0.1)
     since = page.inner_text("#since")
     assert "Lower is worse" in first and "300 items and 900 values" in since and "overall mean is 0." in since
-    assert f"{datetime.datetime.now(datetime.UTC):%Y}" in since and "the first 10 of" in since
+    assert f"{datetime.datetime.now(datetime.UTC):%Y}" in since
+    changes = cutline.compare(*(stored_result(path, "default") for path in (old, new)))
+    listed = len(changes.worse) or sum(change.p_worse >= 0.5 for change in changes)
+    assert (f"the first 10 of {listed}" in since) == (listed > 10)
     for link in page.locator("#since p a").all():
         link.click()
         assert page.inner_text("[role=status]").endswith(f" of {link.inner_text().split()[0]}")
-    page = visit(new, "--since", old, "--lower-is-better")
+    page = visit(old, "--since", new)
     assert "Things got better" in page.inner_text("#since") and page.locator(".alert").count() == 0
 
 

@@ -1,7 +1,7 @@
-"""Large rounds by `cutline ask` and `cutline tell`.
+"""Large studies by files: the time and memory of each command, and of a round.
 
-Usage: python benchmarks/rounds.py round [TICKETS]     CPU time, beside the csv and sqlite3 modules alone
-       python benchmarks/rounds.py memory [ANSWERS]    peak memory of one `tell`
+python benchmarks large commands [ITEMS]     each command, with ten yes/no results an item
+python benchmarks large round [TICKETS]      ask and tell, beside the csv and sqlite3 modules alone
 """
 
 import csv
@@ -24,9 +24,9 @@ def cutline(command):
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6
 
 
-def start(items, budget):
+def write_items(items):
+    """Return a source of random numbers, and each item's chance of a yes."""
     Path("items.txt").write_text("".join(f"item-{k}\n" for k in range(items)))
-    cutline(f"init s.db items.txt --threshold 0.75 --budget {budget}")
     random = np.random.default_rng(0)
     return random, random.beta(4, 1.5, items)
 
@@ -57,7 +57,8 @@ def by_hand(batch, number):
 
 
 def rounds(tickets=300_000):
-    random, chances = start(tickets // 3, 3 * tickets)
+    random, chances = write_items(tickets // 3)
+    cutline(f"init s.db items.txt --threshold 0.75 --budget {3 * tickets}")
     for number in (1, 2):
         asking, _ = cutline(f"ask s.db -n {tickets} -o batch{number}.csv")
         batch = read(f"batch{number}.csv")
@@ -72,18 +73,27 @@ def rounds(tickets=300_000):
         )
 
 
-def memory(answers=10_000_000):
-    random, chances = start(answers // 10, answers)
+def commands(items=100_000):
+    random, chances = write_items(items)
     with Path("log.csv").open("w") as log:
         log.write("item,value\n")
         for _ in range(10):
             values = (random.random(len(chances)) < chances).tolist()
             log.writelines(f"item-{k},{value:d}\n" for k, value in enumerate(values))
-    seconds, gigabytes = cutline("tell s.db log.csv")
-    print(f"{answers:,} answers: {seconds:.0f} s, {gigabytes:.2f} GB")
+    for command in (
+        f"init s.db items.txt --threshold 0.75 --budget {20 * items}",
+        "tell s.db log.csv",
+        f"ask s.db -n {items} -o batch.csv",
+        "status s.db -o verdicts.csv",
+        "report s.db -o report.html",
+        f"replay log.csv --threshold 0.75 --budget {5 * items} --runs 2",
+        "plan log.csv --threshold 0.75",
+    ):
+        seconds, gigabytes = cutline(command)
+        print(f"{command.split()[0]:6} {seconds:4.0f} s  {gigabytes:.2f} GB", flush=True)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        {"round": rounds, "memory": memory}[sys.argv[1]](*map(int, sys.argv[2:]))
+        {"round": rounds, "commands": commands}[sys.argv[1]](*map(int, sys.argv[2:]))

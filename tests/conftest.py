@@ -1,10 +1,12 @@
 import gc
 import os
 import shutil
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import postgres_server
 import pytest
 from hypothesis import settings
@@ -13,6 +15,18 @@ from cutline.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    """With CUTLINE_TEST_SEED set, every generator that a test seeds gives other numbers."""
+    shift, seeded = int(os.environ.get("CUTLINE_TEST_SEED", 0)), np.random.default_rng
+
+    def shifted(seed=None):
+        is_in_a_test = Path(sys._getframe(1).f_code.co_filename).is_relative_to(Path(__file__).parent)
+        return seeded([shift, *np.ravel(seed).tolist()] if is_in_a_test and seed is not None else seed)
+
+    if shift:
+        np.random.default_rng = shifted
 
 
 def pytest_configure():

@@ -87,7 +87,6 @@ def truths(folder, runs=10):
                 + ("" if np.isnan(expected) else f"  ({expected:.1%})"),
                 flush=True,
             )
-    print("Target: at most 13% on entailment_raters, weighed and routed.")
 
 
 def suspects(runs=20):

@@ -56,8 +56,8 @@ class Find(Goal):
     needs_fits = ends_at_a_fit = True
     minimises_errors = False
     name = "find"
-    # About the least that keeps the precision within three points, on made-up heaps 0.05 outside the line.
-    heap = 0.3
+    # With a third of this, searches fell 8 points short where many items lay 0.05 outside the line.
+    heap = 1.0
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Self | None:

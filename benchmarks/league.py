@@ -1,6 +1,6 @@
 """How well the policies do, and how well that agrees with the paper and with forecasts.
 
-Usage: python benchmarks/league.py FOLDER [--part NAME]... [--seconds 0.7] [--log NAME]...
+Usage: python benchmarks league FOLDER [--part NAME]... [--seconds 0.7] [--log NAME]...
 
   setups   every policy's wrong verdicts on the paper's six setups, as a Markdown table
   logs     the same on the seven logs

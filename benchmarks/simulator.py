@@ -1,6 +1,6 @@
 """The simulator's speed, as ratios in one run.
 
-Usage: python benchmarks/simulator.py [--part NAME]... [--other SRC] [--smpybandits PYTHON]
+Usage: python benchmarks simulator [--part NAME]... [--other SRC] [--smpybandits PYTHON]
 
   lsa       pulls a second under LSA: by level, beside the compiled loop, the values alone and NumPy
   choose    a user's compiled choose(state), beside that loop

@@ -27,7 +27,7 @@ def planned(cli, *arguments):
 
 
 def test_assumed_normal_items_need_the_budget_that_the_tail_gives(cli):
-    made = planned(cli, "--means -0.1,0.1 --sd 1 --threshold 0 --items 1e6 --target 5% --policy uniform")
+    made = planned(cli, "--means -0.1,0.1 --sd 1 --threshold 0 --items 1e6 --target 5% --policy uniform", "--runs 4")
     (uniform,) = made["policies"]
     exact = 1e6 * stats.norm.sf(0.1 * np.sqrt(np.array(made["budgets"]) / 1e6))
     np.testing.assert_allclose(uniform["errors"], exact, rtol=0.03)

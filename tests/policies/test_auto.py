@@ -116,8 +116,8 @@ POPULATIONS = {
 def test_auto_beats_lsa(name, rounds):
     # With 25 values an item, a rate of 2% is all but invisible, and LSA is within 7% of the limit.
     budget = 80_000 if name == "rare failures" else 10_000
-    # In rounds the lead under a tolerance is 7%, which twelve runs show only about half the time.
-    runs = 48 if rounds and name == "a tolerance" else 12
+    # Each count of runs puts the expected t near −5 or beyond. The lead is 10% to 40%.
+    runs = {"rare failures": 8, "ratings": 6, "normal": 18}.get(name, 28)
     auto, lsa = (
         cutline.simulate(**POPULATIONS[name], budgets=[budget], policy=policy, runs=runs, rounds=rounds)
         for policy in ("auto", "lsa")

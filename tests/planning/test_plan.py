@@ -27,7 +27,9 @@ def planned(cli, *arguments):
 
 
 def test_assumed_normal_items_need_the_budget_that_the_tail_gives(cli):
-    made = planned(cli, "--means -0.1,0.1 --sd 1 --threshold 0 --items 1e6 --target 5% --policy uniform", "--runs 4")
+    made = planned(
+        cli, "--means -0.1,0.1 --sd 1 --threshold 0 --items 1e6 --target 5% --policy uniform", "--runs 4"
+    )
     (uniform,) = made["policies"]
     exact = 1e6 * stats.norm.sf(0.1 * np.sqrt(np.array(made["budgets"]) / 1e6))
     np.testing.assert_allclose(uniform["errors"], exact, rtol=0.03)
@@ -101,3 +103,10 @@ def test_runs_that_share_fits_forecast_as_independent_ones_do():
     errors, error = made.forecasts[0].at(3000)
     apart = cutline.simulate(means, threshold=0.8, budgets=[3000], runs=12)
     assert abs(errors - apart.aggregate_regret[0]) < 3 * np.hypot(error, apart.aggregate_regret_se[0])
+
+
+def test_many_items_get_fewer_runs_under_a_policy_that_has_no_fits():
+    made = plan(
+        Assumed(bernoulli(np.array([0.3]))), Question.parse(0.5), ["uniform"], count=5000, budgets=[5000]
+    )
+    assert made.forecasts[0].at(5000)[0] == pytest.approx(1500, abs=5 * (5000 * 0.21 / 10) ** 0.5)

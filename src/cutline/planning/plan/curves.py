@@ -64,7 +64,7 @@ class Forecaster:
         )
         groups = runs
         if sample >= _ITEMS_TO_SHARE and can_share:
-            runs = self.runs or min(runs, max(_ITEMS_IN_ALL // sample, _RUNS_A_GROUP))
+            groups = runs = self.runs or min(runs, max(_ITEMS_IN_ALL // sample, _RUNS_A_GROUP))
             if is_fitted(policy, Problem(self.question, sample, values)):
                 groups = min(max(runs // _RUNS_A_GROUP, _FEWEST_GROUPS), runs)
 

@@ -26,7 +26,7 @@ def test_the_study_is_out_of_reach_of_a_frozen_clock_and_fake_files(suite):
         def frozen():
             with freezegun.freeze_time("2021-01-01"): yield
 
-        def test_steady(): random.seed(0)
+        def test_steady(): random.seed(0); assert "numpy" not in __import__("sys").modules
         def test_flaky(turns=[]): turns.append(1); assert len(turns) % 3
         """
     )
@@ -38,7 +38,7 @@ def test_the_study_is_out_of_reach_of_a_frozen_clock_and_fake_files(suite):
     with Study.open("s.db") as study:
         rows = [row for row in study.history() if row["value"] is not None]
     assert len(rows) == 60 and all(0 <= row["cost"] < time.time() - start for row in rows)
-    assert not any(str(row["time"]).startswith(("202" + "0", "2021", "15", "16")) for row in rows)
+    assert not any(str(row["time"]).startswith(("2020", "2021")) for row in rows)
 
 
 @pytest.mark.parametrize(

@@ -7,21 +7,19 @@ import pickle
 import sys
 from collections import deque
 from collections.abc import Generator
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import pytest
 
 from cutline.pytest_plugin.clock import now
+from cutline.pytest_plugin.hunt import CollectedSuite, Hunt
 from cutline.pytest_plugin.loop import Loop
+from cutline.pytest_plugin.messages import Ticket
 from cutline.pytest_plugin.names import Collected
 from cutline.pytest_plugin.options import Options, as_usage_errors
 from cutline.pytest_plugin.runs import Attempt, failed_run
 from cutline.pytest_plugin.stopping import Stop
 from cutline.pytest_plugin.worker import with_reports
-
-if TYPE_CHECKING:
-    from cutline.pytest_plugin.hunt import Hunt
-    from cutline.study import Ticket
 
 # pytest-xdist's handle on a worker.
 Node: TypeAlias = Any
@@ -62,7 +60,6 @@ class Dispatcher:
 
     def __init__(self, session: pytest.Session, options: Options, stop: Stop, uncollected: list[str]) -> None:
         # This is slow to import, so it waits until the workers are starting.
-        from cutline.pytest_plugin.hunt import CollectedSuite, Hunt
         from cutline.pytest_plugin.store import RunStore
 
         def start(tests: list[Collected]) -> Hunt:
@@ -131,7 +128,7 @@ class Dispatcher:
             return
         if hunt := self.hunt:
             for node in [node for node, batch in self._batches.items() if not (batch or node.shutting_down)]:
-                out = {str(ticket.item) for batch in self._batches.values() for ticket in batch}
+                out = {ticket.item for batch in self._batches.values() for ticket in batch}
                 if not (tickets := hunt.take({hunt.suite[id_].test.group for id_ in out})):
                     break
                 self._batches[node] += tickets
@@ -175,7 +172,7 @@ class Dispatcher:
 
     def _record_crash(self, hunt: Hunt, ticket: Ticket, node: Node) -> None:
         error = "The worker crashed while running this test."
-        reports = failed_run(hunt.suite[str(ticket.item)].test, error)
+        reports = failed_run(hunt.suite[ticket.item].test, error)
         run = Attempt("failed", now() - self._heard_from[node], error, reports)
         hunt.record(ticket, run, node.gateway.id)
 

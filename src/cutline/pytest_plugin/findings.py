@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from scipy.special import bdtr
-
 from cutline.pytest_plugin.fixtures import SharedFixture
-from cutline.pytest_plugin.nights import Night, Past, failures, is_low, runs_to_clear
+from cutline.pytest_plugin.messages import Standing
+from cutline.pytest_plugin.nights import Night, Past, runs_to_clear
 from cutline.pytest_plugin.options import Options
 from cutline.pytest_plugin.suspects import Cause
 from cutline.pytest_plugin.tally import Suite, Tally
-from cutline.results.verdicts import Verdict
 
 Status: TypeAlias = Literal[
     "newly flaky",
@@ -40,6 +39,19 @@ def runs_to_be_steady(threshold: float) -> int:
     return max(round(0.5 / (1 - threshold)), 10)
 
 
+def _chance_of_as_many_failures(test: Tally, rate: float) -> float:
+    """The binomial tail. SciPy has it, but its import would slow down the tests' own process."""
+    if not 0 < rate < 1:
+        return float(rate == 1 or not test.failed)
+    n, gamma = test.runs + 1, math.lgamma
+    return sum(
+        math.exp(
+            gamma(n) - gamma(k + 1) - gamma(n - k) + k * math.log(rate) + (n - 1 - k) * math.log1p(-rate)
+        )
+        for k in range(test.failed, n)
+    )
+
+
 @dataclass
 class Diagnosis:
     """A test's verdict, with what it rests on.
@@ -53,7 +65,7 @@ class Diagnosis:
     """
 
     test: Tally
-    verdict: Verdict
+    verdict: Standing
     past: Past
     listed: bool
     excused: bool
@@ -68,30 +80,22 @@ class Diagnosis:
         return self.status in FAILING
 
     @property
-    def failures(self) -> int:
-        return failures(self.verdict)
-
-    @property
-    def chance_below(self) -> float:
-        return 0.5 if self.verdict.p_above is None else 1 - self.verdict.p_above
-
-    @property
     def got_worse(self) -> bool:
         """A test also starts afresh when it is partly mended, or passes for a while by luck."""
         if not (self.changed and (old := self.past.dropped)):
             return False
-        return bool(bdtr(self.test.passed, self.test.runs, 1 - old.failed / old.runs) < _SMALL_CHANCE)
+        return _chance_of_as_many_failures(self.test, old.failed / old.runs) < _SMALL_CHANCE
 
     @property
     def record(self) -> str:
-        test, n, dropped = self.test, self.verdict.n, self.past.dropped
+        test, n, dropped = self.test, self.verdict.runs, self.past.dropped
         if self.changed and dropped:
             return (
                 f"Passed {test.passed:,} of {test.runs:,} runs in this session, and "
                 f"{dropped.runs - dropped.failed:,} of {dropped.runs:,} before it changed."
             )
         tonight = f" ({test.passed:,} of {test.runs:,} in this session)" if n != test.runs else ""
-        return f"Passed {n - self.failures:,} of {n:,} runs{tonight}."
+        return f"Passed {n - self.verdict.failed:,} of {n:,} runs{tonight}."
 
 
 def judge(options: Options, suite: Suite, night: Night, causes: dict[str, Cause]) -> list[Diagnosis]:
@@ -130,21 +134,23 @@ def _status(options: Options, night: Night, finding: Diagnosis, cause: Cause | N
         return "skipped"
     if past.search:
         return "order-dependent" if past.search.confirmed else "unconfirmed"
-    if not (verdict.n or test.runs):
+    if not (verdict.runs or test.runs):
         return "not run"
     # A change may be seen so late that the study has few runs after it.
-    fell = finding.changed and bdtr(test.passed, test.runs, options.threshold) < _BEYOND_DOUBT
-    if is_low(verdict, options.threshold) or (fell and verdict.n < test.runs / 2):
+    fell = finding.changed and _chance_of_as_many_failures(test, 1 - options.threshold) < _BEYOND_DOUBT
+    if verdict.is_low(options.threshold) or (fell and verdict.runs < test.runs / 2):
         if not (past.confirmed or cause == "chance"):
             return "unconfirmed"
         known = past.confirmed if options.quarantine is None else finding.listed
         return "still flaky" if known else "newly flaky"
     if test.failed and not test.passed:
         return "unconfirmed"
-    enough, surely_above = runs_to_clear(options.threshold), finding.chance_below < _SMALL_CHANCE
+    enough, surely_above = runs_to_clear(options.threshold), finding.verdict.chance_below < _SMALL_CHANCE
     if night.awaits_clearing(test.id):
-        cleared = night.clean_runs(test.id) >= enough or (verdict.n >= enough and surely_above)
+        cleared = night.clean_runs(test.id) >= enough or (verdict.runs >= enough and surely_above)
         return "repaired" if cleared and test.runs else "in doubt"
-    if (test.failed or finding.failures) and not surely_above:
+    if (test.failed or finding.verdict.failed) and not surely_above:
         return "in doubt"
-    return "steady" if max(verdict.n, test.runs) >= runs_to_be_steady(options.threshold) else "too few runs"
+    return (
+        "steady" if max(verdict.runs, test.runs) >= runs_to_be_steady(options.threshold) else "too few runs"
+    )

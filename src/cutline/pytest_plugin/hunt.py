@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import pytest
 
 from cutline.pytest_plugin.clock import now
 from cutline.pytest_plugin.findings import Diagnosis, judge
 from cutline.pytest_plugin.fixtures import FixtureUse, SharedFixture
+from cutline.pytest_plugin.messages import Ticket
 from cutline.pytest_plugin.names import Collected
 from cutline.pytest_plugin.nights import Night
 from cutline.pytest_plugin.options import Options
@@ -19,14 +20,15 @@ from cutline.pytest_plugin.reports import explain, log, reports_of
 from cutline.pytest_plugin.rounds import ROUNDS, Rounds
 from cutline.pytest_plugin.runs import Attempt, made_up
 from cutline.pytest_plugin.stopping import TERMINATED, Stop
-from cutline.pytest_plugin.store import RunStore
 from cutline.pytest_plugin.summary import Summary
 from cutline.pytest_plugin.suspects import Suspects
 from cutline.pytest_plugin.tally import Suite
 from cutline.pytest_plugin.trials import Trials
 from cutline.pytest_plugin.upkeep import follow_renames, update_quarantine
-from cutline.study import Ticket
 from cutline.wording import counted, printable
+
+if TYPE_CHECKING:
+    from cutline.pytest_plugin.store import RunStore
 
 # Kept back from a time limit for Python to end, for each test's report, and as a share of it.
 _SECONDS_TO_EXIT, _SECONDS_TO_REPORT, _MARGIN = 0.5, 0.0005, 0.02
@@ -145,10 +147,10 @@ class Hunt:
         self.rounds.record(ticket, run, process)
         self._last_run = now()
         options, session, suspects = self._options, self._session, len(self._suspects.open)
-        self._suspects.review(self.suite[str(ticket.item)])
+        self._suspects.review(self.suite[ticket.item])
         if len(self._suspects.open) != suspects:
             self._reserve = None
-        if run.outcome == "failed" and not options.is_listed(str(ticket.item)):
+        if run.outcome == "failed" and not options.is_listed(ticket.item):
             self._failed_runs += 1
             if self._failed_runs == session.config.getoption("maxfail"):
                 session.shouldfail = f"stopping after {self._failed_runs} failures"

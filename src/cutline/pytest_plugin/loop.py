@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
+from cutline.pytest_plugin.hunt import CollectedSuite, Hunt
 from cutline.pytest_plugin.names import collected, relative, root_of
 from cutline.pytest_plugin.options import Options, as_usage_errors
 from cutline.pytest_plugin.runs import Runner
 from cutline.pytest_plugin.stopping import Stop
 from cutline.pytest_plugin.store_process import StoreProcess
-
-if TYPE_CHECKING:
-    from cutline.pytest_plugin.summary import Summary
+from cutline.pytest_plugin.summary import Summary
 
 
 class Loop:
@@ -49,9 +48,6 @@ class SerialLoop(Loop):
             session.testsfailed and not session.config.option.continue_on_collection_errors
         ):
             return None
-        # NumPy loads after the suite's own imports, as in plain pytest.
-        from cutline.pytest_plugin.hunt import CollectedSuite, Hunt
-
         runner = Runner(session, self._options.threshold, self._stop)
         with as_usage_errors():
             found = CollectedSuite(list(map(collected, runner.items.values())), self._uncollected)

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from cutline.pytest_plugin.checks import Check
 from cutline.pytest_plugin.clock import now
+from cutline.pytest_plugin.messages import Count, Row, Ticket
 from cutline.pytest_plugin.options import Options
 from cutline.pytest_plugin.runs import Attempt
 from cutline.pytest_plugin.search import Search
-from cutline.pytest_plugin.store import Row, RunStore
-from cutline.pytest_plugin.watching import Check, Count
-from cutline.results.verdicts import Verdict
-from cutline.study import Ticket
+
+if TYPE_CHECKING:
+    from cutline.pytest_plugin.store import RunStore
 
 # How many of a test's latest nights are kept as possible change points.
 _NIGHTS = 14
@@ -64,15 +65,6 @@ class Past:
         return vars(self) | {"search": self.search and vars(self.search)}
 
 
-def is_low(verdict: Verdict, threshold: float) -> bool:
-    """A few clean runs can't prove a high pass rate, but they are no reason to fail a test."""
-    return verdict.side == "below" and verdict.mean is not None and verdict.mean < threshold
-
-
-def failures(verdict: Verdict) -> int:
-    return verdict.n - round((verdict.mean or 0.0) * verdict.n)
-
-
 def runs_to_clear(threshold: float) -> int:
     """A test that fails twice as often as the line allows passes so many in a row one time in 40."""
     return math.ceil(math.log(1 / 40, threshold**2))
@@ -91,16 +83,16 @@ class Night:
         start, verdicts = now(), self.store.verdicts()
         self.seconds_to_judge = now() - start
         for id_, past in self.past.items():
-            self.counts[id_] = count = Count(verdicts[id_].n, failures(verdicts[id_]))
-            past.flaky |= is_low(verdicts[id_], options.threshold)
+            self.counts[id_] = count = Count(verdicts[id_].runs, verdicts[id_].failed)
+            past.flaky |= verdicts[id_].is_low(options.threshold)
             # Evidence may have been taken back since, by other means than a hunt.
             marks = [mark for mark in past.marks if 0 <= count.failed - mark.failed <= count.runs - mark.runs]
             past.marks = [*marks, count][-_NIGHTS:] if count.runs else []
 
     def tell(self, ticket: Ticket, run: Attempt) -> None:
         """The study has it once `save` is called."""
-        id_, failed, timed = str(ticket.item), run.outcome == "failed", self._options.seconds is not None
-        self._unsaved.append((ticket, not failed, run.error or None, run.seconds if timed else None))
+        id_, failed, timed = ticket.item, run.outcome == "failed", self._options.seconds is not None
+        self._unsaved.append((ticket.id, not failed, run.error or None, run.seconds if timed else None))
         self.counts[id_] = Count(self.counts[id_].runs + 1, self.counts[id_].failed + failed)
 
     def save(self) -> None:

@@ -106,5 +106,5 @@ def _not_run(test: Collected) -> list[pytest.TestReport]:
 def _properties(finding: Diagnosis) -> list[tuple[str, object]]:
     verdict = finding.verdict
     estimate = [] if verdict.estimate is None else [("cutline_estimate", round(verdict.estimate, 6))]
-    counts = [("cutline_runs", verdict.n), ("cutline_failures", finding.failures)]
+    counts = [("cutline_runs", verdict.runs), ("cutline_failures", finding.verdict.failed)]
     return [*counts, *estimate, ("cutline_verdict", finding.status)]

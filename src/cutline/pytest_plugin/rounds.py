@@ -10,14 +10,13 @@ from collections.abc import Collection
 from itertools import groupby
 
 from cutline.errors import CutlineError
+from cutline.pytest_plugin.checks import Check, best_runs
 from cutline.pytest_plugin.clock import now
+from cutline.pytest_plugin.messages import Round, Ticket
 from cutline.pytest_plugin.nights import Night, runs_to_clear
 from cutline.pytest_plugin.options import Options
 from cutline.pytest_plugin.runs import Attempt, Job
-from cutline.pytest_plugin.store import Round
 from cutline.pytest_plugin.tally import Suite, Tally
-from cutline.pytest_plugin.watching import Check, best_runs
-from cutline.study import Ticket
 
 # Each round rebuilds the fixtures of modules and classes; more rounds than this save few errors.
 ROUNDS = 10
@@ -63,11 +62,11 @@ class Rounds:
         enough = math.inf if self._workers == 1 else self._round_cost / (4 * self._workers)
         while self._waiting and cost < enough:
             batch += self._waiting[0]
-            cost += sum(self._costs[str(ticket.item)] for ticket in self._waiting.popleft())
+            cost += sum(self._costs[ticket.item] for ticket in self._waiting.popleft())
         return batch
 
     def job(self, ticket: Ticket) -> Job:
-        test = self._suite[str(ticket.item)]
+        test = self._suite[ticket.item]
         return Job(test.id, ticket.repeat, self.seconds(test) or 0.0, test.runs - test.skipped)
 
     def seconds(self, test: Tally) -> float | None:
@@ -97,7 +96,7 @@ class Rounds:
         self.runs += len(runs)
 
     def record(self, ticket: Ticket, run: Attempt, process: str = "") -> None:
-        self._suite[str(ticket.item)].add(run, self._logs[process])
+        self._suite[ticket.item].add(run, self._logs[process])
         self._suite.add_uses(run.fixtures)
         if run.outcome in ("passed", "failed"):
             self._night.tell(ticket, run)
@@ -221,9 +220,9 @@ class Rounds:
         if any(ticket.item not in self._suite for ticket in tickets):
             raise CutlineError("Another session is using this study. Give each its own --cutline-study.")
         self._out += len(tickets)
-        self._round_cost = sum(self._costs[str(ticket.item)] for ticket in tickets)
+        self._round_cost = sum(self._costs[ticket.item] for ticket in tickets)
         groups: dict[str, list[Ticket]] = {}
-        tickets.sort(key=lambda ticket: (self._suite[str(ticket.item)].place - start) % len(self._suite))
-        for id_, own in groupby(tickets, lambda ticket: str(ticket.item)):
+        tickets.sort(key=lambda ticket: (self._suite[ticket.item].place - start) % len(self._suite))
+        for id_, own in groupby(tickets, lambda ticket: ticket.item):
             groups.setdefault(self._suite[id_].test.group, []).extend(own)
         self._waiting += groups.values()

@@ -7,7 +7,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -15,41 +15,16 @@ from cutline.errors import CutlineError, brief
 from cutline.items.costs import COST
 from cutline.items.features import FEATURE
 from cutline.pytest_plugin.junit_runs import Names, read_junit_runs
+from cutline.pytest_plugin.messages import Change, Count, Opening, Round, Row, Standing, Ticket
 from cutline.pytest_plugin.names import file_of, names_for, normalised, parent_of
-from cutline.pytest_plugin.watching import Change, Count, changes
+from cutline.pytest_plugin.watching import changes
 from cutline.results.verdicts import Verdict
 from cutline.storage.tickets import Record
-from cutline.study import Driver, Study, Ticket, writes
+from cutline.study import Driver, Study, writes
 from cutline.wording import share_text
 
 # The names of the plugin's own data in a study.
 _TESTS, _ENDING, _REPORTS = "pytest", "pytest ending", "pytest reports"
-
-# A ticket, whether its run passed, its error, and its seconds in a timed hunt.
-Row: TypeAlias = tuple[Ticket, bool, str | None, float | None]
-
-
-class Opening(NamedTuple):
-    """What a hunt starts from. `pasts` has each test's `Past` as JSON, and `events` is for the summary."""
-
-    pasts: dict[str, dict[str, Any]]
-    seconds_to_end: float
-    events: list[str]
-
-
-class Round(NamedTuple):
-    """The limits of a round.
-
-    Attributes:
-        tests: the group and the cost of each test that may be run.
-        cost, runs: the most that the round may take.
-        seconds: the most that one group may take, since it runs on one worker.
-    """
-
-    tests: dict[str, tuple[str, float]]
-    cost: float
-    runs: float
-    seconds: float
 
 
 class RunStore:
@@ -126,8 +101,8 @@ class RunStore:
             matches = zip(cases, Names(ids).match(cases), strict=True)
             self.move_runs({case: id_ for case, id_ in matches if id_})
 
-    def verdicts(self) -> dict[str, Verdict]:
-        return {str(verdict.item): verdict for verdict in self._study.result()}
+    def verdicts(self) -> dict[str, Standing]:
+        return {str(verdict.item): _standing(verdict) for verdict in self._study.result()}
 
     def changes(self, marks: list[list[Count]], counts: list[Count]) -> list[Change]:
         return changes(self._driver.settings.question, marks, counts)
@@ -146,7 +121,7 @@ class RunStore:
 
     def tell(self, rows: list[Row], unused: list[Ticket]) -> None:
         if unused:
-            self._study.release(*unused)
+            self._study.release(*(ticket.id for ticket in unused))
         if rows:
             self._study.tell_many(rows)
 
@@ -164,6 +139,15 @@ class RunStore:
     def put_seconds_to_end(self, seconds: float) -> None:
         with self._study:
             self._driver.put_extra(_ENDING, seconds)
+
+
+def _standing(verdict: Verdict) -> Standing:
+    failed = verdict.n - round((verdict.mean or 0.0) * verdict.n)
+    chance_below = 0.5 if verdict.p_above is None else 1 - float(verdict.p_above)
+    estimate = None if verdict.estimate is None else float(verdict.estimate)
+    return Standing(
+        int(verdict.n), failed, verdict.side == "below", chance_below, estimate, bool(verdict.settled)
+    )
 
 
 class _Room:
@@ -199,7 +183,7 @@ def _ask(driver: Driver, first: list[str], limits: Round | None) -> list[Ticket]
             if not (more := driver.ask(wanted, only=room)):
                 break
             records += more
-    return list(map(driver.ticket, records))
+    return [Ticket(each.id, str(each.item), each.repeat) for each in map(driver.ticket, records)]
 
 
 @writes

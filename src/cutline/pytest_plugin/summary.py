@@ -64,7 +64,10 @@ class Summary:
     def _verdict(self) -> str:
         judged = self._with(*_SECTIONS)
         by_rate = [each for each in judged if each.status not in ("broken", "order-dependent")]
-        errors = sum(1 - each.chance_below if each.is_failing else each.chance_below for each in by_rate)
+        errors = sum(
+            1 - each.verdict.chance_below if each.is_failing else each.verdict.chance_below
+            for each in by_rate
+        )
         return (
             f"Below {self._line}: {sum(each.is_failing for each in judged):,} of {len(judged):,} tests. "
             f"Expected wrong verdicts: {expected_text(errors)}."
@@ -104,7 +107,7 @@ class Summary:
 
     def disagreements(self) -> list[str]:
         """Why the study's own verdicts, which `cutline status` shows, differ from these."""
-        passed = [each for each in self.findings if each.verdict.side == "below" and not each.is_failing]
+        passed = [each for each in self.findings if each.verdict.is_below and not each.is_failing]
         reasons = {
             f"Guessed below, but passed by pytest, as they have too few runs to show {self._line} "
             "and failed no more often than it allows": [each for each in passed if each.status != "skipped"],
@@ -112,7 +115,7 @@ class Summary:
                 each for each in passed if each.status == "skipped"
             ],
             "Not below, but failed by pytest on the runs of its last session": [
-                each for each in self.findings if each.is_failing and each.verdict.side != "below"
+                each for each in self.findings if each.is_failing and not each.verdict.is_below
             ],
         }
         return [
@@ -130,8 +133,10 @@ def _name(finding: Diagnosis) -> str:
 
 def _numbers(finding: Diagnosis) -> list[str]:
     verdict = finding.verdict
-    guesses = [f"{verdict.estimate:.1%}", percent(finding.chance_below)] if verdict.estimate else ["", ""]
-    return [f"{verdict.n:,}", f"{finding.failures:,}", *guesses, "yes" if verdict.settled else "no"]
+    guesses = (
+        [f"{verdict.estimate:.1%}", percent(finding.verdict.chance_below)] if verdict.estimate else ["", ""]
+    )
+    return [f"{verdict.runs:,}", f"{finding.verdict.failed:,}", *guesses, "yes" if verdict.settled else "no"]
 
 
 def _table(rows: list[Diagnosis]) -> Iterator[str]:

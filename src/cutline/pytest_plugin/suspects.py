@@ -299,7 +299,7 @@ class Suspects:
 
     def _run(self, steps: list[Step], *, new_hash_seed: bool) -> Trial:
         """A trial that repeats suspects. Its runs are evidence like any others."""
-        if not (self._rounds.runs_left and self._has_time(2 * self._seconds_of(steps[0].test))):
+        if not (self._rounds.runs_left and self._has_time(self._seconds_of(steps[0].test))):
             raise _Postponed
         trial = self._trials.run(steps, self._rounds.runs_left, new_hash_seed=new_hash_seed)
         self._rounds.add(trial.runs)

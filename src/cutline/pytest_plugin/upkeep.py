@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 from cutline.pytest_plugin.findings import Diagnosis
+from cutline.pytest_plugin.messages import Opening
 from cutline.pytest_plugin.options import Options
 from cutline.pytest_plugin.renames import Sources, match_renames
-from cutline.pytest_plugin.store import Opening, RunStore
 from cutline.wording import listed, printable
+
+if TYPE_CHECKING:
+    from cutline.pytest_plugin.store import RunStore
 
 
 def follow_renames(

@@ -6,42 +6,20 @@ change there, from the test's runs before it and since.
 
 from __future__ import annotations
 
-import heapq
-import math
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
 from cutline.model.belief import Belief
 from cutline.model.moves import moves
 from cutline.model.population import fit_population
+from cutline.pytest_plugin.messages import Change, Count
 from cutline.question import Question
 from cutline.scales.evidence import Evidence
 
 # The prior chance of a change in one night: about once a year, but once in ten nights for a flaky test to
 # get better, since someone may be mending it.
 _HAZARD, _HAZARD_OF_REPAIR = 0.003, 0.1
-
-
-class Count(NamedTuple):
-    runs: int
-    failed: int
-
-
-class Change(NamedTuple):
-    """Whether one test has changed.
-
-    Attributes:
-        mark, odds: its count at the likeliest change point, and the odds of a change there.
-        crossed: the chance that it has crossed the line, at any of the change points.
-        rate: the failure rate that would tell: its old one if it was flaky, and otherwise its new one.
-    """
-
-    mark: Count
-    odds: float
-    crossed: float
-    rate: float
 
 
 def changes(question: Question, marks: list[list[Count]], counts: list[Count]) -> list[Change]:
@@ -64,34 +42,3 @@ def changes(question: Question, marks: list[list[Count]], counts: list[Count]) -
         best, rate = odds_at.index(max(odds_at)), rate_at[crossing_at.index(max(crossing_at))]
         found.append(Change(own[best], odds_at[best], sum(crossing_at) / (1 + sum(odds_at)), rate))
     return found
-
-
-class Check(NamedTuple):
-    """A reason to run a test: it has this `chance` of a wrong verdict, which a run reveals at this `rate`.
-
-    After j runs that reveal nothing, the next is worth chance · rate · exp(−rate · j).
-    """
-
-    test: str
-    chance: float
-    rate: float
-    most: float = math.inf
-
-
-def best_runs(checks: list[Check], costs: dict[str, float], allowance: float) -> list[str]:
-    """A test's id for each run, in order of worth for its cost, until `allowance` is spent."""
-    heap = [
-        (-math.log(max(check.chance * check.rate, 1e-300) / costs[check.test]), number, 0)
-        for number, check in enumerate(checks)
-    ]
-    heapq.heapify(heap)
-    chosen, left = [], allowance
-    while heap and left > 0:
-        index, number, runs = heapq.heappop(heap)
-        check = checks[number]
-        # A test that is longer than a round can still have its turn.
-        if runs < check.most and left >= min(costs[check.test], allowance) / 2:
-            chosen.append(check.test)
-            left -= costs[check.test]
-            heapq.heappush(heap, (index + check.rate, number, runs + 1))
-    return chosen

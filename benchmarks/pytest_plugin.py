@@ -1,8 +1,8 @@
 """The pytest plugin: wrong verdicts, workers, how soon it sees a change, and tests that depend on order.
 
-    python benchmarks/pytest_plugin.py verdicts DATA [--runs 3] [--real]
-    python benchmarks/pytest_plugin.py change DATA [--runs 5]
-    python benchmarks/pytest_plugin.py speed | search | order [--runs N]
+    python benchmarks pytest_plugin verdicts DATA [--runs 3] [--real]
+    python benchmarks pytest_plugin change DATA [--runs 5]
+    python benchmarks pytest_plugin speed | search | order [--runs N]
 
 `verdicts` and `change` drive a whole hunt, confirmation included, on drawn outcomes and a clock that only
 runs and the starts of processes move. The others, and `verdicts --real`, run real tests by the wall clock.

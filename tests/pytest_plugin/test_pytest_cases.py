@@ -116,6 +116,8 @@ def test_xfails_subtests_and_shared_state(suite):
     verdicts = suite.verdicts()
     assert [verdicts[name] for name in ("test_pops[q0]", "test_fills")] == ["order-dependent"] * 2
     assert "test_fills: It passes once, and then fails on the state that its own runs leave" in session.out
+    command = re.search("test_fills: To see it fail: pytest (.*)", session.out)[1]
+    assert "FAILED test_a.py::test_fills" in suite.pytest(*command.split()).out
     assert verdicts["test_cold"] == "broken" and "× AssertionError: cold cache" in session.out
 
 

@@ -26,7 +26,7 @@ def test_the_study_is_out_of_reach_of_a_frozen_clock_and_fake_files(suite):
         def frozen():
             with freezegun.freeze_time("2021-01-01"): yield
 
-        def test_steady(): random.seed(0); assert "numpy" not in __import__("sys").modules
+        def test_steady(): random.seed(0); assert "cutline.study" not in __import__("sys").modules
         def test_flaky(turns=[]): turns.append(1); assert len(turns) % 3
         """
     )

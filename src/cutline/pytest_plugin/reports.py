@@ -11,7 +11,7 @@ from cutline.pytest_plugin.names import Collected, relative, root_of
 from cutline.pytest_plugin.quarantine import excuse
 from cutline.pytest_plugin.runs import failed_run, made_up
 from cutline.pytest_plugin.tally import Suite
-from cutline.pytest_plugin.trials import FAIL, PASS
+from cutline.pytest_plugin.trials import PASS
 
 
 def log(session: pytest.Session, test: Collected, reports: list[pytest.TestReport]) -> None:
@@ -29,7 +29,9 @@ def explain(config: pytest.Config, finding: Diagnosis, problem: str | None) -> N
         others = " and ".join(search.culprits)
         if search.culprits == [id_]:
             finding.explanation = "It passes once, and then fails on the state that its own runs leave."
-            finding.command = _command(config, [id_] * (search.alone.index(FAIL) + 1))
+            # Plain pytest runs no test twice. A round is a tenth of the budget, and has to reach the failure.
+            limits = "--cutline-threshold=98%", f"--cutline-budget={10 * len(search.alone)}"
+            finding.command = _command(config, [id_], "-x", "--cutline-read-only", *limits)
         elif search.alone[0] == PASS:
             finding.explanation = f"It passes alone, and fails after {others}."
             finding.command = _command(config, [*search.culprits, id_])
@@ -53,7 +55,7 @@ def explain(config: pytest.Config, finding: Diagnosis, problem: str | None) -> N
             finding.explanation += " Quarantine hides that, so this one hunt fails for it."
 
 
-def _command(config: pytest.Config, ids: list[str]) -> str:
+def _command(config: pytest.Config, ids: list[str], *more: str) -> str:
     """From the folder where pytest was started."""
     parts = (id_.partition("::") for id_ in ids)
     tests = [
@@ -62,9 +64,7 @@ def _command(config: pytest.Config, ids: list[str]) -> str:
     options = ["-p", "no:randomly"] if hasattr(config.option, "randomly_seed") else []
     if len(ids) > 1 and config.getoption("numprocesses", None):
         options.append("-n0")
-    if len(set(ids)) < len(ids):
-        options.append("--keep-duplicates")
-    return shlex.join(["pytest", *options, *tests])
+    return shlex.join(["pytest", *options, *more, *tests])
 
 
 def reports_of(finding: Diagnosis, suite: Suite, *, show_any_failure: bool) -> list[pytest.TestReport]:

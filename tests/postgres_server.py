@@ -100,7 +100,8 @@ class Server:
 
 @contextlib.contextmanager
 def running():
-    with tempfile.TemporaryDirectory() as folder:
+    # A test may have pointed tempfile at a folder of its own, which the server's user can't enter.
+    with tempfile.TemporaryDirectory(dir=os.environ.get("TMPDIR", "/tmp")) as folder:
         server = Server(Path(folder))
         server.start()
         try:

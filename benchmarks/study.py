@@ -64,6 +64,8 @@ def step(many=1_000_000, items=10_000, steps=50_000):
         study, ask_and_tell = new_study(count, count + RUNS * steps, policy="lsa")
         while study.spent < count:
             ask_and_tell(min(10_000, count))
+        # The first step after a batch ranks all of that batch's items.
+        ask_and_tell()
         return ask_and_tell
 
     n, total = np.ones(items), np.arange(items) % 2.0

@@ -19,7 +19,9 @@ from cutline.wording import text_table
 Design: TypeAlias = tuple[float, float]
 
 EFFECTS, SIZES = (0.4, 0.5, 0.6, 0.7), range(10, 130, 2)
-DESIGNS = {f"effect {effect}, groups of {size}": (effect, size) for effect in EFFECTS for size in SIZES}
+DESIGNS: dict[str, Design] = {
+    f"effect {effect}, groups of {size}": (effect, size) for effect in EFFECTS for size in SIZES
+}
 FEATURES = dict(zip(("effect", "size"), zip(*DESIGNS.values(), strict=True), strict=True))
 POWER, LEVEL, BUDGET, SEEDS = 0.8, 0.05, 4000, 3
 

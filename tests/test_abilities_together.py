@@ -212,9 +212,13 @@ def test_a_study_that_is_reopened_at_every_step_ends_as_one_that_never_stopped(c
 
     side = "within" if case.row["line"] == "band" else "above"
     missing = sum(verdict.side != side or verdict.predicted for verdict in result)
-    status = cli("status", path, "--json", "--require", side, "--allow", max(missing - 1, 0))
+    gate = [] if case.row["goal"] == "overall" else ["--require", side, "--allow", max(missing - 1, 0)]
+    status = cli("status", path, "--json", *gate)
     # With one miss more than is allowed, the gate may find that it is as likely as not that there is none.
-    assert status.status in ((1, 5) if missing else (0, 5)), status.err
+    expected = (1, 5) if missing and gate else (0, 5)
+    if case.row["goal"] == "overall_side":
+        expected = [{side: 0, None: 5}.get(result.overall_side, 1)]
+    assert status.status in expected, status.err
     report = cli("report", path, "-o", tmp_path / "report.html")
     assert report.status == 0, report.err
     assert strict_json(status.out).items() >= json.loads(json.dumps(result.as_dict())).items()

@@ -26,7 +26,7 @@ NO_SIDE = -1
 class Question:
     """A scale and the edges that cut it into sides, which are numbered from the lowest.
 
-    Within `tolerance` of an edge, the sides on both hands of it are right. If the edge `is_learned`, a
+    Within `tolerance` of an edge, both neighbouring sides are right. If the edge `is_learned`, a
     study's question has only a first guess at it, and a belief's question has the line that was found.
     It has an `envelope` too, if the scale is unbounded and the values have turned out not to be normal.
     """

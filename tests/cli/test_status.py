@@ -88,7 +88,7 @@ def test_a_mistyped_study_is_not_created(empty_desk, cli):
         ("a,1,9 b,1,9 c,1,9", "--certainty 95%", 5, "Unmeasured"),
         ("a,1,1 b,1,1 c,1,1 d,1,1", "--certainty 51%", 5, "One value an item"),
         ("a,1,1 b,1,1 c,1,1 d,1,1", "", 5, "the chance of 0 at most is 4"),
-        ("a,1,9 b,1,9 c,0,5 c,1,4 d,0,5 d,1,4", "--allow 1", 5, "more likely than not, enough are"),
+        ("a,1,9 b,1,9 c,0,5 c,1,4 d,0,5 d,1,4", "--allow 1", 5, "probably within the limit"),
         ("a,1,1", "--max-drop 2%", 2, "belongs to --no-regression"),
         ("a,1,1", "--certainty 95", 2, "--certainty must be"),
         ("a,1,1", "--allow -1", 2, "--allow must be"),
@@ -129,6 +129,14 @@ def test_a_gate_tells_and_can_require_the_overall_change(cli, tmp_path, flags, s
     outcome = cli("status", tmp_path / "new.db", "--no-regression", tmp_path / "old.db", *flags.split())
     assert outcome.status == status
     assert "The overall mean got worse" in outcome.err and "a change of -0." in outcome.err
+
+
+@pytest.mark.parametrize(("threshold", "status"), [(0.5, 0), (0.74, 5), (0.95, 1), (None, 2)])
+def test_under_the_overall_aim_the_gate_is_on_the_mean(cli, tmp_path, threshold, status):
+    """A quarter of the items always fail."""
+    with Study(range(80), threshold=threshold, aim="overall", budget=1, storage=tmp_path / "s.db") as study:
+        study.import_results([(item, item % 4 > 0) for item in range(80)] * 4)
+    assert cli("status", tmp_path / "s.db", "--require", "above").status == status
 
 
 def test_a_study_is_not_gated_against_itself(cli, tmp_path):

@@ -119,9 +119,11 @@ class Goal:
     ends_at_a_fit: ClassVar[bool] = False
     # Whether the aim is the fewest wrong verdicts, which a report's forecasts and savings are about.
     minimises_errors: ClassVar[bool] = True
+    # Whether the question is about the mean of all the items, and not about each one's.
+    is_about_the_mean: ClassVar[bool] = False
     # Whether its plan may skip items on a prediction, so that a share of the budget has to audit those.
     audits: ClassVar[bool] = True
-    # How many items a list's second opinion imagines just outside the line.
+    # The pseudo-count that the sceptical fit behind a list adds just outside the line.
     heap: ClassVar[float] = 0.0
     # Warnings about the values that don't bear on what the goal asks.
     ignores: ClassVar[tuple[str, ...]] = ()
@@ -161,7 +163,7 @@ class Goal:
         return Progress()
 
     def aim(self, terms: Terms, memory: Any) -> Aim | None:
-        """The loss of the stopping problem. None is a wrong verdict."""
+        """The loss of the stopping problem. None means the default: 1 for a wrong verdict."""
         return None
 
     def plan(

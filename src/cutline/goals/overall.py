@@ -37,6 +37,7 @@ class Overall(Goal):
 
     keys = ("aim", "overall_side")
     minimises_errors = audits = False
+    is_about_the_mean = True
     name, ignores = "aim='overall'", (ONE_VALUE_EACH,)
 
     @classmethod
@@ -94,6 +95,7 @@ class OverallSide(Goal):
     keys, name, ignores = Overall.keys, Overall.name, Overall.ignores
     needs_fits = ends_at_a_fit = True
     minimises_errors = audits = False
+    is_about_the_mean = True
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Self | None:

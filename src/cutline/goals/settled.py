@@ -63,7 +63,7 @@ class Settled(Goal):
         plan = super().plan(terms, kind, belief, batching, memory, origin)
         if memory is None or not isinstance(belief, Belief):
             return plan
-        # If the others turn out to be worth under a quarter of the forecast, items at the level go on.
+        # An item at the level gets more tickets only once the others are worth under a quarter of the price.
         level, _, price = memory
         log_e, waiting = quick_log_e(belief.question, origin, tight=True), -math.log(price / 4)
         return plan._replace(ranker=ProofRanker(plan.ranker, log_e, level, waiting, batching.cap is None))

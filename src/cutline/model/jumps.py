@@ -6,7 +6,7 @@ chance of that side in a steady study, and p₁ a much lower one, the evidence f
     S = max(0, S + y·ln(p₁/p₀) + (1 − y)·ln((1 − p₁)/(1 − p₀))).
 
 A study measures again the items that were lucky, so their next values fall even when nothing has changed
-(regression to the mean). p₀ is therefore a cautious prediction, which that alone doesn't undercut.
+(regression to the mean). So p₀ is set low enough that this alone raises no alarm.
 """
 
 from __future__ import annotations

@@ -35,7 +35,7 @@ _KNOTS, _KNOT_SHRINKAGE = 7, 10.0
 # An item whose variance is this many times the usual one is an outlier: it is left out of the pool, and keeps
 # its own. Two normal values are so far apart less than once in 10¹¹.
 _WILD = 50.0
-# The curve dips if it falls under this share of its height on both hands.
+# The curve dips if it falls under this share of its height on both sides.
 _DIP = 0.25
 # Tukey's outer fences: this many times the interquartile range, plus a deviation, from the quartiles.
 _FENCE = 3.0

@@ -22,7 +22,7 @@ _ROUND = 0.02
 
 
 class Request(NamedTuple):
-    """With `results` values in, a `batch` of the `remaining` tickets is wanted."""
+    """A request for `batch` tickets, with `results` values received and `remaining` tickets left."""
 
     results: int
     batch: int

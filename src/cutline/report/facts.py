@@ -91,7 +91,7 @@ class Facts:
     @property
     def is_about_mean(self) -> bool:
         """Whether the study's answer is the overall mean, and not the items' sides."""
-        return "overall_side" in self.verdicts.goal.keys
+        return self.verdicts.goal.is_about_the_mean
 
     @cached_property
     def map(self) -> FeatureMap | None:

@@ -15,7 +15,7 @@ from cutline.results.analysis import Analysis
 from cutline.results.changes import Changes, compare
 from cutline.results.earlier import matching_positions
 from cutline.results.result import Result, analysis_of, verdicts_of
-from cutline.wording import expected_text, listed, percent, share_text
+from cutline.wording import counted, expected_text, listed, percent, share_text
 
 _SIDES: tuple[Side, ...] = ("above", "within", "below")
 _NAMED = 10
@@ -58,7 +58,9 @@ class Gate:
             )
         whole_number("--allow", self.allow, least=0)
         if self.certainty is not None and not 0.5 < self.certainty < 1:
-            raise CutlineError(f"--certainty must be over 50% and under 100%, not {self.certainty:g}.")
+            raise CutlineError(
+                f"--certainty must be over 50% and under 100%, not {share_text(self.certainty)}."
+            )
         if (self.allow or self.certainty) and not self.is_set:
             raise CutlineError("--allow and --certainty belong to a gate. Add one, such as --require above.")
         if self.lower_is_better and self.earlier is None:
@@ -102,6 +104,8 @@ class Gate:
             raise CutlineError(
                 "--require within needs a band, and this study has one line. Use above or below."
             )
+        if verdicts.goal.is_about_the_mean:
+            return _of_overall_side(result, sides)
         measured = analysis_of(result).evidence.n > 0
         misses = np.maximum(1 - _chance_of_any(analysis_of(result), sides), 0.0)
         if self.certainty is not None:
@@ -112,11 +116,9 @@ class Gate:
         failed, chance = self._by_count(result, what, ~meets), chance_of_at_most(self.allow, misses)
         if bool(failed) == (chance < 0.5):
             return failed
-        return (
-            [_unsure(f"{failed[0].reason}. But more likely than not, enough are. Measure more.")]
-            if failed
-            else [self._in_doubt(result, what, misses, chance)]
-        )
+        if not failed:
+            return [self._in_doubt(result, what, misses, chance)]
+        return [_unsure(f"{failed[0].reason}. But the truth is probably within the limit. Measure more.")]
 
     def _of_the_mean(self, result: Result, changes: Changes | None, most: float) -> list[Objection]:
         from scipy.special import ndtr, ndtri
@@ -170,9 +172,8 @@ class Gate:
         if failed and chance_of_at_most(self.allow, np.nan_to_num(misses)) < 0.5:
             return failed
         if (unknown := np.isnan(misses)).sum() > self.allow:
-            return [
-                _unsure(f"Unmeasured: {unknown.sum():,} items: {_names(result, np.flatnonzero(unknown))}")
-            ]
+            names = _names(result, np.flatnonzero(unknown))
+            return [_unsure(f"Unmeasured: {counted(int(unknown.sum()), 'item')}: {names}")]
         misses = np.where(unknown, 1.0, misses)
         chance = chance_of_at_most(self.allow, misses)
         return [] if chance >= certainty else [self._in_doubt(result, what, misses, chance)]
@@ -184,6 +185,18 @@ class Gate:
             f"{percent(chance)}. Measure more. Most in doubt: {_names(result, doubtful)}"
         )
         return _unsure(reason)
+
+
+def _of_overall_side(result: Result, sides: list[Side]) -> list[Objection]:
+    """Under aim="overall" the threshold is a bar for the overall mean, and not for each item."""
+    if result.threshold is None:
+        raise CutlineError("--require needs a threshold for the overall mean, and this study has none.")
+    if result.overall_side in sides:
+        return []
+    reason = f"{verdicts_of(result).goal.headline(verdicts_of(result).judgement)}."
+    return [
+        _unsure(f"{reason} Measure more.") if result.overall_side is None else Objection("failed", reason)
+    ]
 
 
 def _not_worse(result: Result) -> list[Side]:
@@ -206,7 +219,8 @@ def _chance_of_any(analysis: Analysis, sides: list[Side]) -> Floats:
     belief = analysis.goal.fit(
         kind, question.at(question.edges[0 if is_upper else 1]), observed, for_result=True
     )
-    return kind.posteriors(belief, observed).right[:, int(is_upper)]
+    chances = kind.posteriors(belief, observed).right[:, int(is_upper)]
+    return np.where(analysis.judgement.judged, chances, np.nan)
 
 
 def outcome_of(findings: list[Objection]) -> str:

@@ -181,11 +181,8 @@ class Scheduler:
         return None if self._choices is None else self._choices.memory_to_store()
 
     def first(self, barred: Container[int] | None = None, ahead: Iterable[int] = ()) -> int | None:
-        """The position of the item to measure next, if any may be. Barred ones wait until `prepare`."""
+        """The next item's position, or None. Those `ahead` go first. The `barred` wait until `prepare`."""
         position = self._lowest(barred)
-        for other in () if position is None else ahead:
-            if self._is_allowed(barred, other):
-                return other
         totals = self._state.totals
         if position is None and self._settled and not totals.pending and self._tracked_at != totals.values:
             self._rank_all()
@@ -205,7 +202,7 @@ class Scheduler:
         return self._turn(position).system if choose is None else choose(self._entries, position)
 
     def is_owed(self, position: int) -> bool:
-        """Whether the item has half of a pair. The other half is then the next ticket that it can be."""
+        """Whether the item has an incomplete pair, which its next ticket must complete."""
         return self._tickets_per_step == 2 and self._turn(position).is_owed
 
     def _turn(self, position: int) -> Turn:

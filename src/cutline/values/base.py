@@ -41,7 +41,7 @@ B = TypeVar("B", bound=Learned)
 
 
 class Kind(ABC, Generic[B]):
-    """It makes three things of the values: posteriors for best guesses, tests for guarantees, and a plan.
+    """It turns the values into posteriors for best guesses, sequential tests for guarantees, and a plan.
 
     The tests are never shown what was learned, so no guarantee can lean on a prior or a feature.
     """
@@ -61,7 +61,7 @@ class Kind(ABC, Generic[B]):
 
     @property
     def values_per_count(self) -> int:
-        """How many of the study's values one count of the `view`'s sums stands for."""
+        """How many raw values make one observation in the `view`: 2 if that is a pair's difference."""
         return 1
 
     @classmethod
@@ -81,7 +81,7 @@ class Kind(ABC, Generic[B]):
         return scale
 
     def view(self, observed: Observed) -> Observed:
-        """What every goal and every other method is shown. Its sums are of what the question is about."""
+        """The data as goals and the other methods see it, such as differences in place of two values."""
         return observed
 
     def turn(self, entries: Sequence[Entry], key: str) -> Turn:
@@ -93,12 +93,12 @@ class Kind(ABC, Generic[B]):
         raise NotImplementedError
 
     def posed(self, question: Question, observed: Observed) -> Question:
-        """The question, with what the values alone show of their shape. Tests and beliefs are about this."""
+        """The question, with an envelope added if the values fail the tests of normality."""
         return question
 
     @abstractmethod
     def fit(self, question: Question, observed: Observed, *, for_result: bool, learns_early: bool) -> B:
-        """A fit `for_result` may be finer than one to plan by. One that `learns_early` trusts a few items."""
+        """Fit the prior. `for_result` allows more strata, and `learns_early` fits even a few items."""
 
     @abstractmethod
     def as_data(self, belief: B) -> dict[str, Any]:
@@ -111,15 +111,15 @@ class Kind(ABC, Generic[B]):
     def posteriors(self, belief: B, observed: Observed) -> Posteriors: ...
 
     def doubted(self, belief: B, observed: Observed, side: int, heap: float = 0.0) -> B:
-        """A second opinion, by which a list of the items on a side must reach its precision too.
+        """A nonparametric refit of the prior, with `heap` items added just outside `side`.
 
-        It makes fewer assumptions, and imagines so many items as `heap` just outside of the side.
+        A selected list must reach its precision under this fit too.
         """
         return belief
 
     @abstractmethod
     def predicts(self, observed: Observed) -> bool:
-        """Whether the study may pass items over on purpose, and so owes them a predicted side."""
+        """Whether unmeasured items get a predicted side, because the plan may skip them on purpose."""
 
     def judges_by_posterior(self, observed: Observed) -> bool:
         """Whether sides come from the posteriors even under the paper's policies, which go by plain means."""
@@ -132,7 +132,7 @@ class Kind(ABC, Generic[B]):
     def live_log_e(
         self, question: Question, guarantee: Guarantee, live: Live, origin: float, least: float
     ) -> Callable[[int], float]:
-        """From an item's position to the log e-value of its verdict. Any under `least` may be given as −∞."""
+        """A function from a position to its verdict's log e-value. It may give −∞ for one under `least`."""
 
     @abstractmethod
     def next_due(self, terms: Terms, belief: B, observed: Observed, aim: Aim | None) -> int:

@@ -32,7 +32,7 @@ class Entry(Protocol):
 
 
 class Samples(NamedTuple):
-    """Each item's values in order: of the items that vary most, and by position of others drawn at random."""
+    """Raw values in order: of the items that vary most, and by position of a random sample of items."""
 
     varying: list[Floats]
     drawn: dict[int, Floats]

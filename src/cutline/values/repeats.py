@@ -35,7 +35,7 @@ from cutline.stopping.prices import Aim
 from cutline.values.base import NEVER_DUE, Kind
 from cutline.values.observed import Live, Observed
 
-# A fit lasts until the values grow by this factor; while they are this few, until they double.
+# Refit when the count of values has grown by `GROWTH`. Under `_FEW` values, wait until it has doubled.
 GROWTH, _FEW = 1.25, 1000
 # With features a fit costs more. The first comes after this many tickets, or one for a tenth of the items.
 _GROWTH_WITH_FEATURES, _FIRST_WITH_FEATURES = 1.5, 32

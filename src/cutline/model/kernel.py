@@ -59,7 +59,7 @@ class Basis:
         self.u = warped(self.x, kernel.powers, count)
         self.points = kernel.metric @ self.u
         self.correlation = gaussian_kernel(self.points[:, :count], self.points)
-        self.whiten = _inverse_root(self.correlation[:, :count])
+        self.whiten = _inverse_root(np.asarray(self.correlation[:, :count]))
         self.values = kernel.height * self.whiten @ self.correlation[:, count:]
         self.remainder = np.maximum(kernel.height**2 - _squared_lengths(self.values), 0)
 

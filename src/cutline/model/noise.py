@@ -123,7 +123,7 @@ class Noise(NamedTuple):
     def from_data(cls, data: dict[str, Any]) -> Noise:
         units, shrinkage = Units(data["low"], data["span"]), data.get("shrinkage") or math.inf
         curve = tuple(map(tuple, data.get("curve") or ())) or None
-        fences = tuple(data.get("fences", cls._field_defaults["fences"]))
+        fences = tuple(data.get("fences") or (-LARGEST_VALUE, LARGEST_VALUE))
         return cls(data["bounded"], units, data["dispersion"], shrinkage, curve, fences)
 
 

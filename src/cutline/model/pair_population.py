@@ -130,7 +130,9 @@ def fit_weights(counts: Counts, prior_items: float = _PRIOR_ITEMS) -> Floats:
     states = counts.take(firsts)
     # Items with no value would only slow EM down.
     items = np.bincount(state_of) * states.n.any(axis=0) * 1.0
-    return mixture_weights(by_component(states), items, prior_items * components()[1], _EM_STEPS)
+    return mixture_weights(
+        by_component(states), items.astype(np.float64), prior_items * components()[1], _EM_STEPS
+    )
 
 
 def tilts_for(grid: Floats, shifts: Floats) -> Floats:

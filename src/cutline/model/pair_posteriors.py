@@ -93,7 +93,7 @@ class PairPosteriors(Posteriors):
 
     @property
     def above(self) -> Floats:
-        return self._of_sides.chances[self.state_of, -1]
+        return np.asarray(self._of_sides.chances[self.state_of, -1])
 
     @property
     def mean(self) -> Floats:

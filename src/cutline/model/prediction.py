@@ -35,7 +35,7 @@ def predict(items: Items, noise: Noise, evidence: Evidence) -> Prediction:
     if not space.numbers or sum(free.shares.get(name, 0.0) for name in space.names) < _LEAST_EXPLAINED:
         return free
     x = space.coordinates(features)
-    placed = ~np.isnan(x).any(axis=0)
+    placed = np.asarray(~np.isnan(x).any(axis=0))
     if not placed[seen.rows].any():
         return free
     surface = Surface(x, seen, free)

@@ -50,7 +50,7 @@ class Surface:
     """
 
     def __init__(self, x: Floats, seen: Observations, start: Prediction, *, cautious: bool = False) -> None:
-        placed = ~np.isnan(x).any(axis=0)
+        placed = np.asarray(~np.isnan(x).any(axis=0))
         seen = seen.take(np.flatnonzero(placed[seen.rows]))
         self.seen = seen = seen.take(_most_telling(seen.t, SAMPLE))
         self.left_out = mean, variance = start.mean[seen.rows], start.deviation[seen.rows] ** 2

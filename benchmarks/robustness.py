@@ -1,6 +1,6 @@
 """Do the claims hold where the model doesn't? Real values that aren't normal, jumps, `compare` and the gate.
 
-Usage: python benchmarks/robustness.py FOLDER [--part real|jumps|compare] [--effort 1]
+Usage: python benchmarks robustness DATA [--part real|jumps|compare] [--effort 1]
 """
 
 import argparse

@@ -25,7 +25,7 @@ from cutline.model.posteriors import Posteriors
 from cutline.question import NO_SIDE, Question, Side, ThresholdSpec
 from cutline.scales import Scale
 from cutline.stopping.plans import Batching, Plan, Terms
-from cutline.stopping.prices import Aim
+from cutline.stopping.prices import Loss
 from cutline.values.base import Kind
 from cutline.values.observed import Live, Observed
 from cutline.wording import counted
@@ -124,7 +124,7 @@ class Goal:
     # Whether its plan may skip items on a prediction, so that a share of the budget has to audit those.
     audits: ClassVar[bool] = True
     # The pseudo-count that the sceptical fit behind a list adds just outside the line.
-    heap: ClassVar[float] = 0.0
+    pseudo_count: ClassVar[float] = 0.0
     # Warnings about the values that don't bear on what the goal asks.
     ignores: ClassVar[tuple[str, ...]] = ()
 
@@ -162,14 +162,14 @@ class Goal:
         """With `remaining` tickets of the budget left."""
         return Progress()
 
-    def aim(self, terms: Terms, memory: Any) -> Aim | None:
+    def loss(self, terms: Terms, memory: Any) -> Loss | None:
         """The loss of the stopping problem. None means the default: 1 for a wrong verdict."""
         return None
 
     def plan(
         self, terms: Terms, kind: Kind[Any], belief: Any, batching: Batching, memory: Any, origin: float
     ) -> Plan:
-        return kind.plan(terms, belief, batching, self.aim(terms, memory), origin)
+        return kind.plan(terms, belief, batching, self.loss(terms, memory), origin)
 
     def room(self, memory: Any) -> int | None:
         """The most values that are worth asking for before the next fit. None is no limit."""
@@ -201,7 +201,7 @@ class Goal:
         return Judgement(question, side, posteriors.right, posteriors.above, settled, cautious)
 
     def _cautious(self, now: Inference, side: int) -> Floats:
-        belief = now.kind.doubted(now.belief, now.observed, side, self.heap)
+        belief = now.kind.sceptical_fit(now.belief, now.observed, side, self.pseudo_count)
         return (now if belief is now.belief else replace(now, belief=belief)).posteriors.right[:, side]
 
     def whole(self, now: Inference) -> Whole:

@@ -57,7 +57,7 @@ class Find(Goal):
     minimises_errors = False
     name = "find"
     # With a third of this, searches fell 8 points short where many items lay 0.05 outside the line.
-    heap = 1.0
+    pseudo_count = 1.0
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Self | None:
@@ -94,7 +94,7 @@ class Find(Goal):
         """
         early = not has_features(observed.items)
         belief = kind.fit(question, observed, for_result=for_result, learns_early=early)
-        return belief if for_result else kind.doubted(belief, observed, self.sought, self.heap)
+        return belief if for_result else kind.sceptical_fit(belief, observed, self.sought, self.pseudo_count)
 
     def progress(self, terms: Terms, now: Inference, remaining: int, *, is_last_round: bool) -> Progress:
         if self._has_enough(now):
@@ -106,7 +106,10 @@ class Find(Goal):
             return Target(odds / (1 + odds), 0.0, None).progress(
                 int(sums.n.sum()), _LEAST_GROWTH_WITH_FEATURES
             )
-        costs, last = np.ones(len(sums)) if costs is None else costs, now.memory and Target(*now.memory).value
+        costs, last = (
+            np.ones(len(sums)) if costs is None else costs,
+            now.memory and Target(*now.memory).parameter,
+        )
         target = _best_cutoff(self, now.belief, sums, terms.samples, costs, remaining * terms.samples, last)
         growth = _LEAST_GROWTH_WITH_FEATURES if has_features(now.observed.items) else _LEAST_GROWTH
         return target.progress(int(sums.n.sum()), growth)
@@ -121,8 +124,8 @@ class Find(Goal):
         final = replace(now, belief=self.fit(now.kind, now.question, observed, for_result=True))
         return self.is_met(self.judge(final, measured, by_posterior=True))
 
-    def aim(self, terms: Terms, memory: Any) -> Finding | None:
-        return None if memory is None else Finding(Target(*memory).value)
+    def loss(self, terms: Terms, memory: Any) -> Finding | None:
+        return None if memory is None else Finding(Target(*memory).parameter)
 
     def found(self, judgement: Judgement) -> Ints:
         return judgement.select(self.sought, self.share)

@@ -54,8 +54,12 @@ class Settled(Goal):
         )
         return Target(level, values, price).progress(int(sums.n.sum()), _LEAST_GROWTH)
 
-    def aim(self, terms: Terms, memory: Any) -> Proving | None:
-        return None if memory is None else Proving(terms.guarantee, Target(*memory).value, terms.max_per_item)
+    def loss(self, terms: Terms, memory: Any) -> Proving | None:
+        return (
+            None
+            if memory is None
+            else Proving(terms.guarantee, Target(*memory).parameter, terms.max_per_item)
+        )
 
     def plan(
         self, terms: Terms, kind: Kind[Any], belief: Any, batching: Batching, memory: Any, origin: float

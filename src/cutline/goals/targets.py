@@ -12,13 +12,13 @@ _OF_THE_WAY = 0.3
 
 
 class Target(NamedTuple):
-    """`value` sets the loss. It is likely to take so many more `values`, each of which is worth `price`."""
+    """The loss's parameter (a cutoff or a log e-value), the values still needed, and the price of one."""
 
-    value: float
-    values: float
+    parameter: float
+    needed: float
     price: float | None
 
     def progress(self, values_so_far: int, least_growth: float) -> Progress:
         """Fits come more often as the target nears, but the values must grow by `least_growth` in between."""
-        step = max(_OF_THE_WAY * min(self.values, 2 * values_so_far), least_growth * values_so_far, 1)
+        step = max(_OF_THE_WAY * min(self.needed, 2 * values_so_far), least_growth * values_so_far, 1)
         return Progress(list(self), self.price, values_so_far + math.ceil(step))

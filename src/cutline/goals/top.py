@@ -126,7 +126,7 @@ class Top(Goal):
         cutoff = np.partition(now.posteriors.right[:, 1], (last - 1, last))[last - 1 : last + 1].mean()
         return Progress(memory=float(np.clip(cutoff, _LEAST_CUTOFF, 1 - _LEAST_CUTOFF)))
 
-    def aim(self, terms: Terms, memory: Any) -> Ranking | None:
+    def loss(self, terms: Terms, memory: Any) -> Ranking | None:
         return None if memory is None else Ranking(memory)
 
     def judge(self, now: Inference, judged: Bools, by_posterior: bool) -> Judgement:
@@ -170,7 +170,9 @@ class Top(Goal):
     def warnings(self, judgement: Judgement, can_go_on: bool) -> list[str]:
         if not 0 < (judged := judgement.judged.sum()) < self.size:
             return []
-        return [f"Only {judged:,} items have a value, so the {self.end} {self.size:,} is not full."]
+        return [
+            f"Only {counted(int(judged), 'item')} got a verdict, so the {self.end} {self.size:,} is not full."
+        ]
 
     def as_dict(self, judgement: Judgement, ids: Sequence[ItemId]) -> dict[str, Any]:
         return {self.end: self.size, "line": judgement.question.edges[0] if judgement.judged.any() else None}

@@ -123,8 +123,8 @@ class Noise(NamedTuple):
     def from_data(cls, data: dict[str, Any]) -> Noise:
         units, shrinkage = Units(data["low"], data["span"]), data.get("shrinkage") or math.inf
         curve = tuple(map(tuple, data.get("curve") or ())) or None
-        fences = tuple(data.get("fences") or (-LARGEST_VALUE, LARGEST_VALUE))
-        return cls(data["bounded"], units, data["dispersion"], shrinkage, curve, fences)
+        low, high = data.get("fences") or (-LARGEST_VALUE, LARGEST_VALUE)
+        return cls(data["bounded"], units, data["dispersion"], shrinkage, curve, (low, high))
 
 
 def trials_per_value(noise: Noise, n: Any, m: Any, scatter: Any) -> Any:

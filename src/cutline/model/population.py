@@ -191,7 +191,7 @@ def fit_population(
     sample, start = States.of(default, evidence), default.weights
     if learns_early:
         start = average_shape(noise.mean_at(default.walls), sample.likelihood, sample.counts)
-    weights = bent(default, start[None], sample, np.zeros(1), detail)
+    weights = fitted_weights(default, start[None], sample, np.zeros(1), detail)
     # Where the noise dips, items of one mean differ so much in it that the fit can leave a false gap.
     share = _DEFAULT_SHARE_AT_A_DIP * noise.dips
     return Population(question, noise, default.walls, (1 - share) * weights[0] + share * default.weights)
@@ -202,7 +202,7 @@ def can_learn(question: Question, items: int) -> bool:
     return items > _FADE_FROM or not question.scale.is_yes_no
 
 
-def bent(
+def fitted_weights(
     cells: Population, default: Floats, sample: States, places: Floats, detail: float = DETAIL
 ) -> Floats:
     """Each stratum's `default` weights times the fitted spline, shrunk back toward them if items are few.

@@ -27,14 +27,14 @@ _STEPS = 200
 _PRIOR_ITEMS = 3.0
 
 
-def refitted(belief: Belief, evidence: Evidence, side: int = 0, heap: float = 0.0) -> Belief:
-    """So many items as `heap` are imagined just outside of the `side`."""
+def refitted(belief: Belief, evidence: Evidence, side: int = 0, pseudo_count: float = 0.0) -> Belief:
+    """`pseudo_count` items are added just outside the `side`."""
     is_outside = belief.populations[0].is_right[:, side] < 0.5
     borders = is_outside & ~(np.r_[True, is_outside[:-1]] & np.r_[is_outside[1:], True])
     populations, measured = [], max(np.count_nonzero(evidence.n), 1)
     for population, members in belief.members(belief.strata_of(len(evidence))):
         sample = States.of(population, evidence.take(members))
-        imagined = heap * sample.counts.sum() / measured * borders / max(borders.sum(), 1)
+        imagined = pseudo_count * sample.counts.sum() / measured * borders / max(borders.sum(), 1)
         weights = mixture_weights(
             sample.likelihood, sample.counts, _PRIOR_ITEMS * population.weights + imagined, _STEPS
         )

@@ -19,7 +19,7 @@ import numpy as np
 from cutline.arrays import Floats, Ints
 from cutline.items.features import SCORES
 from cutline.model.mixture import mixture_weights
-from cutline.model.population import Population, States, bent
+from cutline.model.population import Population, States, fitted_weights
 from cutline.model.propagation import Prediction
 from cutline.scales.evidence import Evidence
 
@@ -58,7 +58,7 @@ def fit_strata(
     if (sample.counts @ np.log((marginals @ shares)[:, None] / without)).min() < _LEAST_GAIN:
         return None
     if not prediction.is_smooth:
-        weights = bent(pooled, weights, sample, places, _DETAIL)
+        weights = fitted_weights(pooled, weights, sample, places, _DETAIL)
     return tuple(dataclasses.replace(pooled, weights=row) for row in weights), strata
 
 

@@ -59,7 +59,7 @@ def refit(
     if is_bayesian or goal.ends_at_a_fit:
         now = Inference(kind, belief, observed, problem.guarantee, fit and fit.memory)
         progress = goal.progress(problem, now, request.remaining, is_last_round=is_last)
-    due = kind.next_due(problem, belief, observed, goal.aim(problem, progress.memory))
+    due = kind.next_due(problem, belief, observed, goal.loss(problem, progress.memory))
     due = results + (min(due, progress.due or due) - int(observed.sums.n.sum())) * kind.values_per_count
     audit = fit.audit if fit else Audit()
     if progress.is_met:

@@ -14,8 +14,8 @@ from cutline.model.belief import Belief
 from cutline.question import Question
 from cutline.scales.evidence import Evidence
 from cutline.stopping.prices import (
-    Aim,
     Finding,
+    Loss,
     Solution,
     last_round_prices,
     outlook,
@@ -107,18 +107,20 @@ def batching_for(
     return Batching(_CAP * price, classes.clip(0, _COST_CLASSES - 1).astype(np.int64))
 
 
-def unmeasured_first(terms: Terms, belief: Belief, aim: Aim | None) -> bool:
+def unmeasured_first(terms: Terms, belief: Belief, loss: Loss | None) -> bool:
     """Where nothing tells unmeasured items apart, each gets a ticket before any gets a second.
 
     That doesn't hold for a search, which can end without seeing every item.
     """
-    return belief.strata is None and not terms.costs_vary and not isinstance(aim, Finding)
+    return belief.strata is None and not terms.costs_vary and not isinstance(loss, Finding)
 
 
-def plan_by_prices(terms: Terms, belief: Belief, batching: Batching, aim: Aim | None, origin: float) -> Plan:
+def plan_by_prices(
+    terms: Terms, belief: Belief, batching: Batching, loss: Loss | None, origin: float
+) -> Plan:
     """Solve the stopping problem, for items whose sums are taken about `origin`."""
-    solved, strata = solutions(belief, terms.samples, aim), belief.strata_of(terms.items)
-    cap, proves = batching.cap and batching.cap * belief.noise.dispersion, isinstance(aim, Proving)
+    solved, strata = solutions(belief, terms.samples, loss), belief.strata_of(terms.items)
+    cap, proves = batching.cap and batching.cap * belief.noise.dispersion, isinstance(loss, Proving)
     if cap is not None and batching.cost_classes is not None:
         prices, strata = _by_cost(solved, strata, cap, batching.cost_classes)
     elif terms.one_at_a_time:
@@ -129,7 +131,7 @@ def plan_by_prices(terms: Terms, belief: Belief, batching: Batching, aim: Aim | 
         prices = [prices_ahead(solution, cap, may_rise=proves) for solution in solved]
     if proves:
         prices = list(map(prices_of_proof, solved, prices))
-    table = tabulate(belief, solved[0].lattice, prices, origin, unmeasured_first(terms, belief, aim))
+    table = tabulate(belief, solved[0].lattice, prices, origin, unmeasured_first(terms, belief, loss))
     return Plan(table, strata, weighs_costs=True)
 
 

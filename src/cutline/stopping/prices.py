@@ -31,7 +31,7 @@ from cutline.stopping.lattice import Lattice, lattice_for
 
 # The prices c of a measurement. G/N hardly changes with c near its maximum, so few will do.
 PRICES = np.geomspace(0.2, 1e-12, 24)
-# An `Aim` also interpolates what would be spent at each price, which needs them closer together.
+# An `Loss` also interpolates what would be spent at each price, which needs them closer together.
 CLOSER_PRICES = np.geomspace(0.2, 3e-6, 28)
 
 
@@ -65,8 +65,8 @@ class Stakes(NamedTuple):
     saved_by_step: Floats
 
 
-class Aim(Protocol):
-    """A loss W other than a wrong verdict."""
+class Loss(Protocol):
+    """A loss W for stopping, in place of the chance of a wrong verdict."""
 
     def __hash__(self) -> int: ...
 
@@ -94,7 +94,7 @@ def stakes_of_choosing(
 
 
 class Finding(NamedTuple):
-    """An item is not taken until it has been measured, however well it is predicted."""
+    """The loss of `find`: take an item for p, or leave it for `cutoff`. An unmeasured one isn't taken."""
 
     cutoff: float
 
@@ -103,24 +103,24 @@ class Finding(NamedTuple):
         return stakes_of_choosing(population, lattice, payoffs, may_guess_unmeasured=False)
 
 
-def solutions(belief: Belief, samples: int, aim: Aim | None) -> list[Solution]:
+def solutions(belief: Belief, samples: int, loss: Loss | None) -> list[Solution]:
     """One for each stratum. They share a lattice."""
-    return _solutions(belief.populations, samples, aim)
+    return _solutions(belief.populations, samples, loss)
 
 
 @functools.lru_cache(maxsize=2)
-def _solutions(populations: tuple[Population, ...], samples: int, aim: Aim | None) -> list[Solution]:
+def _solutions(populations: tuple[Population, ...], samples: int, loss: Loss | None) -> list[Solution]:
     """With few items every fit gives the same default population, which is then solved once."""
-    return [solve(population, samples, aim) for population in populations]
+    return [solve(population, samples, loss) for population in populations]
 
 
-def solve(population: Population, samples: int = 1, aim: Aim | None = None) -> Solution:
+def solve(population: Population, samples: int = 1, loss: Loss | None = None) -> Solution:
     lattice = lattice_for(population, samples)
-    costs = (PRICES if aim is None else CLOSER_PRICES) / lattice.t[1]
+    costs = (PRICES if loss is None else CLOSER_PRICES) / lattice.t[1]
     chance, wrong, saved_by_step = (
         stakes_of_choosing(population, lattice, population.is_right)
-        if aim is None
-        else aim.stakes(population, lattice)
+        if loss is None
+        else loss.stakes(population, lattice)
     )
     # G and N of a row, at every price, form one matrix, which a single product takes back a row.
     (rows, nodes), prices = chance.shape, len(costs)
@@ -194,7 +194,7 @@ def outlook(
     evidence: Evidence,
     samples: int = 1,
     costs: Floats | None = None,
-    aim: Aim | None = None,
+    loss: Loss | None = None,
     among: Bools | None = None,
 ) -> Outlook:
     """With `costs`, each a multiple of the typical one, demand is in measurements of the typical cost."""
@@ -203,7 +203,7 @@ def outlook(
     members = belief.members(strata if among is None else np.where(among, strata, -1))
     parts = [
         _stratum_outlook(population, solution, evidence.take(positions), costs[positions])
-        for (population, positions), solution in zip(members, solutions(belief, samples, aim), strict=True)
+        for (population, positions), solution in zip(members, solutions(belief, samples, loss), strict=True)
     ]
     return Outlook(*np.sum(parts, axis=0))
 

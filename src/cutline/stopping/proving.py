@@ -67,13 +67,13 @@ class Proving(NamedTuple):
 
 
 def best_level(
-    belief: Belief, evidence: Evidence, aim: Proving, samples: int, costs: Floats, values: float
+    belief: Belief, evidence: Evidence, loss: Proving, samples: int, costs: Floats, values: float
 ) -> tuple[float, float]:
     """The log e-value to work toward, and the price at which the items would use up so many `values`.
 
     The level is the e-BH cutoff K/(αr), for the largest r such that r items are likely to reach it.
     """
-    question, guarantee, items = belief.question, aim.guarantee, len(evidence)
+    question, guarantee, items = belief.question, loss.guarantee, len(evidence)
     alone = guarantee.log_e_alone(question, items)
     log_e, later = (
         Bounds(question, guarantee, tests_of(question, each)).log_e
@@ -82,9 +82,9 @@ def best_level(
     growth = (later - log_e) / (_later_count(evidence.n) - evidence.n)
     together = 1 if guarantee.strict else items
     for _ in range(6):
-        aim = aim._replace(level=max(alone - math.log(together), guarantee.log_level))
-        further = _further(aim.level, np.maximum(log_e, 0.0), np.maximum(growth, 1e-9))
-        demand, unsettled = _forecast(belief, evidence, aim, samples, costs, log_e, further)
+        loss = loss._replace(level=max(alone - math.log(together), guarantee.log_level))
+        further = _further(loss.level, np.maximum(log_e, 0.0), np.maximum(growth, 1e-9))
+        demand, unsettled = _forecast(belief, evidence, loss, samples, costs, log_e, further)
         settled = items - float(np.interp(values, demand, unsettled))
         if settled > 0.97 * together or together == 1:
             break
@@ -98,21 +98,21 @@ def best_level(
 def _forecast(
     belief: Belief,
     evidence: Evidence,
-    aim: Proving,
+    loss: Proving,
     samples: int,
     costs: Floats,
     log_e: Floats,
     further: Floats,
 ) -> Outlook:
     """Items near the level are counted by the values that they still need, and the rest by the lattice."""
-    near, strata = log_e >= _NEAR * aim.level, belief.strata_of(len(evidence))
+    near, strata = log_e >= _NEAR * loss.level, belief.strata_of(len(evidence))
     for (population, members), solution in zip(
-        belief.members(strata), solutions(belief, samples, aim), strict=True
+        belief.members(strata), solutions(belief, samples, loss), strict=True
     ):
         near[members] |= (
             solution.wrong.ravel()[places(solution.lattice, population, evidence.take(members))[0]] == 0
         )
-    demand, unsettled = outlook(belief, evidence, samples, costs, aim, among=~near)
+    demand, unsettled = outlook(belief, evidence, samples, costs, loss, among=~near)
     needs = np.sort((np.ceil(further / samples) * samples * costs)[near])
     bought = np.searchsorted(needs, 1 / CLOSER_PRICES)
     spent, waiting = np.r_[0.0, np.cumsum(needs)][bought], len(needs) - bought

@@ -18,7 +18,7 @@ from cutline.randomness import seeded_order
 from cutline.scales import Scale
 from cutline.stopping.neyman import InTurns
 from cutline.stopping.plans import Batching, Plan, Terms
-from cutline.stopping.prices import Aim
+from cutline.stopping.prices import Loss
 from cutline.values.observed import Entry, Live, Observed
 from cutline.values.systems import BySystem, Turn
 
@@ -110,8 +110,8 @@ class Kind(ABC, Generic[B]):
     @abstractmethod
     def posteriors(self, belief: B, observed: Observed) -> Posteriors: ...
 
-    def doubted(self, belief: B, observed: Observed, side: int, heap: float = 0.0) -> B:
-        """A nonparametric refit of the prior, with `heap` items added just outside `side`.
+    def sceptical_fit(self, belief: B, observed: Observed, side: int, pseudo_count: float = 0.0) -> B:
+        """A nonparametric refit of the prior, with `pseudo_count` items added just outside `side`.
 
         A selected list must reach its precision under this fit too.
         """
@@ -135,7 +135,7 @@ class Kind(ABC, Generic[B]):
         """A function from a position to its verdict's log e-value. It may give −∞ for one under `least`."""
 
     @abstractmethod
-    def next_due(self, terms: Terms, belief: B, observed: Observed, aim: Aim | None) -> int:
+    def next_due(self, terms: Terms, belief: B, observed: Observed, loss: Loss | None) -> int:
         """The count of values at which to fit again."""
 
     def is_outgrown(self, belief: B, items: int) -> bool:
@@ -149,8 +149,8 @@ class Kind(ABC, Generic[B]):
         return Batching()
 
     @abstractmethod
-    def plan(self, terms: Terms, belief: B, batching: Batching, aim: Aim | None, origin: float) -> Plan:
-        """How `auto` ranks the items. With no `aim`, it seeks the fewest wrong verdicts."""
+    def plan(self, terms: Terms, belief: B, batching: Batching, loss: Loss | None, origin: float) -> Plan:
+        """How `auto` ranks the items. With no `loss`, it seeks the fewest wrong verdicts."""
 
     def plan_in_turns(self, terms: Terms) -> Plan:
         """Equal repeats, in the seeded order."""

@@ -27,7 +27,7 @@ from cutline.question import Question
 from cutline.randomness import seeded_order
 from cutline.scales.evidence import Evidence
 from cutline.stopping.plans import Batching, Plan, Terms
-from cutline.stopping.prices import Aim, Finding
+from cutline.stopping.prices import Finding, Loss
 from cutline.stopping.ranker import NEVER
 from cutline.values.base import Kind
 from cutline.values.exact_order import STEPS, Indexes, indexes_of
@@ -105,7 +105,7 @@ class Exact(Kind[Predicted]):
     ) -> Callable[[int], float]:
         return lambda position: math.inf if live.sums_of(position)[0] else -math.inf
 
-    def next_due(self, terms: Terms, belief: Predicted, observed: Observed, aim: Aim | None) -> int:
+    def next_due(self, terms: Terms, belief: Predicted, observed: Observed, loss: Loss | None) -> int:
         values = int(observed.sums.n.sum())
         growth = GROWTH if has_features(observed.items) else 2
         return max(math.ceil(values * growth), values + _FEWEST_NEW)
@@ -114,9 +114,9 @@ class Exact(Kind[Predicted]):
         return len(belief.indexes.side) != items
 
     def plan(
-        self, terms: Terms, belief: Predicted, batching: Batching, aim: Aim | None, origin: float
+        self, terms: Terms, belief: Predicted, batching: Batching, loss: Loss | None, origin: float
     ) -> Plan:
-        return self.plan_once(belief.indexes.find if isinstance(aim, Finding) else belief.indexes.side)
+        return self.plan_once(belief.indexes.find if isinstance(loss, Finding) else belief.indexes.side)
 
     def plan_for_mean(self, terms: Terms, belief: Predicted, origin: float) -> Plan:
         return self.plan_once(belief.indexes.mean)

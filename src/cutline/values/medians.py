@@ -23,7 +23,7 @@ from cutline.model.medians import Logs, MedianBelief, MedianPosteriors, Tails, i
 from cutline.model.posteriors import Posteriors
 from cutline.question import Question
 from cutline.stopping.plans import Batching, Plan, Terms
-from cutline.stopping.prices import Aim
+from cutline.stopping.prices import Loss
 from cutline.stopping.proving import Proving, proof_index
 from cutline.stopping.ranker import UNMEASURED, Ranker
 from cutline.values.base import Kind
@@ -130,9 +130,11 @@ class Medians(Kind[MedianBelief]):
     def posteriors(self, belief: MedianBelief, observed: Observed) -> Posteriors:
         return MedianPosteriors(belief, observed.kept.logs)
 
-    def doubted(self, belief: MedianBelief, observed: Observed, side: int, heap: float = 0.0) -> MedianBelief:
+    def sceptical_fit(
+        self, belief: MedianBelief, observed: Observed, side: int, pseudo_count: float = 0.0
+    ) -> MedianBelief:
         observed = _in_logs(observed, belief.logs.question, belief.tails)
-        return replace(belief, logs=_OF_LOGS.doubted(belief.logs, observed, side, heap))
+        return replace(belief, logs=_OF_LOGS.sceptical_fit(belief.logs, observed, side, pseudo_count))
 
     def predicts(self, observed: Observed) -> bool:
         return _OF_LOGS.predicts(observed)
@@ -145,10 +147,10 @@ class Medians(Kind[MedianBelief]):
     ) -> Callable[[int], float]:
         return lambda at: float(_bounds(question, guarantee, self._state_of(live, at)[0]).proof.log_e[0])
 
-    def next_due(self, terms: Terms, belief: MedianBelief, observed: Observed, aim: Aim | None) -> int:
+    def next_due(self, terms: Terms, belief: MedianBelief, observed: Observed, loss: Loss | None) -> int:
         """The first repeats teach the noise, and with it which items need no more. So fits come soon then."""
         n = observed.sums.n
-        due = _OF_LOGS.next_due(_for_logs(terms), belief.logs, observed, aim)
+        due = _OF_LOGS.next_due(_for_logs(terms), belief.logs, observed, loss)
         repeats = int(n.sum() - np.count_nonzero(n))
         return min(due, int(n.sum() + np.count_nonzero(n == 0)) + max(repeats // 2, _FIRST_REPEATS))
 
@@ -168,14 +170,14 @@ class Medians(Kind[MedianBelief]):
         return _OF_LOGS.batching(_for_logs(terms), belief.logs, observed, tickets, price, is_large)
 
     def plan(
-        self, terms: Terms, belief: MedianBelief, batching: Batching, aim: Aim | None, origin: float
+        self, terms: Terms, belief: MedianBelief, batching: Batching, loss: Loss | None, origin: float
     ) -> Plan:
-        if isinstance(aim, Proving):
+        if isinstance(loss, Proving):
             plan = Plan(
-                _ProofRanker(belief.question, aim, self.samples), np.zeros(terms.items, np.int64), True
+                _ProofRanker(belief.question, loss, self.samples), np.zeros(terms.items, np.int64), True
             )
         else:
-            plan = _OF_LOGS.plan(_for_logs(terms), belief.logs, batching, aim, belief.logs.question.edges[0])
+            plan = _OF_LOGS.plan(_for_logs(terms), belief.logs, batching, loss, belief.logs.question.edges[0])
             plan = plan._replace(ranker=_Ranker(plan.ranker, belief, self.samples))
         return plan._replace(state_of=self._state_of)
 
@@ -236,7 +238,7 @@ class _Ranker(NamedTuple):
 
 class _ProofRanker(NamedTuple):
     question: Question
-    aim: Proving
+    loss: Proving
     samples: int
 
     def rank(self, *state: Any) -> float:
@@ -247,5 +249,5 @@ class _ProofRanker(NamedTuple):
         shares = [(sum(each > line for each in observations) + 1) / (n + 2) for line in self.question.lines]
         # Near ½, a share q adds 2·(q − ½)² to the log e-value with each call. This is its posterior mean.
         growth = 2 * min((share - 0.5) ** 2 + share * (1 - share) / (n + 3) for share in shares)
-        log_e = float(_bounds(self.question, self.aim.guarantee, observations).log_e[0])
-        return proof_index(self.aim.level, log_e, growth, out // self.samples)
+        log_e = float(_bounds(self.question, self.loss.guarantee, observations).log_e[0])
+        return proof_index(self.loss.level, log_e, growth, out // self.samples)

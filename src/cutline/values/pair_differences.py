@@ -21,7 +21,7 @@ from cutline.question import Question
 from cutline.scales import Scale
 from cutline.scales.range import Range
 from cutline.stopping.plans import Batching, Plan, Terms
-from cutline.stopping.prices import Aim
+from cutline.stopping.prices import Loss
 from cutline.values.observed import Entry, Live, Observed, Samples
 from cutline.values.repeats import Repeats
 from cutline.values.systems import (
@@ -79,8 +79,10 @@ class PairDifferences(Repeats):
     ) -> Callable[[int], float]:
         return super().live_log_e(question, guarantee, _LiveDifferences(live, self.samples), origin, least)
 
-    def plan(self, terms: Terms, belief: Belief, batching: Batching, aim: Aim | None, origin: float) -> Plan:
-        return self._of_differences(super().plan(terms, belief, batching, aim, origin))
+    def plan(
+        self, terms: Terms, belief: Belief, batching: Batching, loss: Loss | None, origin: float
+    ) -> Plan:
+        return self._of_differences(super().plan(terms, belief, batching, loss, origin))
 
     def plan_in_turns(self, terms: Terms) -> Plan:
         return self._of_differences(super().plan_in_turns(terms))

@@ -31,7 +31,7 @@ from cutline.scales.evidence import Evidence
 from cutline.scales.range import Range
 from cutline.stopping.lookahead import Lookahead, Pair
 from cutline.stopping.plans import Batching, Plan, Terms
-from cutline.stopping.prices import Aim, Finding
+from cutline.stopping.prices import Finding, Loss
 from cutline.stopping.proving import Proving, proof_index
 from cutline.stopping.ranker import UNMEASURED
 from cutline.values.base import Kind
@@ -178,21 +178,21 @@ class PairRates(Kind[PairBelief]):
         tally_of = self._running_tally()
         return lambda position: _log_e(question, guarantee, *tally_of(live, position)[:2])[1]
 
-    def next_due(self, terms: Terms, belief: PairBelief, observed: Observed, aim: Aim | None) -> int:
+    def next_due(self, terms: Terms, belief: PairBelief, observed: Observed, loss: Loss | None) -> int:
         pairs = int(observed.sums.n.sum())
         # While items are getting their first values a fit changes no choice.
-        waiting = np.count_nonzero(observed.sums.n == 0) * self.samples * (not isinstance(aim, Finding))
+        waiting = np.count_nonzero(observed.sums.n == 0) * self.samples * (not isinstance(loss, Finding))
         return max(math.ceil(pairs * GROWTH), pairs + max(min(int(waiting), 7 * pairs), _LEAST_BETWEEN_FITS))
 
     def plan(
-        self, terms: Terms, belief: PairBelief, batching: Batching, aim: Aim | None, origin: float
+        self, terms: Terms, belief: PairBelief, batching: Batching, loss: Loss | None, origin: float
     ) -> Plan:
         question, weight = belief.question, _VARIANCE_WEIGHT
         payoffs = shares_between(tuple(question.right_for)).T.reshape(-1, len(RATES), len(RATES))
-        if isinstance(aim, Finding):
-            payoffs, weight = np.array([np.full_like(payoffs[1], aim.cutoff), payoffs[1]]), 0.0
+        if isinstance(loss, Finding):
+            payoffs, weight = np.array([np.full_like(payoffs[1], loss.cutoff), payoffs[1]]), 0.0
         lookahead = Lookahead(belief.grid, payoffs, question.lines, weight, self.samples)
-        return self._plan(terms, belief, _Ranker(question, lookahead, aim))
+        return self._plan(terms, belief, _Ranker(question, lookahead, loss))
 
     def plan_for_mean(self, terms: Terms, belief: PairBelief, origin: float) -> Plan:
         """With no verdict at stake, only the variance counts: Neyman's allocation, over items and systems."""
@@ -225,8 +225,8 @@ def _log_e(question: Question, guarantee: Guarantee, n: Pair, yes: Pair) -> tupl
 
 
 class _Ranker:
-    def __init__(self, question: Question, lookahead: Lookahead, aim: Aim | None) -> None:
-        self._question, self._lookahead, self._aim = question, lookahead, aim
+    def __init__(self, question: Question, lookahead: Lookahead, loss: Loss | None) -> None:
+        self._question, self._lookahead, self._loss = question, lookahead, loss
         self.best = functools.lru_cache(maxsize=1 << 16)(self._best)
 
     def rank(self, *state: Any) -> float:
@@ -239,9 +239,9 @@ class _Ranker:
         # An item has no verdict until both systems have a value. Only a search may leave items unmeasured.
         if 0 in asked and any(asked):
             return 2 * UNMEASURED, asked.index(0)
-        if not any(asked) and not isinstance(self._aim, Finding):
+        if not any(asked) and not isinstance(self._loss, Finding):
             return UNMEASURED, 0
-        if not isinstance(self._aim, Proving):
+        if not isinstance(self._loss, Proving):
             return self._lookahead.best(*tally, cost_share, tilt)
 
         n = np.array(tally.n)
@@ -250,6 +250,6 @@ class _Ranker:
         gap = min(abs(rates[1] - rates[0] - line) for line in self._question.lines)
         # The expected growth of the log e-value for each value, if they are shared in the best way.
         growth = (gap**2 + (variances / (n + 3)).sum()) / (2 * np.sqrt(variances).sum() ** 2)
-        log_e = _log_e(self._question, self._aim.guarantee, tally.n, tally.yes)[0]
+        log_e = _log_e(self._question, self._loss.guarantee, tally.n, tally.yes)[0]
         worth = variances / np.square(asked) / [1 - cost_share, cost_share]
-        return proof_index(self._aim.level, log_e, float(growth), sum(tally.out)), int(worth.argmax())
+        return proof_index(self._loss.level, log_e, float(growth), sum(tally.out)), int(worth.argmax())

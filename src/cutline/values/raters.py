@@ -32,7 +32,7 @@ from cutline.model.weighing import Weighing, Weights, weigh
 from cutline.question import Question
 from cutline.scales.evidence import Evidence
 from cutline.stopping.plans import Batching, Plan, Terms
-from cutline.stopping.prices import Aim
+from cutline.stopping.prices import Loss
 from cutline.stopping.ranker import NEVER, UNMEASURED
 from cutline.values.base import Kind
 from cutline.values.observed import Live, Observed
@@ -136,14 +136,16 @@ class Raters(Kind[Weighed]):
             else -math.inf
         )
 
-    def next_due(self, terms: Terms, belief: Weighed, observed: Observed, aim: Aim | None) -> int:
+    def next_due(self, terms: Terms, belief: Weighed, observed: Observed, loss: Loss | None) -> int:
         values = int(observed.sums.n.sum())
         return max(math.ceil(values * GROWTH), values + _FEWEST_NEW)
 
     def is_outgrown(self, belief: Weighed, items: int) -> bool:
         return len(belief.priors) != items
 
-    def plan(self, terms: Terms, belief: Weighed, batching: Batching, aim: Aim | None, origin: float) -> Plan:
+    def plan(
+        self, terms: Terms, belief: Weighed, batching: Batching, loss: Loss | None, origin: float
+    ) -> Plan:
         ranker = _Ranker(belief.weighing.usual.worth, unmeasured_first=not belief.priors.std())
         return Plan(ranker, belief.priors, True, functools.partial(self._state, belief.weighing))
 

@@ -31,7 +31,7 @@ from cutline.scales.envelope import Envelope, envelope_of
 from cutline.scales.evidence import Evidence
 from cutline.stopping.neyman import Neyman
 from cutline.stopping.plans import Batching, Plan, Terms, batching_for, plan_by_prices, unmeasured_first
-from cutline.stopping.prices import Aim
+from cutline.stopping.prices import Loss
 from cutline.values.base import NEVER_DUE, Kind
 from cutline.values.observed import Live, Observed
 
@@ -79,8 +79,10 @@ class Repeats(Kind[Belief]):
             return SkewedPosteriors(belief, observed.sums, observed.samples().drawn, observed.costs)
         return PopulationPosteriors(belief, observed.sums, observed.costs)
 
-    def doubted(self, belief: Belief, observed: Observed, side: int, heap: float = 0.0) -> Belief:
-        return refitted(belief, observed.sums, side, heap)
+    def sceptical_fit(
+        self, belief: Belief, observed: Observed, side: int, pseudo_count: float = 0.0
+    ) -> Belief:
+        return refitted(belief, observed.sums, side, pseudo_count)
 
     def predicts(self, observed: Observed) -> bool:
         items = observed.items
@@ -109,19 +111,19 @@ class Repeats(Kind[Belief]):
 
         return lambda position: log_e(*live.sums_of(position))
 
-    def next_due(self, terms: Terms, belief: Belief, observed: Observed, aim: Aim | None) -> int:
+    def next_due(self, terms: Terms, belief: Belief, observed: Observed, loss: Loss | None) -> int:
         values = int(observed.sums.n.sum())
         # Features that are still of no use once every item has a value must not make the fits any rarer.
         if belief.strata is not None or (has_features(observed.items) and not observed.sums.n.all()):
             first = max(min(terms.items, terms.budget) // 10, _FIRST_WITH_FEATURES) * terms.samples
             return max(math.ceil(values * _GROWTH_WITH_FEATURES), first)
-        # With no ticket ever out, no aim and a given line, only a change in the belief changes the plan.
-        is_plain = terms.one_at_a_time and aim is None and not belief.question.is_learned
+        # With no ticket ever out, the default loss and a given line, only a new belief changes the plan.
+        is_plain = terms.one_at_a_time and loss is None and not belief.question.is_learned
         is_plain = is_plain and not (terms.costs_vary or has_features(observed.items))
         if is_plain and not can_learn(belief.question, terms.items):
             return NEVER_DUE
         # While items are getting their first value a fit changes no choice, so few are made.
-        waiting = np.count_nonzero(observed.sums.n == 0) * unmeasured_first(terms, belief, aim)
+        waiting = np.count_nonzero(observed.sums.n == 0) * unmeasured_first(terms, belief, loss)
         first_turn = min(int(waiting) * terms.samples, max(7 * values, _FEW))
         return max(math.ceil(values * GROWTH), values + max(min(values, _FEW), first_turn, 1))
 
@@ -141,8 +143,10 @@ class Repeats(Kind[Belief]):
             terms, belief, observed.sums, observed.costs, tickets, price=price, is_large=is_large
         )
 
-    def plan(self, terms: Terms, belief: Belief, batching: Batching, aim: Aim | None, origin: float) -> Plan:
-        return plan_by_prices(terms, belief, batching, aim, origin)
+    def plan(
+        self, terms: Terms, belief: Belief, batching: Batching, loss: Loss | None, origin: float
+    ) -> Plan:
+        return plan_by_prices(terms, belief, batching, loss, origin)
 
     def plan_for_mean(self, terms: Terms, belief: Belief, origin: float) -> Plan:
         return Plan(Neyman(belief, origin), belief.strata_of(terms.items), weighs_costs=True)

@@ -41,7 +41,7 @@ def described(name, thing):
         if thing not in HANDED_OUT:
             yield from parameters(name, thing)
         fields = [field.name for field in dataclasses.fields(thing)] if thing in HANDED_OUT[1:] else []
-        for member in sorted({*vars(thing), *fields} - HOOKS):
+        for member in sorted({*vars(thing), *fields, *getattr(thing, "_fields", ())} - HOOKS):
             if not member.startswith("_"):
                 yield from described(f"{name}.{member}", getattr(thing, member, None))
     elif inspect.ismodule(thing):

@@ -16,7 +16,7 @@ import numpy as np
 
 from cutline.arrays import Floats, Ints
 from cutline.model.belief import Belief
-from cutline.model.estimates import Estimate, Whole
+from cutline.model.estimates import Estimate, Whole, estimate_around, unknown_mean
 from cutline.model.mixture import mixture_weights
 from cutline.model.population import States
 from cutline.model.sceptic import refitted
@@ -76,7 +76,7 @@ class ItemSet:
 
         evidence, scale, units = self.evidence, self.belief.question.scale, self.belief.noise.units
         if not evidence.n.any():
-            return Estimate.unknown(scale)
+            return unknown_mean(scale)
 
         def h(means: Floats) -> Floats:
             return means if of is None else np.asarray(units.working(of(units.original(means))))
@@ -91,7 +91,7 @@ class ItemSet:
             freedom = int(evidence.n.sum()) - 1
             error = error * stdtrit(freedom, level) / ndtri(level) if freedom else math.inf
         found, means = (
-            Estimate.around(units.original(total / len(evidence)), error, scale, confidence),
+            estimate_around(units.original(total / len(evidence)), error, scale, confidence),
             evidence.measured().mean,
         )
         # Items that have only ever given one end of the scale may truly be at that end.
@@ -114,7 +114,7 @@ class ItemSet:
             count, (tilted, variance) = float(fitted[side].sum()), self._tilts.total(is_on_side)
             fits = (count, variance), (tilted, variance), (rough[side].sum(), rough[side] @ (1 - rough[side]))
             spans = [
-                Estimate.around(mean, math.sqrt(max(each, 0.0)), scale, confidence) for mean, each in fits
+                estimate_around(mean, math.sqrt(max(each, 0.0)), scale, confidence) for mean, each in fits
             ]
             low = min(round(min(span.low for span in spans)), math.floor(count + 0.01))
             high = max(round(max(span.high for span in spans)), math.ceil(count - 0.01))

@@ -10,7 +10,7 @@ import numpy as np
 
 from cutline.arrays import Floats, Ints
 from cutline.model.belief import Belief
-from cutline.model.estimates import Estimate, Whole
+from cutline.model.estimates import Estimate, Whole, estimate_around
 from cutline.model.guesses import likeliest_side
 from cutline.model.overall import ItemSet
 from cutline.model.population import Posterior
@@ -84,7 +84,7 @@ class Posteriors(ABC):
             variances[rows] = (chances * (values - means[rows, None]) ** 2).sum(axis=1)
         states = self.state_of if among is None else self.state_of[among]
         error = float(np.sqrt(variances[states].sum())) / len(states)
-        return Estimate.around(means[states].mean(), error, self.question.scale, confidence)
+        return estimate_around(means[states].mean(), error, self.question.scale, confidence)
 
 
 class PopulationPosteriors(Posteriors):

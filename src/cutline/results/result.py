@@ -13,7 +13,7 @@ from cutline.errors import CutlineError, brief, whole_number
 from cutline.goals import GOALS
 from cutline.items import ItemId
 from cutline.model.checks import disagreement
-from cutline.model.estimates import Estimate
+from cutline.model.estimates import Estimate, unknown_mean
 from cutline.model.guesses import checked_precision
 from cutline.model.raters import rater_rows
 from cutline.question import Side
@@ -125,7 +125,7 @@ class Result:
                     if self._verdicts.judged
                     else None
                 )
-                found[group] = dataclasses.replace(Estimate.unknown(analysis.question.scale), estimate=guess)
+                found[group] = dataclasses.replace(unknown_mean(analysis.question.scale), estimate=guess)
         return found
 
     def pass_at(self, k: int) -> Estimate:

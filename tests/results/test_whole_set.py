@@ -155,3 +155,13 @@ def test_pass_at_needs_a_count_of_tries_and_yes_no_values():
         result_of({"a": [1]}, threshold=0.5).pass_at(0)
     with pytest.raises(CutlineError, match="yes/no"):
         result_of({"a": [1]}, threshold=2, scale=(1, 5)).pass_at(2)
+
+
+@pytest.mark.parametrize("items", [3, 300])
+def test_where_every_verdict_is_sure_so_is_the_count(items):
+    result = result_of({item: [1] * 28 + [0] * 2 for item in range(items)}, threshold=0.5)
+    assert result.expected_errors < 0.02
+    assert [(count.low, count.high) for count in map(result.how_many, ("above", "below"))] == [
+        (items, items),
+        (0, 0),
+    ]

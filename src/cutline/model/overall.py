@@ -113,8 +113,12 @@ class ItemSet:
         for side, is_on_side in enumerate(self._fine.populations[0].is_right.T):
             count, (tilted, variance) = float(fitted[side].sum()), self._tilts.total(is_on_side)
             fits = (count, variance), (tilted, variance), (rough[side].sum(), rough[side] @ (1 - rough[side]))
+            # A count that is all but surely none or all has no room for a whole trial against it.
             spans = [
-                estimate_around(mean, math.sqrt(max(each, 0.0)), scale, confidence) for mean, each in fits
+                estimate_around(
+                    mean, math.sqrt(max(each, 0.0)), scale, confidence, np.clip(min(mean, items - mean), 0, 1)
+                )
+                for mean, each in fits
             ]
             low = min(round(min(span.low for span in spans)), math.floor(count + 0.01))
             high = max(round(max(span.high for span in spans)), math.ceil(count - 0.01))

@@ -22,14 +22,11 @@ def unknown_mean(scale: Scale) -> Estimate:
     return Estimate(None, *((scale.low, scale.high) if scale.bounded else (-math.inf, math.inf)))
 
 
-def estimate_around(
-    mean: float, error: float, scale: Scale, confidence: float, unseen: float = 1.0
-) -> Estimate:
+def estimate_around(mean: float, error: float, scale: Scale, confidence: float) -> Estimate:
     """From a standard error. Near an end of a bounded scale the interval is lopsided.
 
     It is that of Clopper and Pearson, for as many yes/no trials as have this error (Korn and Graubard
-    1998). Far from the ends, that is the normal interval. Each end allows for so many `unseen` trials against
-    it, which for Clopper and Pearson is one.
+    1998). Far from the ends, that is the normal interval.
     """
     from scipy.special import betaincinv, ndtri
 
@@ -39,8 +36,8 @@ def estimate_around(
     share = min(max((mean - scale.low) / scale.width, 1e-15), 1 - 1e-15)
     trials = min(max(share * (1 - share) / max(error / scale.width, 1e-100) ** 2 - 1, 1e-9), 1e15)
     yes, no = share * trials, (1 - share) * trials
-    low = min(betaincinv(yes, no + unseen, 1 - level), share)
-    high = max(betaincinv(yes + unseen, no, level), share)
+    low = min(betaincinv(yes, no + 1, 1 - level), share)
+    high = max(betaincinv(yes + 1, no, level), share)
     return Estimate(*(float(scale.low + each * scale.width) for each in (share, low, high)))
 
 

@@ -113,17 +113,22 @@ class ItemSet:
         for side, is_on_side in enumerate(self._fine.populations[0].is_right.T):
             count, (tilted, variance) = float(fitted[side].sum()), self._tilts.total(is_on_side)
             fits = (count, variance), (tilted, variance), (rough[side].sum(), rough[side] @ (1 - rough[side]))
-            # A count that is all but surely none or all has no room for a whole trial against it.
             spans = [
-                estimate_around(
-                    mean, math.sqrt(max(each, 0.0)), scale, confidence, np.clip(min(mean, items - mean), 0, 1)
-                )
-                for mean, each in fits
+                estimate_around(mean, math.sqrt(max(each, 0.0)), scale, confidence) for mean, each in fits
             ]
             low = min(round(min(span.low for span in spans)), math.floor(count + 0.01))
             high = max(round(max(span.high for span in spans)), math.ceil(count - 0.01))
-            counts.append(Estimate(count, low, min(high, items)))
+            # By the union bound, the surest items are on their sides all together, whatever the rest are.
+            risk, chances = (1 - confidence) / 2, np.array([fitted[side], rough[side]])
+            low = max(low, min(_surely(1 - chances.min(axis=0), risk), math.floor(count + risk)))
+            high = min(high, max(items - _surely(chances.max(axis=0), risk), math.ceil(count - risk)))
+            counts.append(Estimate(count, low, high))
         return counts
+
+
+def _surely(chances_wrong: Floats, risk: float) -> int:
+    """The most items whose chances of being wrong add up to no more than the risk."""
+    return int(np.count_nonzero(np.sort(chances_wrong).cumsum() <= risk))
 
 
 def _finer(belief: Belief, evidence: Evidence) -> Belief:

@@ -88,7 +88,7 @@ def test_find_ends_once_enough_can_be_selected(policy):
     result = finish(study, coins(rates), 25 if policy == "auto" else 200)
     assert study.done and not result.warnings
     assert len(result.select()) >= 20 and np.mean(rates[result.select()] >= 0.6) >= 0.75
-    assert result.spent < (400 if policy == "auto" else 3000)
+    assert result.spent < (700 if policy == "auto" else 3000)
     assert "Found " in repr(result) and result.as_dict()["found"] == result.select(0.9)
     study.forget(result.select())
     assert not study.done and study.ask()

@@ -46,3 +46,11 @@ def test_an_item_with_no_value_and_one_that_is_unknown(cli, path):
     assert json.loads(cli("show", path, "other", "--json").out)["tickets"] == []
     unknown = cli("show", path, "absent")
     assert unknown.status == 2 and "no item 'absent'" in unknown.err
+
+
+def test_where_lower_is_better_the_highest_values_come_first(cli, tmp_path):
+    keywords = {"systems": ("old", "new"), "scale": "positive", "threshold": 1.05, "budget": 1}
+    with Study(["a"], storage=tmp_path / "s.db", **keywords) as study:
+        study.import_results([("a", 2), ("a", 9), ("a", 4)], system="new")
+    tickets = json.loads(cli("show", tmp_path / "s.db", "a", "--json").out)["tickets"]
+    assert [ticket["value"] for ticket in tickets] == [9, 4, 2]

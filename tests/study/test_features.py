@@ -65,13 +65,18 @@ def test_clear_items_are_predicted_and_never_measured(with_score):
 @pytest.mark.parametrize("scale", ["range", "real"])
 def test_a_band_with_tolerance_on_other_scales(scale):
     settings = {"threshold": (0.3, 0.7), "tolerance": 0.02, "scale": SCALES[scale], "budget": 500}
-    errors = []
-    for features in (None, {"score": SCORE}):
-        result = finish(Study(range(COUNT), features=features, **settings))
-        right = {"below": RATES < 0.32, "within": (RATES > 0.28) & (RATES < 0.72), "above": RATES > 0.68}
-        errors.append(sum(not right[verdict.side][verdict.item] for verdict in result))
-    assert errors[1] < 0.7 * errors[0]
-    assert errors[1] == pytest.approx(result.expected_errors, abs=4 * result.expected_errors**0.5)
+    right = {"below": RATES < 0.32, "within": (RATES > 0.28) & (RATES < 0.72), "above": RATES > 0.68}
+    plain, *results = (
+        finish(Study(range(COUNT), features=features, **settings), seed=seed)
+        for seed, features in enumerate([None] + [{"score": SCORE}] * 5)
+    )
+    without, *errors = (
+        sum(not right[each.side][each.item] for each in result) for result in (plain, *results)
+    )
+    assert np.mean(errors) < 0.7 * without
+    # One error of the fit moves many verdicts, so a run's count has about three times Poisson's variance.
+    expected = np.mean([result.expected_errors for result in results])
+    assert np.mean(errors) == pytest.approx(expected, abs=4 * (3 * expected / len(results)) ** 0.5)
 
 
 def test_guarantees_hold_with_features_built_to_mislead():

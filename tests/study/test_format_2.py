@@ -47,7 +47,8 @@ def test_the_call_that_made_each_study_resumes_it_and_it_goes_on(stored):
             continue
         with Study(ITEMS, storage=stored, name=name, **said["settings"]) as study:
             asked = [ticket.item for ticket in study.ask(8)]
-            assert asked == said["next"] if name in ("memory", "found") else len(asked) == 8
+            # Only the paper's policies choose as they did. A search that had ended may need more to be sure.
+            assert asked == said["next"] if name == "memory" else len(asked) == 8
             study.tell_many((ticket, 1) for ticket in study.open_tickets())
             rows = [row for row in study.history() if not row["free"] and row["state"] != "released"]
             assert (study.spent, study.pending) == (pytest.approx(sum(row.get("cost", 1) for row in rows)), 0)

@@ -19,16 +19,17 @@ _ORDER = ("failed", "told", "open", "retracted", "forgotten")
 
 @reads
 def item_report(study: Study, typed: str) -> tuple[Result, Verdict, list[dict[str, Any]]]:
-    """The tickets are rows of the history: failed measurements, then the lowest values first."""
+    """The tickets are rows of the history: failed measurements, then the worst values first."""
     driver, (item,) = Driver(study), named(study, [typed])
     records = driver.records_of(driver.items.positions[item])
-    shown = sorted((record for record in records if record.state in _ORDER), key=_place)
+    sign = -1 if driver.settings.lower_is_better else 1
+    shown = sorted((each for each in records if each.state in _ORDER), key=lambda each: _place(each, sign))
     result = study.result()
     return result, result[item], list(map(driver.history_row, shown))
 
 
-def _place(record: Record) -> tuple[int, float]:
-    return _ORDER.index(record.state), -math.inf if record.value is None else record.value
+def _place(record: Record, sign: int) -> tuple[int, float]:
+    return _ORDER.index(record.state), -math.inf if record.value is None else sign * record.value
 
 
 def item_text(result: Result, verdict: Verdict, tickets: list[dict[str, Any]]) -> str:

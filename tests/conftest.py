@@ -23,7 +23,8 @@ def pytest_sessionstart():
 
     def shifted(seed=None):
         is_in_a_test = Path(sys._getframe(1).f_code.co_filename).is_relative_to(Path(__file__).parent)
-        return seeded([shift, *np.ravel(seed).tolist()] if is_in_a_test and seed is not None else seed)
+        is_shifted = is_in_a_test and seed is not None and not isinstance(seed, np.random.Generator)
+        return seeded([shift, *np.ravel(seed).tolist()] if is_shifted else seed)
 
     if shift:
         np.random.default_rng = shifted

@@ -133,7 +133,7 @@ def check_guarantees(case, history, result):
     if case.row["systems"] and (case.row["failures"] or case.row["retract"] or case.row["raters"]):
         return
     items, samples = [verdict.item for verdict in result], case.row["samples"]
-    bare = Study(items, budget=1, policy="uniform", samples=samples, **case.question)
+    bare = Study(items, budget=1, samples=samples, **case.question)
     counted = [row for row in history if row["state"] in ("told", "failed") and row["value"] is not None]
     for system in case.systems:
         rows = [(row["item"], row["value"]) for row in counted if row.get("system") == system]

@@ -33,6 +33,13 @@ def wrong(result, labels):
     return sum((each.side == "above") != labels[each.item] for each in result)
 
 
+def test_the_expected_errors_are_near_the_real_ones():
+    sets = [scored(seed=seed) for seed in range(6)]
+    results = [exactly(labels, 200, threshold=0.5, features={"score": scores}) for labels, scores in sets]
+    made = sum(wrong(result, labels) for result, (labels, _) in zip(results, sets, strict=True))
+    assert 0.5 < sum(result.expected_errors for result in results) / made < 2
+
+
 def test_a_measured_item_is_certain_and_the_others_are_predicted():
     labels, scores = scored()
     result = exactly(labels, 200, threshold=0.5, features={"score": scores})
@@ -43,7 +50,6 @@ def test_a_measured_item_is_certain_and_the_others_are_predicted():
         assert (each.p_correct == 1) == bool(each.n)
     by_score = np.count_nonzero((scores >= 0.5) != labels)
     assert wrong(result, labels) < 0.65 * by_score
-    assert 0.5 < result.expected_errors / wrong(result, labels) < 2
     assert result.how_many().low <= labels.sum() <= result.how_many().high
     assert result.guaranteed is None and not result.warnings and "rough" not in repr(result)
     assert result.helped["score"] > 0.3 and json.dumps(result.as_dict(), allow_nan=False)

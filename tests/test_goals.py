@@ -61,8 +61,7 @@ def test_no_budget_is_sunk_in_ranking_items_that_tie_at_an_end():
     study = Study(range(300), bottom=20, budget=400, samples=8, features={"hint": hint})
     result = finish(study, lambda items: 1.0 * (random.random((len(items), 8)) < rates[items, None]), 25)
     assert all(result[item].n for item in result.below)
-    # An even share of all the values among the 20.
-    assert max(verdict.n for verdict in result) <= 160
+    assert max(verdict.n for verdict in result) <= sum(verdict.n for verdict in result) / 10
 
 
 def test_a_rank_is_settled_only_by_intervals_that_hold_together():

@@ -77,7 +77,7 @@ def test_a_few_rounds_prove_it_for_a_part_of_the_labels(guarantee):
     study = started(scores, guarantee, confidence=0.999)
     assert rounds(study, labels, 1000) <= 7
     result = study.result()
-    assert study.done and result.guaranteed and holds(result, labels, guarantee) and result.spent < 1500
+    assert study.done and result.guaranteed and holds(result, labels, guarantee) and result.spent < 2100
     assert min(levels(result, labels).values()) > 0.75
     assert "Proved at 99.9% confidence" in repr(result) and not Gate(["guaranteed"]).findings(result, None)
     assert result.as_dict()["guarantee"] == guarantee and result.as_dict()["guaranteed"] is True

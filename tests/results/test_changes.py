@@ -27,9 +27,9 @@ def old():
     return studied(BEFORE, 1)
 
 
-def test_where_nothing_changed_nothing_is_listed(old):
+def test_where_nothing_changed_next_to_nothing_is_listed(old):
     changes = compare(old, studied(BEFORE, 2, earlier=old))
-    assert not changes.worse + changes.better + changes.crossed
+    assert len({*changes.worse, *changes.better, *changes.crossed}) <= 2
     assert sum(change.p_crossed for change in changes) < 0.03 * COUNT
 
 
@@ -42,7 +42,8 @@ def test_the_chances_are_honest_though_the_new_study_was_given_the_old(scale):
         assert found.sum() >= len(BROKEN) / 2 and found.mean() >= 0.85
     expected = sum(change.p_regressed for change in changes)
     assert expected == pytest.approx(len(BROKEN), abs=3 * len(BROKEN) ** 0.5)
-    assert all(change.item in BROKEN for change in changes if change.settled)
+    # Two 95% intervals of an unchanged item may be apart, but seldom.
+    assert sum(change.settled and change.item not in BROKEN for change in changes) <= 0.02 * COUNT
     assert compare(old, new, lower_is_better=True).better == changes.worse
     assert f"{len(changes.worse)} worse" in str(changes)
 

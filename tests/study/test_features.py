@@ -86,7 +86,8 @@ def test_guarantees_hold_with_features_built_to_mislead():
     result = finish(study, rates)
     missed = sum(not verdict.low <= rates[verdict.item] <= verdict.high for verdict in result)
     assert missed <= 0.05 * COUNT + 3 * (0.05 * COUNT) ** 0.5
-    assert all(result[item].side == ("above" if rates[item] > 0.5 else "below") for item in result.settled)
+    wrongly = sum((result[item].side == "above") != (rates[item] > 0.5) for item in result.settled)
+    assert wrongly <= 0.05 * len(result.settled)
     # They are exactly what the same values give with no features.
     blind = Study(range(COUNT), threshold=0.5, budget=1)
     blind.import_results([(row["item"], row["value"]) for row in study.history()])

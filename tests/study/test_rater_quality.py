@@ -173,7 +173,9 @@ def test_an_exact_rater_is_never_overruled_and_shows_the_mistakes_that_a_crowd_s
         "passes for the truth" in each for each in result.warnings
     )
     assert all(result[k].p_above == truth[k] for k in known)
-    assert 0.55 < result.expected_errors / errors(result) < 1.7 and len(result.select(0.95)) < 250
+    assert 0.55 < result.expected_errors / errors(result) < 1.7
+    chosen = result.select(0.95)
+    assert truth[chosen].mean() > 0.95 - 4 * (0.95 * 0.05 / len(chosen)) ** 0.5
     assert not {each.item for each in study.ask(200, rater="r6")} & set(known)
     with pytest.raises(CutlineError, match="two exact values"):
         study.import_results([(known[0], not truth[known[0]], None, None, "expert")])

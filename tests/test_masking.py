@@ -6,6 +6,13 @@ SECRET = "Zq7xW2pL9v"
 
 
 @pytest.mark.parametrize(
+    "text", ["mysql -u me -p evals", "pytest -p no:randomly", "docker run -p 80:80 web", "ls -a mysql"]
+)
+def test_a_short_option_that_is_no_password_stays(text):
+    assert masked(text) == text
+
+
+@pytest.mark.parametrize(
     "template",
     [
         "Client error '400' for url 'https://host/v1/models:generate?key={}'",
@@ -19,6 +26,12 @@ SECRET = "Zq7xW2pL9v"
         "Command 'judge --token {} --model small' failed",
         "judge --password={} q1",
         "curl -u me:{} https://host",
+        "mysql -u me -P 3306 -p{} evals",
+        "mysqldump -p'{}' evals",
+        "Command '['mariadb', '-p{}', 'evals']' returned non-zero exit status 1.",
+        "Command '['docker', 'login', '-u', 'me', '-p', '{}']' timed out",
+        "sshpass -p {} ssh -p 22 host",
+        "redis-cli -p 6379 -a {} ping",
         "headers={{'Authorization': 'Bearer {}', 'Accept': '*/*'}}",
         "Authorization: Basic {}",
         "Illegal header value b'Bearer {}'",

@@ -50,6 +50,13 @@ _NAMED_VALUE = re.compile(
         |(?:(?![,;&]\ ?[\w-]+=|\\[n"']|</)[^\s"'\x1b])*[^\s"'\x1b\\,;&.:)\]}<>]))""",
     re.VERBOSE | re.IGNORECASE,
 )
+# Elsewhere these letters mean a port or a plugin, so the program's name must come first on the line.
+_SHORT_OPTION = re.compile(
+    r"""(\b(?: (?:mysql|mariadb)[\w-]* [^\n]{0,200}? [ ']-p
+            | (?:sshpass|mongo(?:sh|dump|restore)?|(?:docker|podman)[ ',]+login)\b [^\n]{0,200}? [ ']-p [ ',]+
+            | redis-cli [^\n]{0,200}? [ ']-a [ ',]+ ) ["']?) [^\s'",]+""",
+    re.VERBOSE,
+)
 _COOKIES = re.compile(r"""(?<=\b[Cc]ookie: )[\w.-]+=[^\n"']*""")
 
 # These match a name in snake case. The second kind also names ordinary things, as in `sort_key`.
@@ -100,6 +107,7 @@ def _masked(known: list[str], text: str) -> str:
             text = re.sub(edge + re.escape(secret) + edge, MASK, text)
     for pattern in (_URL_CREDENTIALS, _SECRET_BY_SHAPE, _COOKIES):
         text = pattern.sub(MASK, text)
+    text = _SHORT_OPTION.sub(rf"\1{MASK}", text)
     # Most text has no such name, and this is far quicker than the pattern.
     return _without_named_values(text) if any(map(text.lower().__contains__, _HINTS)) else text
 

@@ -155,6 +155,8 @@ class SQLite(Backend):
         # On macOS a plain sync stops short of the disk.
         connection.exec_driver_sql("PRAGMA fullfsync=ON")
         connection.exec_driver_sql("PRAGMA cache_size=-65536")
+        # A statement that changes many rows keeps a journal of its own.
+        connection.exec_driver_sql("PRAGMA temp_store=MEMORY")
 
     def prepare_empty(self, connection: Connection) -> None:
         # With a write-ahead log no reader holds up a writer, and a commit takes one sync.

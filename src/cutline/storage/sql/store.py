@@ -10,7 +10,7 @@ import functools
 import json
 from array import array
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from itertools import groupby, islice, repeat
+from itertools import chain, groupby, islice, repeat
 from operator import attrgetter, itemgetter
 from typing import Any, TypeVar
 
@@ -23,12 +23,14 @@ from cutline.storage.sql import schema
 from cutline.storage.sql.columns import decoded, pieces
 from cutline.storage.sql.database import Database
 from cutline.storage.sql.fits import Learned
-from cutline.storage.sql.statements import statements_for
-from cutline.storage.state import StudyState, Tallies, Totals
+from cutline.storage.sql.statements import for_rows, statements_for
+from cutline.storage.state import TALLIES, StudyState, Tallies, Totals
 from cutline.storage.tickets import Record
 
 _T = TypeVar("_T")
 _ROWS_AT_A_TIME, _KEYS_AT_A_TIME = 20_000, 900
+# SQLite inserts rows nearly twice as fast in a long statement. Its older versions take 999 parameters.
+_ROWS_IN_A_STATEMENT = 50
 _serial = attrgetter("serial")
 _FIELDS = schema.tickets.c.keys()[1:]
 
@@ -41,6 +43,8 @@ class SqlStore:
         self._database, self._study = database, study
         self._sql = statements_for(database.backend.engine.dialect)
         self._unwritten: dict[int, Record] = {}
+        # The database has no ticket with this serial number, or a higher one.
+        self._new_from = 0
         # What the database holds, as far as this process has seen. No revision: the state must be reloaded.
         self._revision: int | None = None
         self._fit_revision = self._items_revision = 0
@@ -72,7 +76,7 @@ class SqlStore:
             self._totals = json.loads(totals)
         state.items, state.totals = self._items, Totals(**self._totals)
         state.fit, state.memory = self._learned
-        self._totals = vars(state.totals).copy()
+        self._totals, self._new_from = vars(state.totals).copy(), state.totals.next_serial
         self._fit_revision, self._items_revision, self._revision = fit_revision, items_revision, revision
         return changed
 
@@ -115,8 +119,8 @@ class SqlStore:
             or state.items is not self._items
         ):
             revision += 1
-            known = sorted(position for position in positions if position < len(self._items))
-            self._write(self._sql.put_tallies, self._tally_rows(known, revision))
+            known = len(self._items)
+            self._write_tallies(sorted({position for position in positions if position < known}), revision)
             if state.items is not self._items:
                 self.write_items(revision)
             if not self._learned.is_in(state):
@@ -137,9 +141,16 @@ class SqlStore:
             self._database.checkpoint(if_cheap=out > 0 or self._most_out == 1)
             self._back, self._most_out = 0, self._most_out if out else 0
 
-    def _tally_rows(self, positions: list[int], revision: int) -> Iterator[tuple[Any, ...]]:
-        tallies = (map(values.__getitem__, positions) for values in self.state.tallies.lists())
-        return zip(repeat(revision), *tallies, repeat(self._study), positions)
+    def _write_tallies(self, positions: list[int], revision: int) -> None:
+        """Most tallies are 0 for every item, and a literal is quicker than a parameter."""
+        literals, columns = {}, []
+        for name, values in zip(TALLIES, self.state.tallies.lists(), strict=True):
+            if any(column := [values[position] for position in positions]):
+                columns.append(column)
+            else:
+                literals[name] = "FALSE" if name == "paused" else "0"
+        rows = zip(repeat(revision), *columns, repeat(self._study), positions)
+        self._write(self._sql.put_tallies(**literals), rows)
 
     def write_items(self, revision: int) -> None:
         """Store the items and columns that the state has, and the database lacks."""
@@ -178,7 +189,19 @@ class SqlStore:
                 self.put_extra(schema.SOURCES, sorted(sources.union(self.extra(schema.SOURCES) or ())))
             for some in _chunks(iter(records), _ROWS_AT_A_TIME):
                 literals, columns = _columns(some)
-                self._write(self._sql.put_tickets(**literals), zip(repeat(self._study), *columns))
+                statement = (
+                    self._sql.put_tickets if some[0].serial < self._new_from else self._sql.add_tickets
+                )
+                self._insert(statement(**literals), [[self._study] * len(some), *columns])
+            self._new_from = max(self._new_from, records[-1].serial + 1)
+
+    def _insert(self, sql: str, columns: list[list[Any]]) -> None:
+        rows = zip(*columns, strict=True)
+        if self._database.backend.engine.name == "sqlite" and len(columns[0]) >= _ROWS_IN_A_STATEMENT:
+            statements = range(len(columns[0]) // _ROWS_IN_A_STATEMENT)
+            cells = [tuple(chain.from_iterable(islice(rows, _ROWS_IN_A_STATEMENT))) for _ in statements]
+            self._database.run(for_rows(sql, _ROWS_IN_A_STATEMENT), cells)
+        self._write(sql, rows)
 
     def _write(self, sql: str, rows: Iterator[tuple[Any, ...]]) -> None:
         for chunk in _chunks(rows, _ROWS_AT_A_TIME):
@@ -190,18 +213,19 @@ class SqlStore:
         return sorted(map(_record, rows), key=_serial)
 
     def get(self, serials: Collection[int]) -> list[Record]:
-        found: dict[int, Record] = {}
-        for some in _chunks(iter(sorted(set(serials))), _KEYS_AT_A_TIME):
-            if some[-1] - some[0] < 2 * len(some):
-                records = self._records(self._sql.tickets_between, some[0], some[-1])
-            else:
-                records = self._records(self._among(schema.tickets.c.serial, some))
-            found.update(zip(map(_serial, records), records, strict=True))
+        self._write_records()
+        rows = self._rows_for(serials, schema.tickets.c.serial, self._sql.tickets_between)
+        found = {record.serial: record for record in map(_record, rows)}
         return list(map(found.__getitem__, serials))
 
-    def _among(self, column: Column[int], keys: list[int]) -> Any:
-        study, *others = column.table.c
-        return select(*others).where(study == self._study, column.in_(keys))
+    def _rows_for(self, keys: Iterable[int], column: Column[int], between: str) -> Iterator[Any]:
+        """The rows with these keys. Where the keys are dense, those between them come too."""
+        for some in _chunks(iter(sorted(set(keys))), _KEYS_AT_A_TIME):
+            if some[-1] - some[0] < 2 * len(some):
+                yield from self._database.run(between, (self._study, some[0], some[-1]))
+            else:
+                study, *others = column.table.c
+                yield from self._database.run(select(*others).where(study == self._study, column.in_(some)))
 
     def open_records(self, due_by: float | None = None) -> list[Record]:
         if due_by is None:
@@ -225,11 +249,9 @@ class SqlStore:
         self._write(self._sql.put_details, rows)
 
     def details(self, positions: Collection[int]) -> dict[int, dict[str, str]]:
-        return {
-            position: json.loads(cells)
-            for some in _chunks(iter(sorted(positions)), _KEYS_AT_A_TIME)
-            for position, cells in self._database.run(self._among(schema.details.c.position, some))
-        }
+        wanted = set(positions)
+        rows = self._rows_for(wanted, schema.details.c.position, self._sql.details_between)
+        return {position: json.loads(cells) for position, cells in rows if position in wanted}
 
     def put_extra(self, name: str, data: Any) -> None:
         self._database.run(self._sql.put_extra, (self._study, json.dumps(name), json.dumps(data)))
@@ -243,19 +265,19 @@ class SqlStore:
             self._database.close()
 
 
-def _columns(records: list[Record]) -> tuple[dict[str, str], list[Iterable[Any]]]:
+def _columns(records: list[Record]) -> tuple[dict[str, str], list[list[Any]]]:
     """A column with one flag or state in every row becomes a literal: sqlite3 is slow to bind those."""
-    literals, columns = {}, list[Iterable[Any]]()
+    literals, columns = {}, []
     for name in _FIELDS:
         column = list(map(attrgetter(name), records))
         first = column[0]
         if (first is None or type(first) is bool or name == "state") and column.count(first) == len(column):
             literals[name] = {None: "NULL", True: "TRUE", False: "FALSE"}.get(first, f"'{first}'")
         elif name == "several":
-            columns.append(each and json.dumps(each.tolist(), separators=(",", ":")) for each in column)
+            columns.append([each and json.dumps(each.tolist(), separators=(",", ":")) for each in column])
         elif name in ("note", "source", "rater"):
             texts = {text: None if text is None else json.dumps(text) for text in set(column)}
-            columns.append(map(texts.__getitem__, column))
+            columns.append(list(map(texts.__getitem__, column)))
         else:
             columns.append(column)
     return literals, columns

@@ -52,10 +52,10 @@ class Core:
         self.entries = Entries(store)
         self.scheduler = Scheduler(store, self.entries, policy)
         self.in_transaction = False
-        self.unsaved: set[int] = set()
+        self.unsaved: list[int] = []
 
     def _changed(self, position: int) -> None:
-        self.unsaved.add(position)
+        self.unsaved.append(position)
         self.scheduler.rank_again(position)
 
     def put(self, records: Collection[Record]) -> None:
@@ -130,13 +130,17 @@ class Core:
             n = remaining
         if n == 0:
             return []
-        batch = 1 if isinstance(only, Distinct) else n
-        state.fit = scheduler.fit_for(batch)
-        scheduler.prepare(state.fit, batch, only.rater if isinstance(only, Shares) else None)
-        n = scheduler.room(state.fit, n)
+        batch = 1 if type(only) is Distinct else n
+        state.fit = fit = scheduler.fit_for(batch)
+        scheduler.prepare(fit, batch, only.rater if type(only) is Shares else None)
+        if fit is not None:
+            n = scheduler.room(fit, n)
         deadline = None if lease is None else now + lease
         records: list[Record] = []
         try:
+            if n > 1 and only is None:
+                for chosen in scheduler.firsts(n):
+                    records.append(self._issue(chosen, now, deadline, None))
             while len(records) < n and (position := scheduler.first(only, ahead)) is not None:
                 system = scheduler.system_for(position) if state.settings.systems else None
                 records.append(self._issue(position, now, deadline, system))

@@ -7,6 +7,7 @@ import functools
 import heapq
 import math
 import struct
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
 from typing import Any, TypeAlias
 
@@ -113,10 +114,10 @@ class Scheduler:
         request = Request(totals.values, self._steps(batch), self._steps(remaining))
         return refit(self._policy, self._problem, state.fit, request, self._observe)
 
-    def room(self, fit: Fit | None, wanted: int) -> int:
+    def room(self, fit: Fit, wanted: int) -> int:
         """How many of the `wanted` tickets the goal has a use for, until it has seen more values."""
         settings, totals = self._state.settings, self._state.totals
-        if fit is None or (room := settings.goal.room(fit.memory)) is None:
+        if (room := settings.goal.room(fit.memory)) is None:
             return wanted
         return min(
             wanted, fit.results + room * settings.kind.values_per_count - totals.values - totals.pending
@@ -193,6 +194,36 @@ class Scheduler:
         if position is None or self._choices is None or not self._choices.is_ready():
             return position
         return self._choices.pick(functools.partial(self._is_allowed, barred))
+
+    def firsts(self, n: int) -> list[int]:
+        """What `first` would give `n` times, if each got its ticket. Empty unless this way is the quicker.
+
+        Items in the same state keep their order, so the heap needs only the next of each such group.
+        """
+        state, tallies = self._state, self._state.tallies
+        # With any of these, an item's turn depends on more than its own sums and tickets out.
+        is_entangled = self._settled or self._choices or self._plan.state_of or state.settings.systems
+        if n < len(self._current) or is_entangled or state.totals.has_costs:
+            return []
+        if self._lowest(None) is None or self._plan.floors is not None:
+            return []
+        groups: defaultdict[object, list[_Entry]] = defaultdict(list)
+        states = zip(tallies.n, tallies.total, tallies.squares, self._strata, strict=True)
+        for entry, sums in zip(self._current, states, strict=True):
+            if entry is not None:
+                groups[entry >> 2 * _BITS, sums].append(entry)
+        # An entry; how many of this batch its item has had; and the item's place in its group.
+        heap = sorted((group[0], 0, 0, group) for group in map(sorted, groups.values()))
+        chosen: list[int] = []
+        while heap and len(chosen) < n:
+            entry, had, k, group = heapq.heappop(heap)
+            chosen.append(entry & _POSITION)
+            if k + 1 < len(group):
+                heapq.heappush(heap, (entry - group[k] + group[k + 1], had, k + 1, group))
+            if k == 0 and (following := self._entry(chosen[-1], had + 1)) is not None:
+                # Even with a lower index, an item's next ticket can't come before this one.
+                heapq.heappush(heap, (max(following, entry), had + 1, 0, group))
+        return chosen
 
     def system_for(self, position: int) -> int | None:
         """The system that this item's next ticket is for: 0 or 1. None in a study of one."""
@@ -332,9 +363,9 @@ class Scheduler:
         self._too_costly.clear()
         self._parking, self._parked = Parking(), []
 
-    def _entry(self, position: int) -> _Entry | None:
+    def _entry(self, position: int, more_out: int = 0) -> _Entry | None:
         tallies = self._state.tallies
-        n, out, streak = tallies.n[position], tallies.pending[position], tallies.streak[position]
+        n, out, streak = tallies.n[position], tallies.pending[position] + more_out, tallies.streak[position]
         most, samples = self._most_per_item, self._state.settings.samples
         if tallies.paused[position] or (streak and tallies.is_set_aside(position)):
             return None

@@ -180,7 +180,8 @@ class Study(HasCore):
         On an error nothing is stored, and the ticket can be told again.
         """
         core = self._core
-        core.answer([read_answer(core.state, core.find((ticket,))[0], value, note, cost, rater)])
+        (record,) = core.store.get((core.serial_of(ticket),))
+        core.answer([read_answer(core.state, record, value, note, cost, rater)])
 
     def tell_many(self, results: Iterable[Sequence[Any]]) -> int:
         """Report rows of `(ticket, value[, note[, cost[, rater]]])`: all of them, or on an error none.

@@ -140,3 +140,12 @@ def test_text_that_looks_like_a_workbook_s_own_codes(tmp_path):
     assert [row["item"] for row in read_table(tmp_path / "a.xlsx")] == ids
     with pytest.raises(CutlineError, match="can't be kept in a workbook"):
         write_table(tmp_path / "a.xlsx", [{"item": "_x0041\x01"}])
+
+
+@pytest.mark.parametrize("cell", ["plain", "", None, 'a "b"', "a\nb", "a\rb", "é b"])
+def test_rows_of_text_are_written_as_the_csv_module_would(tmp_path, cell):
+    write_table(tmp_path / "ours.csv", [{"a": "x", "b": cell}, {"a": cell, "b": cell}])
+    with (tmp_path / "theirs.csv").open("w", newline="", encoding="utf-8") as stream:
+        csv.writer(stream).writerows([("a", "b"), ("x", cell), (cell, cell)])
+    ours = (tmp_path / "ours.csv").read_bytes().removeprefix(b"\xef\xbb\xbf")
+    assert ours == (tmp_path / "theirs.csv").read_bytes()

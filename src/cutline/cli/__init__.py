@@ -93,12 +93,12 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A pipe on Windows can't take every id, and a result that was paid for must still be shown.
         sys.stdout.reconfigure(errors="backslashreplace")
+    first = next(iter(sys.argv[1:] if arguments is None else arguments), None)
     # A large round makes millions of records, none in a cycle. Looking for cycles among them is slow.
-    gc.set_threshold(50_000)
+    gc.set_threshold(1_000_000 if first in ("ask", "tell") else 50_000)
     if arguments is None:
         # So is the last look, at exit, through all that the libraries loaded.
         atexit.register(gc.freeze)
-    first = next(iter(sys.argv[1:] if arguments is None else arguments), None)
     with warnings.catch_warnings():
         warnings.simplefilter("default", CutlineWarning)
         warnings.showwarning = _show_warning

@@ -95,7 +95,9 @@ class FileAnswers:
 
     def for_records(self, records: Iterable[Record], rows: Ints, source: str) -> list[Answer]:
         values, notes, costs, raters = (self.cells(name, rows) for name in ("value", "note", "cost", "rater"))
-        return list(map(Answer, records, values, notes, [source] * len(rows), costs, raters))
+        fields = zip(records, values, notes, repeat(source), costs, raters, repeat(False))
+        # A named tuple's own constructor takes twice as long.
+        return list(map(tuple.__new__, repeat(Answer), fields))
 
 
 def gather_answers(

@@ -125,7 +125,7 @@ def _why_no_more(study: Study, has_raters: bool) -> str:
         return " ".join(["The study has what it was after.", *verdicts.goal.remarks(verdicts.judgement)])
     if verdicts.goal.guaranteed(verdicts.judgement) is not None:
         return "The proof needs no more in this round. Tell these answers, and ask again."
-    if Driver(study).settings.exact is True:
+    if verdicts.is_exact:
         return "No item takes more: each has its answer or a ticket, or is paused, set aside or too costly."
     reasons = "is paused, set aside, settled, too costly or at --max-per-item"
     if has_raters:

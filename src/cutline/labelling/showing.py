@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from cutline.labelling.items import named
-from cutline.results.display.text import line_text, side_text, verdict_cells
+from cutline.results.display.text import line_text, verdict_cells
 from cutline.results.result import Result, verdicts_of
 from cutline.results.verdicts import Verdict
 from cutline.storage.tickets import LONGEST_NOTE, Record
@@ -38,7 +38,7 @@ def item_text(result: Result, verdict: Verdict, tickets: list[dict[str, Any]]) -
     lines = []
     if verdict.side is not None:
         sure = "settled" if verdict.settled else "not settled"
-        side = side_text(verdicts, verdict.side)
+        side = verdicts.side_text(verdict.side)
         lines.append(f"{item}: {side} ({line}), {percent(verdict.p_correct or 0.0)} sure, {sure}.")
     if (comparison := verdicts.comparison) and verdict.systems and verdict.n:
         for name, own in verdict.systems.items():

@@ -86,7 +86,7 @@ def pass_rates(facts: Facts) -> Breakdown | None:
 
 def _crossings(facts: Facts) -> Breakdown | None:
     """Along the map's axis with the most distinct values, for each value on its other axis."""
-    if (found := facts.map) is None or facts.question.is_learned or facts.is_exact:
+    if (found := facts.map) is None or facts.question.is_learned or facts.verdicts.is_exact:
         return None
     features = features_of(facts.items)
     levels = {

@@ -49,7 +49,6 @@ class Facts:
         costs: what its next ticket is expected to cost. None in a study without costs.
         forecast: pairs of some further budget and the wrong verdicts to expect after it, from none up.
         equal_budget: what equal repeats would spend to be as accurate, where that can be estimated.
-        is_exact: whether one value tells an item's truth.
         old, changes: the study that was named to compare with, and the comparison.
     """
 
@@ -63,7 +62,6 @@ class Facts:
     costs: Floats | None = None
     forecast: Sequence[tuple[float, float]] = ()
     equal_budget: float | None = None
-    is_exact: bool = False
     old: OldStudy | None = None
     changes: Changes | None = None
 
@@ -127,16 +125,15 @@ class Facts:
 
     @cached_property
     def side_names(self) -> dict[str, str]:
-        if self.comparison and not self.question.is_learned:
-            return {side: self.comparison.word(side) for side in self.question.sides}
+        if self.verdicts.given_comparison:
+            return {side: self.verdicts.side_text(side) for side in self.question.sides}
         return self.verdicts.goal.side_names(self.question)
 
     @cached_property
     def sought(self) -> Side:
         """The side that the reader cares about. Between two systems, that is the worse one."""
-        comparison, question = self.comparison, self.question
-        if comparison and not (question.is_learned or self.is_search):
-            worse = (side for side in question.sides if comparison.way_of(side) == "worse")
+        if (comparison := self.verdicts.given_comparison) and not self.is_search:
+            worse = (side for side in self.question.sides if comparison.way_of(side) == "worse")
             return next(worse, self.verdicts.sought)
         return self.verdicts.sought
 
@@ -167,6 +164,6 @@ class Facts:
 
     def place(self, side: str) -> str:
         """Words such as "above 0.8", or "in the top 10"."""
-        if self.comparison and not self.question.is_learned:
+        if self.verdicts.given_comparison:
             return self.side_names[side]
         return self.verdicts.goal.place(self.question, side)

@@ -23,7 +23,7 @@ def feature_map(facts: Facts) -> dict[str, Any] | None:
     # A grid's rows would show as stripes if every so-manyth item were taken.
     random = np.random.default_rng(0)
     picked = np.sort(random.permutation(len(found.shown))[::step])
-    crowded = np.unique([axis.values for axis in found.axes], axis=1).shape[1] < 0.8 * len(found.shown)
+    crowded = found.is_crowded
     places = [
         _along(axis, (axis.scattered(random) if crowded else axis.values)[picked]) for axis in found.axes
     ]

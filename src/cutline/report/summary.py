@@ -9,6 +9,7 @@ import numpy as np
 from cutline.question import NO_SIDE
 from cutline.report.facts import FEWEST_ERRORS, STATUSES, Facts
 from cutline.report.text import about, roughly
+from cutline.results.display.text import count_range
 from cutline.results.result import analysis_of
 from cutline.wording import amount_text, counted, share_text
 
@@ -41,10 +42,10 @@ def headline(facts: Facts) -> str:
 
 
 def _answer(facts: Facts) -> str:
-    verdicts, comparison = facts.verdicts, facts.comparison
+    verdicts, comparison = facts.verdicts, facts.verdicts.given_comparison
     if facts.is_about_mean and facts.question.is_learned:
         return f"{verdicts.goal.headline(verdicts.judgement)} is {_overall_texts(facts)[0]}"
-    if comparison is None or facts.question.is_learned or facts.is_search or facts.is_about_mean:
+    if comparison is None or facts.is_search or facts.is_about_mean:
         return verdicts.goal.headline(verdicts.judgement)
     count = int(verdicts.on(facts.sought).sum())
     lines = " and ".join(map(comparison.change_text, facts.question.edges))
@@ -127,19 +128,12 @@ def figures(facts: Facts) -> list[Figure]:
     level, found = share_text(verdicts.confidence), []
     if facts.has_verdicts and not (question.is_learned or facts.is_about_mean):
         count = facts.result.how_many(facts.sought)
-        span = f"{count.low:,}" if count.low == count.high else f"{count.low:,} to {count.high:,}"
         remark = f"{level} range; the best guess is {about(count.estimate or 0):,}"
-        found.append(Figure("count", f"Truly {facts.side_names[facts.sought]}", span, remark))
+        found.append(Figure("count", f"Truly {facts.side_names[facts.sought]}", count_range(count), remark))
     if facts.has_verdicts:
         estimate, interval = _overall_texts(facts)
-        found.append(
-            Figure(
-                "overall",
-                "Overall change" if facts.comparison else "Overall mean",
-                estimate,
-                f"{level} range: {interval}",
-            )
-        )
+        label = "Overall change" if facts.comparison else "Overall mean"
+        found.append(Figure("overall", label, estimate, f"{level} range: {interval}"))
     budget = f"of a budget of {amount_text(spending.budget)} {facts.unit}".strip()
     found.append(Figure("spent", "Spent", amount_text(spending.spent), budget))
     if facts.equal_budget is not None:

@@ -112,7 +112,6 @@ def _facts(study: Study, storage: str, name: str, notes: bool) -> Facts:
         askable=askable,
         costs=costs,
         failures=failures,
-        is_exact=settings.exact is True,
         forecast=forecast(result, costs, askable) if can_grow else [],
         equal_budget=equal_budget(result, costs) if is_plain and not driver.totals.has_imports else None,
     )

@@ -13,7 +13,6 @@ import numpy as np
 from cutline.arrays import Bools, Ints
 from cutline.errors import CutlineError
 from cutline.goals.base import Goal, Judgement
-from cutline.goals.top import Top
 from cutline.items import ItemId
 from cutline.model.checks import Imported
 from cutline.model.estimates import Whole
@@ -112,6 +111,14 @@ class Verdicts:
     def sought(self) -> Side:
         return self.question.sides[self.goal.sought]
 
+    @property
+    def given_comparison(self) -> Comparison | None:
+        """The comparison, if its line was given, so that the sides have names such as "worse"."""
+        return None if self.question.is_learned else self.comparison
+
+    def side_text(self, side: Side) -> str:
+        return self.given_comparison.word(side) if self.given_comparison else side
+
     def __len__(self) -> int:
         return len(self.ids)
 
@@ -170,7 +177,7 @@ class Verdicts:
         if not self.question.is_learned:
             sides = [side for side in self.question.sides if comparison.way_of(side) == way]
             return np.isin(self.columns["side"], list(map(self.question.number_of, sides)))
-        if not isinstance(self.goal, Top):
+        if self.goal.is_about_the_mean:
             return np.zeros(len(self), bool)
         sign = 1 if comparison.way(math.inf) == way else -1
         return np.asarray(

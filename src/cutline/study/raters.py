@@ -14,7 +14,7 @@ from cutline.model.raters import Ratings
 from cutline.scales.evidence import Evidence
 from cutline.storage.store import Store
 from cutline.storage.tickets import Record
-from cutline.values.raters import Raters, Weighed
+from cutline.values.raters import Weighed
 
 # This share of an exact rater's tickets are spot checks. Finding an item for one takes at most so many tries.
 _SPOT_CHECKS, _TRIES = 0.4, 200
@@ -115,7 +115,7 @@ class Shares:
         The most doubtful items alone would never show a mistake that all the other raters agree on.
         """
         state = self._state
-        if not (self._exact and isinstance(state.settings.kind, Raters)):
+        if not self._exact or state.settings.kind.is_exact(None):
             return
         draws, answered = random.Random(f"{state.settings.seed} {state.totals.next_serial}"), state.tallies.n
         wanted = int(_SPOT_CHECKS * self._n * len(self._exact) / len(self._dealt) + draws.random())

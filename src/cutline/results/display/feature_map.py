@@ -99,6 +99,11 @@ class FeatureMap(NamedTuple):
         mean, low, high = (each.reshape(pixels[0].shape) for each in band)
         return cls(axes, mean, low, high, shown, fixed)
 
+    @property
+    def is_crowded(self) -> bool:
+        """Whether so many items share a point that they must be scattered to be seen."""
+        return bool(np.unique([axis.values for axis in self.axes], axis=1).shape[1] < 0.8 * len(self.shown))
+
     def scores(self, edge: float) -> Floats:
         """The mean's distance from the edge, in half-widths of its interval.
 
@@ -145,8 +150,7 @@ def draw_map(axes: Axes, result: Verdicts, found: FeatureMap) -> None:
     """Each item is a dot, as large as its number of values. One that was never measured is a cross."""
     across, *others = found.axes
     question = result.question
-    random, points = np.random.default_rng(0), np.array([axis.values for axis in found.axes])
-    crowded = np.unique(points, axis=1).shape[1] < 0.8 * len(found.shown)
+    random, crowded = np.random.default_rng(0), found.is_crowded
     along, *rest = (axis.scattered(random) if crowded else axis.values for axis in found.axes)
     if others:
         _draw_surface(axes, result, found)

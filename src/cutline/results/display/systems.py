@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cutline.results.display.ranking import SIDE_COLOURS
-from cutline.results.display.text import side_text
 from cutline.results.systems import Comparison
 from cutline.results.verdicts import Verdicts
 from cutline.wording import printable
@@ -26,7 +25,7 @@ def draw_systems(axes: Axes, result: Verdicts, comparison: Comparison) -> None:
         is_turned = comparison.lower_is_better and side != "within"
         colour = SIDE_COLOURS[("below" if side == "above" else "above") if is_turned else side]
         if (chosen := result.on(side) & np.isfinite(old + new)).any():
-            label = f"{side_text(result, side)} ({result.on(side).sum():,})"
+            label = f"{result.side_text(side)} ({result.on(side).sum():,})"
             axes.scatter(old[chosen], heights[chosen], 14, colour, alpha=0.6, linewidths=0, label=label)
 
     if comparison.is_ratio:

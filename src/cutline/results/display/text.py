@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cutline.model.estimates import Estimate
-from cutline.question import Question, Side
+from cutline.question import Question
 from cutline.results.systems import Comparison
 from cutline.results.verdicts import Spending, Verdict, Verdicts
 from cutline.scales.positive import Positive
@@ -42,9 +42,8 @@ def line_text(result: Verdicts) -> str:
     return result.goal.text(result.question)
 
 
-def side_text(result: Verdicts, side: Side) -> str:
-    """With two systems and a given line, a word such as "worse"."""
-    return result.comparison.word(side) if result.comparison and not result.question.is_learned else side
+def count_range(count: Estimate) -> str:
+    return f"{count.low:,}" if count.low == count.high else f"{count.low:,} to {count.high:,}"
 
 
 def spent_text(result: Verdicts) -> str:
@@ -63,7 +62,7 @@ def summary_lines(result: Verdicts) -> list[str]:
     # Between two systems, the bad news comes first.
     if (comparison := result.comparison) and not comparison.lower_is_better:
         sides.reverse()
-    counts = [f"{result.on(side).sum():,} {side_text(result, side)}" for side in sides]
+    counts = [f"{result.on(side).sum():,} {result.side_text(side)}" for side in sides]
     if unmeasured := len(result) - result.judged:
         counts.append(f"{unmeasured:,} unmeasured")
     predicted = result.columns["predicted"].sum()
@@ -134,9 +133,7 @@ def whole_lines(result: Verdicts) -> list[str]:
         return [f"{overall}The line falls near {line}."]
     sides, comparison = result.question.sides, result.comparison
     side = next((each for each in sides if comparison and comparison.word(each) == "worse"), sides[1])
-    count = counts[sides.index(side)]
-    span = f"{count.low:,}" if count.low == count.high else f"{count.low:,} to {count.high:,}"
-    return [f"{overall}Truly {side_text(result, side)}: likely {span}."]
+    return [f"{overall}Truly {result.side_text(side)}: likely {count_range(counts[sides.index(side)])}."]
 
 
 def estimate_numbers(verdict: Verdict | Estimate) -> list[str]:
@@ -183,7 +180,7 @@ def _rows_by_system(
     return [
         (
             printable(verdict.item, _WIDEST_ID_IN_TABLE),
-            side_text(result, verdict.side or result.sought),
+            result.side_text(verdict.side or result.sought),
             percent(verdict.p_correct or 0.0),
             *(
                 "-" if system.estimate is None else f"{comparison.value_text(system.estimate)} ({system.n:,})"
@@ -216,9 +213,8 @@ def _table(result: Verdicts) -> _Table:
     names = [f"{printable(name, 20)} (n)" for name in comparison.names]
     headings = ("item", "side", "p_correct", *names, "change", "interval", "settled")
     if not len(worse := np.flatnonzero(result.changed("worse"))):
-        return _Table(
-            "Closest calls", headings, _rows_by_system(result, comparison, closest), [], result.judged
-        )
+        rows = _rows_by_system(result, comparison, closest)
+        return _Table("Closest calls", headings, rows, [], result.judged)
     order = np.argsort(
         result.columns["estimate"][worse] * (-1 if comparison.lower_is_better else 1), kind="stable"
     )

@@ -78,6 +78,9 @@ Name = Annotated[
 LowerIsBetter = Annotated[
     bool, typer.Option("--lower-is-better", help="As for failure rates: a rise is for the worse.")
 ]
+VerdictsFile = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write every verdict to this table.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -144,6 +147,10 @@ def budgets(texts: list[str] | None) -> list[int]:
 
 def print_json(document: object) -> None:
     print(json.dumps(document, allow_nan=False))
+
+
+def show(found: Any, as_json: bool) -> None:
+    print(json.dumps(found.as_dict(), allow_nan=False) if as_json else found, flush=True)
 
 
 def shared_options(

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from cutline.cli._options import print_json
+from cutline.cli._options import show
 from cutline.errors import CutlineError
 
 Table = Annotated[
@@ -43,7 +43,7 @@ class Outputs:
     def give(self, found: Any) -> None:
         from cutline.files import write_table
 
-        print_json(found.as_dict()) if self.as_json else print(found)
+        show(found, self.as_json)
         if self._is_latex:
             found.to_latex(self.table)
         elif self.table:

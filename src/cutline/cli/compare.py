@@ -45,7 +45,4 @@ def command(
     )
     if output is not None:
         write_table(output, changes.records(), CHANGE_FIELDS)
-    if json:
-        options.print_json(changes.as_dict())
-    else:
-        print(changes)
+    options.show(changes, json)

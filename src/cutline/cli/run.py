@@ -40,9 +40,7 @@ def command(
             "--study", metavar="STUDY", help="A file or database URL to keep the study in, and resume."
         ),
     ] = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write every verdict to this table.")
-    ] = None,
+    output: options.VerdictsFile = None,
     json: options.Json = False,
     timeout: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="End a call after this long. It has failed.")
@@ -131,7 +129,4 @@ def _show(result: Result, json: bool, output: Path | None, failure_value: float 
         elif output is not None:
             write_table(output, result.records())
     finally:
-        if json:
-            options.print_json(result.as_dict())
-        else:
-            print(result, flush=True)
+        options.show(result, json)

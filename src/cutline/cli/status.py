@@ -17,9 +17,7 @@ from cutline.errors import CutlineError, brief, warn
 
 def command(
     study: StudyArgument,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write every verdict to this table.")
-    ] = None,
+    output: options.VerdictsFile = None,
     history: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write every ticket and its outcome to this table.")
     ] = None,

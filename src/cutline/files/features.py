@@ -19,17 +19,8 @@ from cutline.scales import LARGEST_VALUE
 
 # Dates as spreadsheets save them, besides ISO 8601.
 _DAYS = (
-    *(
-        "%Y-%m",
-        "%Y/%m/%d",
-        "%d.%m.%Y",
-        "%d/%m/%Y",
-        "%m/%d/%Y",
-        "%d/%m/%y",
-        "%m/%d/%y",
-        "%d-%m-%Y",
-        "%m-%d-%Y",
-    ),
+    *("%Y-%m", "%Y/%m/%d", "%d.%m.%Y"),
+    *("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d-%m-%Y", "%m-%d-%Y"),
     *("%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %Y", "%B %Y"),
 )
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")

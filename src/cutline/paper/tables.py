@@ -11,9 +11,9 @@ from cutline.output import whole_file
 from cutline.paper.experiments import Simulations
 from cutline.paper.t_tests import NOISE_LIMIT, PUBLISHED_RUNS, Cell, PairedTest
 from cutline.paper.uniform_gap import Gap
+from cutline.simulation.comparison import STATISTICS
 from cutline.wording import text_table
 
-_STATISTICS = ("aggregate_regret", "aggregate_regret_se", "simple_regret", "simple_regret_se")
 _SIGNIFICANCE = 0.05
 
 
@@ -25,7 +25,7 @@ def save_tables(
     gaps: Sequence[Gap],
 ) -> None:
     tables: dict[str, list[Sequence[Any]]] = {
-        "curves": [("setup", "policy", "budget", *_STATISTICS), *_curve_rows(simulations)],
+        "curves": [("setup", "policy", "budget", *STATISTICS), *_curve_rows(simulations)],
         "table1": [(*PairedTest._fields, *Cell._fields[1:]), *((*cell.ours, *cell[1:]) for cell in cells)],
         "alpha": [PairedTest._fields, *alphas],
         "appendix_c": [Gap._fields, *gaps],
@@ -41,7 +41,7 @@ def save_tables(
 def _curve_rows(simulations: Simulations) -> Iterator[tuple[Any, ...]]:
     for setup, by_label in simulations.items():
         for label, simulation in by_label.items():
-            columns = [getattr(simulation, statistic).tolist() for statistic in _STATISTICS]
+            columns = [getattr(simulation, statistic).tolist() for statistic in STATISTICS]
             for row in zip(simulation.budgets, *columns, strict=True):
                 yield setup, label, *row
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_STATISTICS = ("aggregate_regret", "aggregate_regret_se", "simple_regret", "simple_regret_se")
+STATISTICS = ("aggregate_regret", "aggregate_regret_se", "simple_regret", "simple_regret_se")
 
 
 class Comparison(Mapping[str, Simulation]):
@@ -59,7 +59,7 @@ class Comparison(Mapping[str, Simulation]):
     def _columns(self, simulation: Simulation) -> dict[str, list[float | None]]:
         """A list over the budgets for each statistic. What is undefined or infinite is None."""
         first = self._first
-        columns = {name: getattr(simulation, name) for name in _STATISTICS}
+        columns = {name: getattr(simulation, name) for name in STATISTICS}
         if simulation is first or len(first.errors) < 2:
             columns |= dict.fromkeys("tp", np.full(len(first.budgets), np.nan))
         else:
@@ -99,14 +99,8 @@ class Comparison(Mapping[str, Simulation]):
             )
             for row in self.records()
         ]
-        headings = (
-            "policy",
-            "budget",
-            "aggregate regret",
-            "simple regret",
-            f"p against {self._first.policy}",
-        )
-        return [headings, *rows]
+        tested = f"p against {self._first.policy}"
+        return [("policy", "budget", "aggregate regret", "simple regret", tested), *rows]
 
     def __repr__(self) -> str:
         (headings, *rows), size = self._table(), f"{self._first.pulls.shape[1]:,} items"

@@ -121,12 +121,7 @@ def _is_several(value: object) -> bool:
 
 def _plain_numbers(scale: Scale, values: Any) -> Floats | None:
     """Convert a NumPy array at once, if none of its values is missing or off the scale."""
-    if (
-        type(values) is not np.ndarray
-        or values.ndim != 1
-        or values.dtype.kind not in "biuf"
-        or not values.size
-    ):
+    if not (type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "biuf" and values.size):
         return None
     numbers: Floats = values.astype(np.float64, copy=False)
     if values.dtype.kind == "b" and scale.is_yes_no:

@@ -90,8 +90,6 @@ def _plain(data: Any) -> Any:
         return _plain({name: getattr(data, name) for name in data.model_fields_set})
     if isinstance(data, SimpleNamespace):
         return _plain(vars(data))
-    return (
-        _plain(data.to_dict())
-        if type(data).__module__.startswith("pandas") and hasattr(data, "iloc")
-        else None
-    )
+    if type(data).__module__.startswith("pandas") and hasattr(data, "iloc"):
+        return _plain(data.to_dict())
+    return None

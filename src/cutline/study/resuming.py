@@ -85,12 +85,8 @@ def _check_same(label: str, stored: StudyState, wanted: StudyState) -> None:
 
 
 def _other_cost(stored: Items, wanted: Items) -> str | None:
-    for name in filter(wanted.columns.__contains__, COST_COLUMNS):
-        had = (
-            dict(zip(stored.ids, stored.columns[name].tolist(), strict=True))
-            if name in stored.columns
-            else {}
-        )
+    for name in (name for name in COST_COLUMNS if name in wanted.columns and name in stored.columns):
+        had = dict(zip(stored.ids, stored.columns[name].tolist(), strict=True))
         for item, cost in zip(wanted.ids, wanted.columns[name].tolist(), strict=True):
             if not math.isclose(had.get(item, cost), cost):
                 return f"a cost of {had[item]:.15g} for item {brief(item)}, not {cost:.15g}"

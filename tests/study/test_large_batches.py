@@ -5,6 +5,7 @@ import random
 import pytest
 
 from cutline import Study
+from cutline.study import Driver
 from cutline.study.scheduler import Scheduler
 
 
@@ -48,3 +49,12 @@ def test_choosing_by_groups_gives_the_same_tickets_in_the_same_order(monkeypatch
 
 def test_many_rows_to_a_statement_store_the_same_history(tmp_path):
     assert rounds(storage=tmp_path / "s.db") == rounds()
+
+
+def test_many_open_tickets_are_read_as_they_are_one_by_one(stored):
+    with Study(range(400), threshold=0.5, budget=2000, policy="uniform", storage=stored) as study:
+        tickets = study.ask(500) + study.ask(9, lease=600) + study.ask(9, rater="r") + study.ask(600)
+        study.tell(tickets[0], 1)
+        study.release(tickets[1])
+        driver, serials = Driver(study), range(1000, 0, -1)
+        assert driver.records(serials) == [driver.records([serial])[0] for serial in serials]

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from sqlalchemy import Dialect, Table, bindparam, delete, select, text, tuple_, update
+from sqlalchemy import Dialect, Table, and_, bindparam, delete, select, text, tuple_, update
 from sqlalchemy.dialects import postgresql, sqlite
 
 from cutline.storage.sql.schema import (
@@ -24,6 +24,13 @@ from cutline.storage.sql.schema import (
 from cutline.storage.state import TALLIES
 
 _HEAD = ("totals", "revision", "fit_revision", "items_revision")
+# An open ticket that has nothing but its item and its times, as most of a large round's have.
+_IS_BARE = and_(
+    IS_OPEN,
+    ~tickets.c.late,
+    ~tickets.c.free,
+    *(column.is_(None) for column in tickets.c if column.nullable and column.name != "asked"),
+)
 
 
 class Statements:
@@ -92,6 +99,8 @@ class Statements:
         self.add_tickets = _by_literals(add, tickets)
         self.put_tickets = _by_literals(upsert, tickets, "position", "repeat", "asked")
         self.tickets_between = sql(rows(tickets).where(between(tickets.c.serial)))
+        bare = select(*tickets.c["serial", "position", "repeat", "time", "asked"])
+        self.bare_between = sql(bare.where(*equal(tickets, "study"), between(tickets.c.serial), _IS_BARE))
         self.tickets_of_item = indexed(*equal(tickets, "position"))
         self.tickets_of_rater = indexed(*equal(tickets, "rater"))
         self.rated_tickets = indexed(HAS_RATER)

@@ -10,7 +10,7 @@ import functools
 import json
 from array import array
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from itertools import chain, groupby, islice, repeat
+from itertools import chain, filterfalse, groupby, islice, repeat
 from operator import attrgetter, itemgetter
 from typing import Any, TypeVar
 
@@ -214,9 +214,22 @@ class SqlStore:
 
     def get(self, serials: Collection[int]) -> list[Record]:
         self._write_records()
-        rows = self._rows_for(serials, schema.tickets.c.serial, self._sql.tickets_between)
-        found = {record.serial: record for record in map(_record, rows)}
+        found = self._bare_records(serials)
+        rest = filterfalse(found.__contains__, serials)
+        rows = self._rows_for(rest, schema.tickets.c.serial, self._sql.tickets_between)
+        found.update((record.serial, record) for record in map(_record, rows))
         return list(map(found.__getitem__, serials))
+
+    def _bare_records(self, serials: Collection[int]) -> dict[int, Record]:
+        """The usual open tickets in a long, dense run of serials. They are quicker to read without NULLs."""
+        may_be_open = _KEYS_AT_A_TIME <= len(serials) <= self.state.totals.pending
+        if not may_be_open or max(serials) - min(serials) >= 2 * len(serials):
+            return {}
+        rows = self._database.run(self._sql.bare_between, (self._study, min(serials), max(serials)))
+        return {
+            serial: Record(serial, position, number, "open", time, asked=asked)
+            for serial, position, number, time, asked in rows
+        }
 
     def _rows_for(self, keys: Iterable[int], column: Column[int], between: str) -> Iterator[Any]:
         """The rows with these keys. Where the keys are dense, those between them come too."""

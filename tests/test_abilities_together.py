@@ -120,8 +120,7 @@ def check_spending(case, history, result):
         rated = [row for row in paid if row["rater"]]
         assert set(Counter((row["item"], row["rater"], row.get("system")) for row in rated).values()) <= {1}
         answers = Counter(row["rater"] for row in rated if row["state"] == "told")
-        if not (case.row["systems"] and case.row["exact"]):
-            assert {each["rater"]: each["answers"] for each in result.raters} == answers
+        assert {each["rater"]: each["answers"] for each in result.raters} == answers
 
 
 def check_guarantees(case, history, result):

@@ -34,10 +34,18 @@ def wrong(result, labels):
 
 
 def test_the_expected_errors_are_near_the_real_ones():
-    sets = [scored(seed=seed) for seed in range(6)]
-    results = [exactly(labels, 200, threshold=0.5, features={"score": scores}) for labels, scores in sets]
-    made = sum(wrong(result, labels) for result, (labels, _) in zip(results, sets, strict=True))
-    assert 0.5 < sum(result.expected_errors for result in results) / made < 2
+    """One run's log ratio has a deviation of 0.38, so the limit is five standard errors of the mean."""
+    ratios = []
+    for seed in range(32):
+        labels, scores = scored(seed=seed)
+        study = Study(
+            range(1000), threshold=0.5, budget=200, exact=True, features={"score": scores}, seed=seed
+        )
+        while tickets := study.ask(50):
+            study.tell_many((ticket, labels[ticket.item]) for ticket in tickets)
+        result = study.result()
+        ratios.append(result.expected_errors / wrong(result, labels))
+    assert abs(np.log(ratios).mean()) < np.log(1.4)
 
 
 def test_a_measured_item_is_certain_and_the_others_are_predicted():
@@ -154,6 +162,15 @@ def test_two_systems_measure_an_item_once_each(seeded):
     assert result.below == [k for k in old if old[k] and k % 5 == 0] and len(result.settled) == 90
     with pytest.raises(CutlineError, match="two exact values"):
         study.import_results([(0, True)], system="new")
+
+
+def test_two_systems_keep_the_raters_rows():
+    study = Study(range(4), systems=("old", "new"), threshold=(-0.5, 0.5), budget=8, exact=True)
+    while tickets := study.ask(2):
+        for each in tickets:
+            study.tell(each, each.item % 2, rater=f"for {each.system}")
+    rows = study.result().raters
+    assert [(each["rater"], each["answers"]) for each in rows] == [("for new", 4), ("for old", 4)]
 
 
 def test_a_reopened_study_asks_for_the_same_items(stored):

@@ -63,7 +63,7 @@ class ExactPairs(Exact):
         first, second = both.estimate.T
         changes = second / first if self.takes_ratios else second - first
         sums = sums_of([[] if np.isnan(change) else [change] for change in changes.tolist()])
-        return replace(observed, sums=sums, out=np.minimum(observed.out, 1), ratings=lambda: None, kept=both)
+        return replace(observed, sums=sums, out=np.minimum(observed.out, 1), kept=both)
 
     def inputs(self, observed: Observed) -> Inputs:
         """Where the first system's values came beforehand, they say much about which items can change."""

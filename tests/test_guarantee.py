@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 from scipy.special import expit
-from scipy.stats import binom
+from scipy.stats import binom, hypergeom
 
 from cutline import Study
+from cutline.goals.guarantee_audit import Audit, Pool, finding
+from cutline.guarantees.mistakes import fewest_drawn
 from cutline.results.gate import Gate
 
 BOTH = {"precision": 0.9, "recall": 0.9}
@@ -71,13 +73,46 @@ def test_the_guarantee_fails_in_at_most_a_twentieth_of_runs_however_bad_the_scor
     assert failures <= binom.isf(1e-4, runs, 0.05)
 
 
-@pytest.mark.parametrize("guarantee", [BOTH, {"precision": 0.95}, {"recall": 0.95}, {"accuracy": 0.95}])
-def test_a_few_rounds_prove_it_for_a_part_of_the_labels(guarantee):
-    labels, scores = scored(3000)
-    study = started(scores, guarantee, confidence=0.999)
-    assert rounds(study, labels, 1000) <= 7
+def test_a_seeded_audit_fails_as_often_as_its_alpha_says_where_the_order_is_useless():
+    """That is the worst case, and the bound is exact there. A later audit's failures are its own."""
+    items, allowed, found, alpha, runs = 200, 10, 5, 0.2, 1500
+    truth, sides = np.arange(items) % 4 == 0, np.zeros(items, np.int64)
+    pool = Pool(None, allowed, alpha, fewest_drawn(items, found, allowed, alpha), found)
+
+    def fails(number, seed):
+        audit = Audit(number, 0.0, sides, sides + 1, [pool])
+        positions, draws = audit.members(pool, seed)
+        known = np.isin(np.arange(items), positions[draws])
+        shown = finding(audit, None, np.where(known, truth, sides), known, seed)
+        return np.count_nonzero(truth[shown.covered]) > shown.mistakes
+
+    first, second = (np.array([fails(number, seed) for seed in range(runs)]) for number in (0, 1))
+    exact = hypergeom.cdf(found, items, found + allowed + 1, pool.drawn)
+    assert exact <= alpha
+    for failed, chance in ((first, exact), (second, exact), (first & second, exact**2)):
+        assert abs(failed.mean() - chance) < 4 * np.sqrt(chance * (1 - chance) / runs)
+
+
+# The mean and the deviation of the labels that each took, over 24 other sets and seeds.
+@pytest.mark.parametrize(
+    ("guarantee", "usual", "deviation"),
+    [
+        (BOTH, 1320, 80),
+        ({"precision": 0.95}, 770, 50),
+        ({"recall": 0.95}, 1570, 120),
+        ({"accuracy": 0.95}, 1220, 110),
+    ],
+)
+def test_a_few_rounds_prove_it_for_a_part_of_the_labels(guarantee, usual, deviation):
+    spent = []
+    for seed in range(5):
+        labels, scores = scored(3000, seed)
+        study = started(scores, guarantee, confidence=0.999, seed=seed)
+        assert rounds(study, labels, 1000) <= 7
+        spent.append(study.spent)
+    assert np.mean(spent) < usual + 4 * deviation * np.sqrt(1 / len(spent) + 1 / 24)
     result = study.result()
-    assert study.done and result.guaranteed and holds(result, labels, guarantee) and result.spent < 2100
+    assert study.done and result.guaranteed and holds(result, labels, guarantee)
     assert min(levels(result, labels).values()) > 0.75
     assert "Proved at 99.9% confidence" in repr(result) and not Gate(["guaranteed"]).findings(result, None)
     assert result.as_dict()["guarantee"] == guarantee and result.as_dict()["guaranteed"] is True

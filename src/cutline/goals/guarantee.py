@@ -7,6 +7,7 @@ The study goes through three stages:
 3. It measures the items that the audit doesn't vouch for (`guarantees/mistakes.py`), and ends.
 
 If the third stage would cost far more than a new audit, it starts one. The audits share α between them.
+The bound is exact, so with useless features the claim is false about as often as the first audit's share.
 """
 
 from __future__ import annotations

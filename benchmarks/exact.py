@@ -1,6 +1,7 @@
 """Exact labels beside a cheap score, against what users would otherwise run.
 
 Usage: python benchmarks exact errors|labels|failures|overall DATA [RUNS]
+       python benchmarks exact shapes [RUNS]
        python benchmarks exact million
 
 It needs `pip install scikit-learn bargain ppi-python`. BARGAIN gets an oracle that reads the file.
@@ -93,6 +94,37 @@ def errors(folder, runs=10):
                 sep="  ",
                 flush=True,
             )
+
+
+def made_up(shape, seed, items=6000):
+    """Each item's true chance, about one in thirty on average, and its score."""
+    random = np.random.default_rng([seed, 1])
+    is_hard = random.random(items) < 0.04
+    log_odds = np.where(is_hard, random.normal(1, 2.5, items), random.normal(-6.5, 1.8, items))
+    chances = expit(log_odds)
+    return {
+        "calibrated": (chances, chances),
+        "overconfident": (chances, expit(2.2 * log_odds + 1.5)),
+        "useless": (np.full(items, chances.mean()), chances),
+        "wrong at the top": (np.where(log_odds > np.quantile(log_odds, 0.995), 0.4, chances), chances),
+        "timid at the ends": (chances, expit(4 * np.arcsinh(log_odds / 1.5))),
+        "a floor of noise": (0.002 + 0.996 * chances, expit(1.5 * log_odds)),
+    }[shape]
+
+
+def shapes(runs=20):
+    print("Expected errors over those that the true chances give, at 500 labels: median (quartiles)")
+    tails = "wrong at the top", "timid at the ends", "a floor of noise"
+    for shape in ("calibrated", "overconfident", "useless", *tails):
+        ratios = []
+        for seed in range(int(runs)):
+            chances, scores = made_up(shape, seed)
+            labels = np.random.default_rng(seed).random(len(chances)) < chances
+            result = label(started(scores, seed, 500, threshold=0.5), labels, 10)
+            wrong = np.where(above_in(result), 1 - chances, chances)[[not each.n for each in result]]
+            ratios.append(result.expected_errors / wrong.sum())
+        low, middle, high = np.quantile(ratios, [0.25, 0.5, 0.75])
+        print(f"  {shape:18}{middle:.2f} ({low:.2f} to {high:.2f})", flush=True)
 
 
 def bargain(labels, scores, guarantee, seed):
@@ -191,6 +223,7 @@ if __name__ == "__main__":
         "labels": labels_needed,
         "failures": failures,
         "overall": overall,
+        "shapes": shapes,
         "million": million,
     }
     parts[sys.argv[1]](*sys.argv[2:3], *map(int, sys.argv[3:]))

@@ -97,7 +97,7 @@ def models(folder, runs, pairs):
                 f"{budget_to_match(rates, wrong.mean()):.2f}×",
                 f"{math.sqrt(np.mean(misses**2)) / equal_error:.2f}×",
                 f"{covers.mean():.0%}",
-                f"{right.sum() / listed.sum():.0%}",
+                f"{right.sum() / listed.sum():.0%} of {listed.mean():.0f}",
             ]
         )
     headings = [

@@ -33,6 +33,8 @@ _RIDGES = ((0, 0.1), (0, 1.2), (-2, 1.0), (2, 1.0), (-4, 1.3), (4, 1.3))
 # The default population counts as this many items, and has this share on the ridges. With more on them,
 # items are taken to be unchanged on too few values, and the study never finds out.
 _PRIOR_ITEMS, _ON_RIDGES = 30.0, 0.04
+# In a sum over the items, or a list of them, the default's pull would add up, so there it counts as fewer.
+FEW_PRIOR_ITEMS = 3.0
 _EM_STEPS = 100
 # States are worked on this many at a time, which takes about 10 MB.
 CHUNK = 1024

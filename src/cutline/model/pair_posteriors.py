@@ -24,6 +24,7 @@ from cutline.model.estimates import Estimate, Whole
 from cutline.model.pair_population import (
     CHUNK,
     DIFFERENCES,
+    FEW_PRIOR_ITEMS,
     MOST_VALUES,
     RATES,
     Counts,
@@ -37,8 +38,6 @@ from cutline.model.pair_population import (
 from cutline.model.posteriors import Posteriors
 from cutline.scales.evidence import distinct
 
-# In a sum over the items the default population's pull would add up, so it counts as fewer of them.
-_PRIOR_ITEMS = 3.0
 _WALLS = np.sinh(np.linspace(-3, 3, 120)) / math.sinh(3)
 _Ranges = tuple[tuple[float, float], ...]
 
@@ -131,7 +130,7 @@ class PairPosteriors(Posteriors):
             return Whole(Estimate(None, -1.0, 1.0), [Estimate(None, 0, items) for _ in self.question.sides])
         # An item that has values needs no features to be counted fairly.
         tilts = self._tilts[self.state_of[positions]] * ~counts.n.any(axis=0)
-        own = PairPosteriors(PairBelief(self.question, fit_weights(counts, _PRIOR_ITEMS), tilts), counts)
+        own = PairPosteriors(PairBelief(self.question, fit_weights(counts, FEW_PRIOR_ITEMS), tilts), counts)
         totals, variances = own._sums(_ranges_between(list(self.question.edges)))
         mean, *sides = zip(totals, ndtri((1 + confidence) / 2) * np.sqrt(variances), strict=True)
         low, high = np.clip([(mean[0] - mean[1]) / items, (mean[0] + mean[1]) / items], -1, 1).tolist()
@@ -159,7 +158,7 @@ class PairPosteriors(Posteriors):
         membership = masses / marginal
         scores = membership - weights
         # Scaling all the weights changes nothing, so the prior's precision along that way can be any.
-        information = (scores.T * items) @ scores + _PRIOR_ITEMS * np.diag((weights + default) / 2)
+        information = (scores.T * items) @ scores + FEW_PRIOR_ITEMS * np.diag((weights + default) / 2)
         on_grid = items * (self._states.n.min(axis=0) < MOST_VALUES)
         for column, h in enumerate([DIFFERENCES, *shares_between(sides).T.reshape(-1, *DIFFERENCES.shape)]):
             parts = by_component(self._states, h) * weights / marginal

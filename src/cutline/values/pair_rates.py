@@ -22,7 +22,15 @@ from cutline.guarantees.two_rates import TwoRateTests
 from cutline.items import Items
 from cutline.items.features import has_features
 from cutline.model.checks import cautions
-from cutline.model.pair_population import RATES, Counts, PairBelief, fit_weights, shares_between, tilts_for
+from cutline.model.pair_population import (
+    FEW_PRIOR_ITEMS,
+    RATES,
+    Counts,
+    PairBelief,
+    fit_weights,
+    shares_between,
+    tilts_for,
+)
 from cutline.model.pair_posteriors import PairPosteriors
 from cutline.model.posteriors import Posteriors
 from cutline.question import Question
@@ -159,6 +167,12 @@ class PairRates(Kind[PairBelief]):
 
     def posteriors(self, belief: PairBelief, observed: Observed) -> PairPosteriors:
         return PairPosteriors(belief, Counts(*observed.kept[:2]))
+
+    def sceptical_fit(
+        self, belief: PairBelief, observed: Observed, side: int, pseudo_count: float = 0.0
+    ) -> PairBelief:
+        """The default population expects many items to have changed, so here it gets little weight."""
+        return replace(belief, weights=fit_weights(Counts(*observed.kept[:2]), FEW_PRIOR_ITEMS))
 
     def by_system(self, posteriors: Posteriors, observed: Observed) -> BySystem:
         assert isinstance(posteriors, PairPosteriors)

@@ -55,13 +55,16 @@ def test_exactly_k_even_among_ties_and_fewer_only_with_a_warning():
 
 
 def test_no_budget_is_sunk_in_ranking_items_that_tie_at_an_end():
-    random = np.random.default_rng(0)
+    random, most = np.random.default_rng(0), []
     rates = np.where(np.arange(300) % 3, random.integers(1, 11, 300) / 10, 0)
-    hint = rates + random.normal(0, 0.3, 300)
-    study = Study(range(300), bottom=20, budget=400, samples=8, features={"hint": hint})
-    result = finish(study, lambda items: 1.0 * (random.random((len(items), 8)) < rates[items, None]), 25)
-    assert all(result[item].n for item in result.below)
-    assert max(verdict.n for verdict in result) <= sum(verdict.n for verdict in result) / 10
+    for _ in range(4):
+        hint = rates + random.normal(0, 0.3, 300)
+        study = Study(range(300), bottom=20, budget=400, samples=8, features={"hint": hint})
+        result = finish(study, lambda items: 1.0 * (random.random((len(items), 8)) < rates[items, None]), 50)
+        assert all(result[item].n for item in result.below)
+        most.append(max(verdict.n for verdict in result))
+    # An even share of all the values among the 20.
+    assert np.mean(most) <= 160 + 3 * stats.sem(most)
 
 
 def test_a_rank_is_settled_only_by_intervals_that_hold_together():
@@ -85,12 +88,22 @@ def test_find_ends_once_enough_can_be_selected(policy):
     rates = np.random.default_rng(0).random(400)
     study = Study(range(400), threshold=0.6, find=20, precision=0.9, budget=5000, policy=policy)
     result = finish(study, coins(rates), 25 if policy == "auto" else 200)
-    assert study.done and not result.warnings
+    assert study.done and not result.warnings and result.spent < 3000
     assert len(result.select()) >= 20 and np.mean(rates[result.select()] >= 0.6) >= 0.75
-    assert result.spent < (700 if policy == "auto" else 3000)
     assert "Found " in repr(result) and result.as_dict()["found"] == result.select(0.9)
     study.forget(result.select())
     assert not study.done and study.ask()
+
+
+def test_find_takes_a_third_of_what_equal_repeats_do():
+    def spent(policy, seed, batch):
+        study = Study(
+            range(400), threshold=0.6, find=20, precision=0.9, budget=5000, policy=policy, seed=seed
+        )
+        return finish(study, coins(np.linspace(0, 1, 400), seed), batch).spent
+
+    excess = [spent("auto", seed, 50) - spent("uniform", seed, 200) / 3 for seed in range(6)]
+    assert np.mean(excess) < 3 * stats.sem(excess)
 
 
 def test_find_learns_from_few_items_that_most_qualify():

@@ -23,9 +23,9 @@ def test_the_table_leads_with_the_counts_and_stays_short(items):
     assert lines[0] == f"{len(result.above):,} above, {len(result.below):,} below (threshold 0.5)."
     assert lines[1].startswith("Expected wrong verdicts: ")
     assert lines[-1] == f"… and {items - 10:,} surer."
-    assert len([line for line in lines if not line.startswith("*")]) == 18
+    assert len([line for line in lines if not line.startswith("*")]) == 18 + len(result.checks)
     assert max(map(len, lines)) <= 100
-    assert lines[7].startswith(printable(result.closest(1)[0].item, 34))
+    assert lines[7 + len(result.checks)].startswith(printable(result.closest(1)[0].item, 34))
 
 
 def test_nothing_measured_has_no_table():

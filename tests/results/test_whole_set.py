@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 from studies import coins, finish, result_of
 
 from cutline import CutlineError, Study
@@ -98,18 +98,34 @@ def test_items_that_always_pass_may_truly_always_pass():
     assert 0.98 < overall.low < overall.estimate <= overall.high == 1
 
 
-def test_a_list_must_hold_without_the_smooth_population_too():
-    rates = np.repeat([0.05, 0.45, 0.9], [1000, 800, 200])
-    random, checked, unchecked = np.random.default_rng(0), [], []
-    for _ in range(8):
-        result = result_of(random.random((2000, 8)) < rates[:, None], threshold=0.5)
-        chances = np.array([verdict.p_above for verdict in result])
-        order = np.argsort(-chances)
-        unchecked += (rates[order[np.cumsum(chances[order] - 0.9) >= 0]] > 0.5).tolist()
-        checked += (rates[result.select(0.9)] > 0.5).tolist()
-    # Eight values can't place a heap so near the line, so even the checked list is only about 0.83 right.
-    assert 8 * 100 < len(checked) < len(unchecked)
-    assert np.mean(checked) > np.mean(unchecked)
+@pytest.fixture(scope="module")
+def heaped():
+    """Two fifths of the items lie 0.05 under the line, and a tenth are above it."""
+    rates, random = np.repeat([0.05, 0.45, 0.9], [1000, 800, 200]), np.random.default_rng(0)
+    return rates, [result_of(random.random((2000, 8)) < rates[:, None], threshold=0.5) for _ in range(16)]
+
+
+def test_a_list_keeps_its_precision_beside_a_heap(heaped):
+    rates, results = heaped
+    lists = [result.select(0.9) for result in results]
+    right = np.array([np.mean(rates[chosen] > 0.5) for chosen in lists])
+    assert np.mean(list(map(len, lists))) > 150
+    assert right.mean() > 0.9 - 4 * stats.sem(right)
+
+
+def test_a_count_allows_for_a_heap_and_says_so(heaped):
+    _, results = heaped
+    covers = [result.how_many().low <= 200 <= result.how_many().high for result in results]
+    is_said = [any("share one mean" in line for line in result.checks) for result in results]
+    # The smooth fit alone puts over 400 items above the line, and never covers.
+    assert min(sum(covers), sum(is_said)) >= stats.binom(len(results), 0.75).ppf(1e-4)
+
+
+def test_evenly_spread_rates_are_seldom_taken_for_a_heap():
+    rates, random = np.linspace(0, 1, 500), np.random.default_rng(0)
+    results = [result_of(random.random((500, 8)) < rates[:, None], threshold=0.5) for _ in range(16)]
+    is_said = [any("share one mean" in line for line in result.checks) for result in results]
+    assert sum(is_said) <= stats.binom(len(results), 0.15).isf(1e-4)
 
 
 def test_each_group_gets_its_own_mean_and_an_unmeasured_one_the_whole_scale():
@@ -153,6 +169,18 @@ def test_pass_at_agrees_with_the_unbiased_estimator_after_equal_repeats():
     found, unbiased = result.pass_at(5), 1 - stats.hypergeom.pmf(0, 10, passes, 5).mean()
     assert found.estimate == pytest.approx(unbiased, abs=(found.high - found.low) / 4)
     assert 0.02 < found.high - found.low < 0.05 and result.pass_at(1) == result.overall
+
+
+def test_pass_at_allows_that_predicted_items_are_just_as_predicted():
+    random = np.random.default_rng(0)
+    x = random.random(2000)
+    values = random.random((1000, 6)) < special.expit(4 * x[:1000, None] - 3 + random.normal(0, 2, (1000, 1)))
+    measured = result_of(values, threshold=0.5, features={"x": x[:1000]}).pass_at(5)
+    result = result_of(dict(enumerate([*values, *[()] * 1000])), threshold=0.5, features={"x": x})
+    as_predicted = np.mean([1 - (1 - result[item].estimate) ** 5 for item in result.unmeasured])
+    found = result.pass_at(5)
+    assert found.low < measured.estimate < found.estimate + 0.05 < (measured.estimate + as_predicted) / 2
+    assert found.high > (measured.estimate + as_predicted) / 2
 
 
 def test_pass_at_needs_a_count_of_tries_and_yes_no_values():

@@ -197,12 +197,23 @@ class Goal:
             guess = np.where(possible, guess, guess + np.sign(now.tests.apparent_side - guess))
         side = np.where(judged, np.where(proof.side == NO_SIDE, guess, proof.side), NO_SIDE)
         settled = now.guarantee.settled(question, proof.log_e)
-        cautious = functools.cache(functools.partial(self._cautious, now))
-        return Judgement(question, side, posteriors.right, posteriors.above, settled, cautious)
+        return Judgement(
+            question, side, posteriors.right, posteriors.above, settled, self.second_opinion(now)
+        )
+
+    def second_opinion(self, now: Inference) -> Callable[[int], Floats]:
+        """For a side, its chances under the sceptical fit."""
+        return functools.cache(functools.partial(self._cautious, now))
 
     def _cautious(self, now: Inference, side: int) -> Floats:
         belief = now.kind.sceptical_fit(now.belief, now.observed, side, self.pseudo_count)
-        return (now if belief is now.belief else replace(now, belief=belief)).posteriors.right[:, side]
+        return self.chances((now if belief is now.belief else replace(now, belief=belief)).posteriors)[
+            :, side
+        ]
+
+    def chances(self, posteriors: Posteriors) -> Floats:
+        """Shape (K, sides): the chance that each side is a right answer."""
+        return posteriors.right
 
     def whole(self, now: Inference) -> Whole:
         return now.posteriors.whole(now.guarantee.confidence)

@@ -132,7 +132,8 @@ class Top(Goal):
     def judge(self, now: Inference, judged: Bools, by_posterior: bool) -> Judgement:
         """Here "above" means among the top, which depends on all the other items too."""
         wanted = self._above(len(judged))
-        above, proved = chances_of_top(now.posteriors, wanted), _proved_top(now, wanted)
+        right, proved = self.chances(now.posteriors), _proved_top(now, wanted)
+        above = right[:, 1]
         merits = [np.where(proved == NO_SIDE, 0.5, proved), above, now.posteriors.mean]
         if not by_posterior:
             merits.insert(1, now.observed.sums.mean)
@@ -140,12 +141,16 @@ class Top(Goal):
         order = np.lexsort([tie_order(0, len(judged)), *merits[::-1]])
         order, side = order[judged[order]], np.where(judged, 1 - self.sought, NO_SIDE)
         side[(order[::-1] if self.end == "top" else order)[: self.size]] = self.sought
-        return Judgement(now.question, side, np.column_stack([1 - above, above]), above, proved != NO_SIDE)
+        return Judgement(now.question, side, right, above, proved != NO_SIDE, self.second_opinion(now))
+
+    def chances(self, posteriors: Posteriors) -> Floats:
+        above = chances_of_top(posteriors, self._above(len(posteriors.state_of)))
+        return np.column_stack([1 - above, above])
 
     def whole(self, now: Inference) -> Whole:
         items = len(now.observed.items)
         counts = (items - self._above(items), self._above(items))
-        return super().whole(now)._replace(counts=[Estimate(float(each), each, each) for each in counts])
+        return Whole(super().whole(now).mean, [Estimate(float(each), each, each) for each in counts])
 
     @property
     def sought(self) -> int:

@@ -42,7 +42,11 @@ def estimate_around(mean: float, error: float, scale: Scale, confidence: float) 
 
 
 class Whole(NamedTuple):
-    """The mean of all the items' true means, and for each side how many are truly on it."""
+    """The mean of all the items' true means, and for each side how many are truly on it.
+
+    `has_heap` says that the counts allow for many items that share one mean near a line.
+    """
 
     mean: Estimate
     counts: list[Estimate]
+    has_heap: bool = False

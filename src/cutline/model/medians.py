@@ -252,7 +252,7 @@ class MedianPosteriors(Posteriors):
 
     def whole(self, confidence: float) -> Whole:
         """Its mean is the geometric mean of the medians."""
-        mean, counts = self._normal.whole(confidence)
+        mean, counts, has_heap = self._normal.whole(confidence)
         # The counts allow for the items that may have misled.
         strictly = self._belief.logs.without_tolerance()
         normal = PopulationPosteriors(strictly, self._normal.evidence).right
@@ -267,7 +267,7 @@ class MedianPosteriors(Posteriors):
             )
             for count, move in zip(counts, moves.tolist(), strict=True)
         ]
-        return Whole(self._from_logs(mean, self._logs, confidence), widened)
+        return Whole(self._from_logs(mean, self._logs, confidence), widened, has_heap)
 
     def average(
         self, confidence: float, among: Ints | None = None, of: Callable[[Floats], Floats] | None = None

@@ -17,9 +17,9 @@ import numpy as np
 from cutline.arrays import Floats, Ints
 from cutline.model.belief import Belief
 from cutline.model.estimates import Estimate, Whole, estimate_around, unknown_mean
+from cutline.model.heaps import POSSIBLE, heaps_outside
 from cutline.model.mixture import mixture_weights
 from cutline.model.population import States
-from cutline.model.sceptic import refitted
 from cutline.model.tilts import Block, Tilts
 from cutline.scales import parse_scale
 from cutline.scales.evidence import Evidence
@@ -66,9 +66,17 @@ class ItemSet:
         ]
         return Tilts(blocks)
 
+    @functools.cached_property
+    def _heaps(self) -> list[Belief]:
+        belief = self.belief.without_tolerance()
+        sides = range(len(belief.question.sides))
+        return [
+            Belief((each,)) for side in sides for each in heaps_outside(belief, self.evidence, side, POSSIBLE)
+        ]
+
     def whole(self, confidence: float) -> Whole:
         """A mean within the tolerance of a line counts on its own side alone."""
-        return Whole(self.mean(confidence), self._counts(confidence))
+        return Whole(self.mean(confidence), self._counts(confidence), bool(self._heaps))
 
     def mean(self, confidence: float, of: Callable[[Floats], Floats] | None = None) -> Estimate:
         """The mean of the items' true means, or of a function `of` them that keeps them on their scale."""
@@ -94,6 +102,12 @@ class ItemSet:
             estimate_around(units.original(total / len(evidence)), error, scale, confidence),
             evidence.measured().mean,
         )
+        if of is not None:
+            change = self._spread_of_predicted(h) * units.span / len(evidence)
+            low, high = np.clip(
+                [found.low + min(change, 0), found.high + max(change, 0)], scale.low, scale.high
+            )
+            found = Estimate(found.estimate, float(low), float(high))
         # Items that have only ever given one end of the scale may truly be at that end.
         low, high = (
             end if (means == end).all() else limit
@@ -101,27 +115,40 @@ class ItemSet:
         )
         return Estimate(found.estimate, low, high)
 
+    def _spread_of_predicted(self, h: Callable[[Floats], Floats]) -> float:
+        """How much the sum of h would change, were every unmeasured item at its predicted mean.
+
+        No value shows how far such items lie from their prediction, and a curved h depends on that.
+        """
+        belief = self._fine
+        skipped = np.bincount(self._strata, self.evidence.n == 0, len(belief.populations))
+        means = belief.populations[0].means
+        return float(skipped @ (h(belief.weights @ means) - belief.weights @ h(means)))
+
     def _counts(self, confidence: float) -> list[Estimate]:
-        """The estimate is the sum of the items' chances. The interval also spans those of two refits."""
+        """The estimate is the sum of the items' chances. The interval also spans that of any heap."""
         belief, evidence, items = self.belief.without_tolerance(), self.evidence, len(self.evidence)
         if not evidence.n.any():
             return [Estimate(None, 0, items) for _ in belief.question.sides]
-        fitted, rough = (
-            each.posterior(evidence, self._strata).right.T for each in (belief, refitted(belief, evidence))
-        )
+        chances = np.array([each.posterior(evidence, self._strata).right for each in (belief, *self._heaps)])
+        rivals = [(Tilts([Block(each.populations[0], evidence)]), each) for each in self._heaps]
         counts, scale = [], parse_scale((0, items))
-        for side, is_on_side in enumerate(self._fine.populations[0].is_right.T):
-            count, (tilted, variance) = float(fitted[side].sum()), self._tilts.total(is_on_side)
-            fits = (count, variance), (tilted, variance), (rough[side].sum(), rough[side] @ (1 - rough[side]))
+        for side, on_side in enumerate(np.moveaxis(chances, 2, 0)):
+            fits = [
+                tilts.total(each.populations[0].is_right[:, side])
+                for tilts, each in ((self._tilts, self._fine), *rivals)
+            ]
+            count = float(on_side[0].sum())
             spans = [
-                estimate_around(mean, math.sqrt(max(each, 0.0)), scale, confidence) for mean, each in fits
+                estimate_around(mean, math.sqrt(max(variance, 0.0)), scale, confidence)
+                for mean, variance in ((count, fits[0].variance), *fits)
             ]
             low = min(round(min(span.low for span in spans)), math.floor(count + 0.01))
             high = max(round(max(span.high for span in spans)), math.ceil(count - 0.01))
             # By the union bound, the surest items are on their sides all together, whatever the rest are.
-            risk, chances = (1 - confidence) / 2, np.array([fitted[side], rough[side]])
-            low = max(low, min(_surely(1 - chances.min(axis=0), risk), math.floor(count + risk)))
-            high = min(high, max(items - _surely(chances.max(axis=0), risk), math.ceil(count - risk)))
+            risk = (1 - confidence) / 2
+            low = max(low, min(_surely(1 - on_side.min(axis=0), risk), math.floor(count + risk)))
+            high = min(high, max(items - _surely(on_side.max(axis=0), risk), math.ceil(count - risk)))
             counts.append(Estimate(count, low, high))
         return counts
 

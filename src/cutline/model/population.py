@@ -35,7 +35,7 @@ _DEFAULT_SHARE_AT_A_DIP = 0.35
 _KNOT_SPACING, _MOST_KNOTS, DETAIL = 0.3, 40, 1.2
 # A spline overfits few items, so the fit has no weight up to 20 items, and half at 70. The default always
 # keeps the weight of 3 items, so that no mean is ruled out.
-_DEFAULT_ITEMS, _FADE_FROM, _FADE_OVER = 3.0, 20, 50.0
+_DEFAULT_ITEMS, FADE_FROM, _FADE_OVER = 3.0, 20, 50.0
 # These bound the memory and the time of a fit.
 _CHUNK, _MOST_STATES = 4096, 3000
 # The prior odds against an item being a constant, and the chance that one that varies repeats a value.
@@ -177,6 +177,17 @@ class States(NamedTuple):
         strata, bins = np.divmod(pairs[kept], len(t))
         return cls(t[bins], (table[pairs] / chance)[kept], strata, likelihood[bins])
 
+    def standard_error(self, population: Population) -> float:
+        """That of the best measured items near an edge, as a natural parameter.
+
+        A state counts for its items that could well lie at the edge, times t². Without that weight, a crowd
+        of items with few values would hide what the rest can show.
+        """
+        t, edges = self.t, population.noise.working(np.array(population.question.edges))
+        at_edges = self.likelihood[:, np.abs(population.means[:, None] - edges).argmin(axis=0)]
+        near = (self.counts * t * t)[:, None] * at_edges + 1e-200
+        return float(np.max(t @ near / near.sum(axis=0) * population.noise.variance(edges)) ** -0.5)
+
 
 def fit_population(
     question: Question, evidence: Evidence, detail: float = DETAIL, *, learns_early: bool = False
@@ -186,7 +197,7 @@ def fit_population(
     noise = fit_noise(question, evidence)
     default = _default_population(question, noise, noise.means(evidence))
     learns_early = learns_early and noise.bounded and len(evidence) > 0
-    if len(evidence) <= _FADE_FROM and not learns_early:
+    if len(evidence) <= FADE_FROM and not learns_early:
         return default
     sample, start = States.of(default, evidence), default.weights
     if learns_early:
@@ -199,7 +210,7 @@ def fit_population(
 
 def can_learn(question: Question, items: int) -> bool:
     """Whether values can change a fit. A few yes/no items keep the default population and a known noise."""
-    return items > _FADE_FROM or not question.scale.is_yes_no
+    return items > FADE_FROM or not question.scale.is_yes_no
 
 
 def fitted_weights(
@@ -209,12 +220,12 @@ def fitted_weights(
 
     The spline has no feature narrower than about `detail` standard errors of an item near the line.
     """
-    (t, counts, strata, likelihood), items = sample, sample.counts.sum()
-    if items <= _FADE_FROM:
+    (_, counts, strata, likelihood), items = sample, sample.counts.sum()
+    if items <= FADE_FROM:
         return default
-    knots = _knot_positions(cells, detail * _standard_error(cells, t, (counts * t * t)[:, None] * likelihood))
+    knots = _knot_positions(cells, detail * sample.standard_error(cells))
     learned = fit_log_spline(likelihood, counts, strata, default, knots, places)
-    trust = min(items / (items + _DEFAULT_ITEMS), 1 / (1 + (_FADE_OVER / (items - _FADE_FROM)) ** 2))
+    trust = min(items / (items + _DEFAULT_ITEMS), 1 / (1 + (_FADE_OVER / (items - FADE_FROM)) ** 2))
     return np.asarray(trust * learned + (1 - trust) * default)
 
 
@@ -260,17 +271,6 @@ def _walls(lines: Floats, ends: tuple[float, float], finest: float) -> Floats:
 def _steps(length: float, finest: float) -> Floats:
     stretch = math.asinh(length / finest)
     return finest * np.sinh(np.linspace(0, stretch, min(math.ceil(stretch / _GROWTH), _MOST_CELLS) + 1))
-
-
-def _standard_error(population: Population, t: Floats, presence: Floats) -> float:
-    """The standard error of the best measured items near an edge, as a natural parameter.
-
-    `presence` has shape (states, cells): how many items of each state could well lie in each cell, times t².
-    Without that weight, a crowd of items with few values would hide what the rest can show.
-    """
-    edges = population.noise.working(np.array(population.question.edges))
-    near = presence[:, np.abs(population.means[:, None] - edges).argmin(axis=0)] + 1e-200
-    return float(np.max(t @ near / near.sum(axis=0) * population.noise.variance(edges)) ** -0.5)
 
 
 def _knot_positions(population: Population, closest: float) -> Floats:

@@ -1,4 +1,4 @@
-"""A second opinion on the population, which a list or a count has to survive.
+"""A second opinion on the population, which a list has to survive.
 
 The fitted population is smooth. If many items in fact share one mean just outside the line, a smooth fit
 spreads some of them across it, and takes the luckiest for items that qualify. So the population is fitted
@@ -6,8 +6,9 @@ again with a free weight on every cell: the nonparametric maximum likelihood est
 1956), by EM from the smooth fit. It is too rough to decide an item's side, but it keeps any heap that the
 values show.
 
-A short search has too few values to show a heap, or to rule one out. It adds a pseudo-count just outside the
-line, so that the fit puts nearly as large a heap there as the values allow.
+Few values can't place a heap exactly. So where `heaps` finds one, and in a search, which ends too soon to
+rule one out, a pseudo-count is added just outside the line. The fit then puts nearly as many items there as
+the values allow.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from dataclasses import replace
 import numpy as np
 
 from cutline.model.belief import Belief
+from cutline.model.heaps import LIKELY, heaps_outside
 from cutline.model.mixture import mixture_weights
 from cutline.model.population import States
 from cutline.scales.evidence import Evidence
@@ -27,8 +29,10 @@ _STEPS = 200
 _PRIOR_ITEMS = 3.0
 
 
-def refitted(belief: Belief, evidence: Evidence, side: int = 0, pseudo_count: float = 0.0) -> Belief:
-    """`pseudo_count` items are added just outside the `side`."""
+def refitted(belief: Belief, evidence: Evidence, side: int, pseudo_count: float = 0.0) -> Belief:
+    """`pseudo_count` items are added just outside the `side`, or one if a heap likely lies there."""
+    # A pseudo-count can halve a list, so a heap that is merely possible is not enough.
+    pseudo_count = pseudo_count or float(bool(heaps_outside(belief, evidence, side, LIKELY)))
     is_outside = belief.populations[0].is_right[:, side] < 0.5
     borders = is_outside & ~(np.r_[True, is_outside[:-1]] & np.r_[is_outside[1:], True])
     populations, measured = [], max(np.count_nonzero(evidence.n), 1)

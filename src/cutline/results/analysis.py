@@ -84,7 +84,7 @@ class Analysis:
             n, estimates = self.inference.kind.by_system(self.inference.posteriors, self.inference.observed)
             columns |= {"n": n.sum(axis=1), "n_by_system": n, "estimate_by_system": estimates}
         whole = functools.cache(functools.partial(self.goal.whole, self.inference))
-        checks = functools.cache(functools.partial(check_lines, self.goal, self.inference, judgement))
+        checks = functools.cache(functools.partial(check_lines, self.goal, self.inference, judgement, whole))
         known = (
             with_cost(self.items) if COST in self.belief.shares and COST in self.items.columns else self.items
         )

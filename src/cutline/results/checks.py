@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cutline.goals.base import Goal, Inference, Judgement
 from cutline.items.costs import COST
 from cutline.model.belief import Belief
+from cutline.model.estimates import Whole
 from cutline.model.guesses import surest
 from cutline.wording import counted, share_text
 
@@ -18,11 +21,13 @@ _NOT_NORMAL = (
     "The values are not normal: they are skewed, or counts, or a few lie far out. The intervals were widened "
     "to allow for that, and fewer verdicts are settled. For times and sizes, scale 'positive' proves more."
 )
+_HEAP = "Many items may share one mean near the line, so the count's interval was widened."
 
 
-def check_lines(goal: Goal, now: Inference, judgement: Judgement) -> list[str]:
+def check_lines(goal: Goal, now: Inference, judgement: Judgement, whole: Callable[[], Whole]) -> list[str]:
     on_shape = [_NOT_NORMAL] * (now.question.envelope is not None)
-    return [*on_shape, *_on_cost(now), *_on_predictions(now, judgement), *_on_list(goal, judgement)]
+    on_heap = [_HEAP] * whole().has_heap
+    return [*on_shape, *_on_cost(now), *_on_predictions(now, judgement), *on_heap, *_on_list(goal, judgement)]
 
 
 def _on_cost(now: Inference) -> list[str]:

@@ -120,7 +120,7 @@ def helped_lines(result: Verdicts) -> list[str]:
 
 def whole_lines(result: Verdicts) -> list[str]:
     """The overall mean, and how many items are truly on the side that is sought."""
-    mean, counts = result.whole()
+    mean, counts, _ = result.whole()
     if mean.estimate is None:
         return []
     estimate, low, high = estimate_numbers(mean)

@@ -30,11 +30,11 @@ def with_cost(items: Items) -> Items:
 
 def cost_matters(items: Items, population: Population, evidence: Evidence) -> bool:
     """An F test of the measured items' posterior means, against a cubic in the rank of their given cost."""
-    from scipy.special import fdtrc
-
     costs, measured = items.columns.get(COST), np.flatnonzero(evidence.n)
     if costs is None or len(measured) <= 2 * _DEGREE or not costs_vary(costs[measured]):
         return False
+    from scipy.special import fdtrc
+
     ranks = np.searchsorted(np.sort(costs), costs[measured]) / len(costs)
     means = population.posterior(evidence.take(measured)).mean
     means, terms = means - means.mean(), np.vander(ranks, _DEGREE + 1)

@@ -107,24 +107,8 @@ def _finite(values: list[Any]) -> list[Any]:
     return [None if isinstance(value, float) and not math.isfinite(value) else value for value in values]
 
 
-def _plain_rows(separator: str, chunk: list[list[Any]]) -> str | None:
-    """The rows, if they are all text that needs no quotes or escapes. `csv` takes several times as long."""
-    columns = []
-    for column in chunk:
-        if not set(map(type, column)) <= {str, type(None)}:
-            return None
-        columns.append([text or "" for text in column])
-        joined = "\0".join(["", *columns[-1], ""])
-        if any(mark in joined for mark in ',;\t"\r\n') or _MAY_NEED_ESCAPE.search(joined):
-            return None
-    return "\r\n".join([*map(separator.join, zip(*columns, strict=True)), ""])
-
-
 def _put_separated(stream: IO[str], separator: str, headings: Sequence[str], chunks: Chunks) -> None:
     for chunk in chain([[[heading] for heading in headings]], chunks):
-        if len(chunk) > 1 and (plain_text := _plain_rows(separator, chunk)):
-            stream.write(plain_text)
-            continue
         # A spreadsheet set to another separator would start a cell, maybe a formula, inside unquoted text.
         quoted = np.zeros(len(chunk[0]) if chunk else 0, bool)
         for column in chunk:

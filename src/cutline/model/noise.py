@@ -8,7 +8,8 @@ dispersion, so n values are worth t = n/φ trials, and
     ln L(μ) = t·∫ (m − u)/V(u) du,   from m to μ.
 
 The dispersion is pooled over the items, and each item's own is shrunk toward it (empirical Bayes). Ratings
-are lopsided, so for them it is a curve over the scale.
+are lopsided, so for them it is a curve over the scale. So it is for real values whose spread goes with their
+mean.
 """
 
 from __future__ import annotations
@@ -37,6 +38,10 @@ _KNOTS, _KNOT_SHRINKAGE = 7, 10.0
 _WILD = 50.0
 # The curve dips if it falls under this share of its height on both sides.
 _DIP = 0.25
+# A curve adds noise of its own, so on "real" it takes a trend of this many standard errors.
+_LEAST_TREND = 3.0
+# The curve's likelihood squares distances from the line, which past this many deviations lose their digits.
+_FURTHEST = 1e5
 # Tukey's outer fences: this many times the interquartile range, plus a deviation, from the quartiles.
 _FENCE = 3.0
 
@@ -92,13 +97,17 @@ class Noise(NamedTuple):
     def log_likelihood(self, t: Floats | float, m: Floats, means: Floats) -> Floats:
         """Shape (states, means), up to a term for each state. The means must ascend."""
         t = np.broadcast_to(t, m.shape)
+        if not self.bounded and self.curve is None:
+            return -0.5 * t[:, None] * (m[:, None] - means) ** 2
+        # The integrals of (1 − u)/V(u) and of −u/V(u).
         if self.bounded:
             logs = np.array([np.log(means), np.log1p(-means)])
-            if self.curve is not None:
-                logs[:, 1:] = np.cumsum(np.diff(logs) / self.relative((means[1:] + means[:-1]) / 2), axis=1)
-                logs[:, 0] = 0.0
-            return np.asarray(np.column_stack([t * m, t - t * m]) @ logs)
-        return -0.5 * t[:, None] * (m[:, None] - means) ** 2
+        else:
+            logs = np.array([means - means**2 / 2, -(means**2) / 2])
+        if self.curve is not None:
+            logs[:, 1:] = np.cumsum(np.diff(logs) / self.relative((means[1:] + means[:-1]) / 2), axis=1)
+            logs[:, 0] = 0.0
+        return np.asarray(np.column_stack([t * m, t - t * m]) @ logs)
 
     def information(self, evidence: Evidence) -> tuple[Floats, Floats]:
         """Each item's (t, m). Every item must have been measured."""
@@ -169,12 +178,15 @@ def fit_noise(question: Question, evidence: Evidence) -> Noise:
     is_normal = question.envelope is None
     usual = _without_wild(noise, evidence) if is_normal else evidence
     variance, pooled = _pooled(noise, edge, usual)
-    shrinkage = (
-        _shrinkage(usual.scatter / pooled, (usual.n - 1).astype(np.float64)) if is_normal else math.inf
-    )
     # The deviation is kept above the rounding of the values, so that dividing by it is safe.
     deviation = max(math.sqrt(variance), 1e-12 * max(abs(edge), abs(evidence.origin)))
-    noise = noise._replace(units=Units(edge, deviation), shrinkage=shrinkage)
+    noise = noise._replace(units=Units(edge, deviation))
+    if is_normal:
+        m = noise.means(usual)
+        if _has_trend(m, usual) and np.abs(m).max() < _FURTHEST:
+            noise = noise._replace(curve=_curve(noise, usual))
+        scatter = usual.scatter / pooled / noise.relative(m)
+        noise = noise._replace(shrinkage=_shrinkage(scatter, (usual.n - 1).astype(np.float64)))
     low, high = np.quantile(noise.means(evidence), [0.25, 0.75]).tolist()
     margin = _FENCE * (high - low + 1)
     return noise._replace(fences=(low - margin, high + margin))
@@ -187,6 +199,18 @@ def _without_wild(noise: Noise, evidence: Evidence) -> Evidence:
     return evidence.take(np.flatnonzero(own <= _WILD * usual))
 
 
+def _has_trend(m: Floats, evidence: Evidence) -> bool:
+    """Whether the items' variances go with the ranks of their means, by a score test with robust errors."""
+    freedom = evidence.n - 1
+    if not evidence.scatter.any():
+        return False
+    ranks = np.searchsorted(np.sort(m), m)
+    scores = (evidence.scatter / evidence.scatter.sum() * freedom.sum() - freedom) * (
+        ranks - np.average(ranks, weights=freedom)
+    )
+    return bool(abs(scores.sum()) > _LEAST_TREND * np.sqrt(scores @ scores))
+
+
 def _curve(noise: Noise, evidence: Evidence) -> tuple[tuple[float, ...], ...] | None:
     """The dispersion as a piecewise linear function of the mean, with knots at quantiles of the items."""
     m = noise.means(evidence)
@@ -194,7 +218,7 @@ def _curve(noise: Noise, evidence: Evidence) -> tuple[tuple[float, ...], ...] | 
     if not excess.any():
         return None
     # m·(1 − m) falls short of μ·(1 − μ), by the variance of m.
-    freedom = freedom + excess / evidence.n
+    freedom = freedom + noise.bounded * excess / evidence.n
     shares, seen = np.linspace(0.01, 0.99, _KNOTS), m[freedom > 0]
     # The first set finds a heap of equal means, and the second its surroundings.
     knots = np.union1d(*(np.quantile(each, shares, method="nearest") for each in (seen, np.unique(seen))))

@@ -4,14 +4,11 @@ import itertools
 import random
 import re
 import shlex
-from unittest import mock
 
 import pytest
 from scipy.stats import fisher_exact
 
-from cutline.pytest_plugin.hunt import Hunt
 from cutline.pytest_plugin.search import Search, Searcher, p_value
-from cutline.pytest_plugin.suspects import Suspects
 
 ORDER = """
 RECORDS, SETTINGS = {}, {"mode": "a"}
@@ -85,39 +82,6 @@ def test_several_suspects_share_two_processes(suite):
     session = suite.run(120, *FILES)
     assert "to confirm suspects: 2." in session.out and suite.verdicts()["test_broken"] == "broken"
     assert (suite.folder / "q.txt").read_text().split() == [f"test_a.py::test_flaky[{k}]" for k in range(3)]
-
-
-def test_suspects_that_one_process_missed_by_luck_go_on_sharing(suite):
-    suite.write(
-        test_a="""
-        import os, sys
-
-        IS_LUCKY = "--cutline-trial" in str(sys.argv) and not os.path.exists("seen") and not os.mkdir("seen")
-
-        @pytest.mark.parametrize("k", range(4))
-        def test_flaky(k): assert passes(k, 3) or IS_LUCKY
-        """
-    )
-    session = suite.run(300, *FILES)
-    assert "to confirm suspects: 3." in session.out
-    assert list(suite.verdicts().values()) == ["newly flaky"] * 4
-
-
-def test_a_timed_hunt_repeats_a_quick_suspect_for_longer_before_it_looks_for_a_culprit(suite):
-    suite.write(
-        test_a="""
-        import sys
-
-        def test_other(): pass
-        def test_flaky(): assert passes("flaky", 30 if "--cutline-trial" in str(sys.argv) else 2)
-        """
-    )
-    with (
-        mock.patch.object(Hunt, "must_pause", lambda hunt: hunt.rounds.runs >= 10),
-        mock.patch.object(Suspects, "_seconds_of", return_value=0.0),
-    ):
-        session = suite.pytest("--cutline-time=1h", "--cutline-threshold=98%", *FILES)
-    assert "to confirm suspects: 1." in session.out and suite.verdicts() == {"test_flaky": "newly flaky"}
 
 
 def test_a_failure_that_no_fresh_process_has_confirmed_fails_the_hunt_unlisted(suite):

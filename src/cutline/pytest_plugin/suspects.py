@@ -122,8 +122,9 @@ class Suspects:
         self._taken_on |= {test.id: self._expected_seconds(test) for test in tests}
         new = [test for test in tests if not self._night.past[test.id].search]
         # Two suspects take two processes either way.
-        if len(new) > 2:
-            self._confirm_together(new)
+        for start in range(0, len(new) if len(new) > 2 else 0, _BATCH):
+            with contextlib.suppress(_Postponed):
+                self._confirm_together(new[start : start + _BATCH])
         for test in tests:
             with contextlib.suppress(_Postponed):
                 self._confirm(test)
@@ -131,40 +132,26 @@ class Suspects:
         self.open.clear()
 
     def _confirm_together(self, tests: list[Tally]) -> None:
-        """A process takes as long to start as many runs, so those that each batch leaves share the next."""
+        """Repeat suspects in turn, forward and then backward: none comes after another in both orders."""
         by_chance: tuple[set[str], set[str]] = set(), set()
-        for effort in range(_EFFORTS):
-            for start in range(0, len(tests), _BATCH):
-                with contextlib.suppress(_Postponed):
-                    self._repeat_both_ways(tests[start : start + _BATCH], effort, by_chance)
-            # One that kept to one outcome in both orders, though it failed often in the hunt, needs a
-            # process of its own. In a single order, too many flaky tests do that by luck.
+        for turn in range(2 * _EFFORTS):
+            shown = by_chance[turn % 2]
+            left = [test for test in tests if test.id not in shown and test.id not in self.causes]
+            left = list(filter(self._is_suspect, left))[:: -1 if turn % 2 else 1]
+            if len(left) < (1 if turn < 2 else 3):
+                continue
+            trial = self._run([self._step(test, turn // 2) for test in left], new_hash_seed=turn > 0)
+            shown.update(test.id for test in left if shows_chance(trial.outcomes(test.id)))
+            self.causes |= dict.fromkeys(by_chance[0] & by_chance[1], "chance")
+            for test in left if turn else ():
+                if trial.outcomes(test.id) and not test.passed and self._fails_plainly(test):
+                    self.causes[test.id] = "broken"
+            # One that kept to one outcome, though it failed often in the hunt, needs a process of its own.
             tests = [
                 test
                 for test in tests
-                if test.id not in self.causes
-                and (
-                    any(test.id in each for each in by_chance)
-                    or not (test.passed and self._fails_often(test))
-                )
+                if any(test.id in each for each in by_chance) or not (test.passed and self._fails_often(test))
             ]
-
-    def _repeat_both_ways(
-        self, tests: list[Tally], effort: int, by_chance: tuple[set[str], set[str]]
-    ) -> None:
-        """Repeat suspects in turn, forward and then backward: none comes after another in both orders."""
-        for backward, shown in enumerate(by_chance):
-            left = [test for test in tests if test.id not in shown and test.id not in self.causes]
-            left = list(filter(self._is_suspect, left))[:: -1 if backward else 1]
-            if len(left) < (3 if effort else 1):
-                continue
-            is_later = bool(effort or backward)
-            trial = self._run([self._step(test, effort) for test in left], new_hash_seed=is_later)
-            shown.update(test.id for test in left if shows_chance(trial.outcomes(test.id)))
-            self.causes |= dict.fromkeys(by_chance[0] & by_chance[1], "chance")
-            for test in left if is_later else ():
-                if trial.outcomes(test.id) and not test.passed and self._fails_plainly(test):
-                    self.causes[test.id] = "broken"
 
     def _fails_often(self, test: Tally) -> bool:
         return self._failure_rate(test) > 2 * (1 - self._options.threshold)
@@ -221,21 +208,11 @@ class Suspects:
 
     def _alone(self, test: Tally, effort: int) -> tuple[str, str]:
         """Its outcomes alone, and those in a second process if the first leave a doubt."""
-        step = self._step(test, max(effort, self._free_effort(test)))
+        step = self._step(test, effort)
         alone = self._outcomes_alone(test, step)
         if shows_chance(alone) or (len(set(alone)) == 1 and test.passed):
             return alone, alone
         return alone, self._outcomes_alone(test, step, new_hash_seed=True)
-
-    def _free_effort(self, test: Tally) -> int:
-        """Where only time is short, a streak may take as long as its process takes to start.
-
-        A flaky test that keeps to one outcome by luck would set off a search, which takes a dozen processes.
-        """
-        if self._options.budget:
-            return 0
-        seconds, start = self._seconds_of(test.id), self._trials.seconds_to_start
-        return sum((_STREAK << effort) * seconds <= start for effort in range(1, _EFFORTS))
 
     def _outcomes_alone(self, test: Tally, step: Step, *, new_hash_seed: bool = False) -> str:
         trial = self._run([step], new_hash_seed=new_hash_seed)

@@ -57,7 +57,9 @@ def test_the_answer_comes_first_and_its_commands_work(visit, plain, cli, tmp_pat
     assert [cli(*command).status for command in commands(page)] == [0, 0]
     with cutline.Study.open("my study.db") as study:
         assert study.remaining == 2400
-    assert len((tmp_path / "selected.csv").read_text().splitlines()) == 1 + len(result.select())
+    # Where no list is sure enough, the page offers all the verdicts instead.
+    name, rows = ("selected.csv", result.select()) if result.select() else ("verdicts.csv", result)
+    assert len((tmp_path / name).read_text().splitlines()) == 1 + len(rows)
 
 
 def test_the_table_sorts_searches_and_keeps_its_place(visit, plain):
@@ -232,13 +234,13 @@ def test_features_predictions_costs_and_changes(visit, measured, tmp_path):
 
 
 def test_raters_and_items_set_aside(visit, cli, tmp_path):
-    random, path = np.random.default_rng(0), tmp_path / "s.db"
+    path = tmp_path / "s.db"
     with cutline.Study(
         range(61), threshold=0.5, budget=400, policy="uniform", storage=path, name="a b"
     ) as study:
         for rater in ("r1", "r2", "r3", "r4", "r 5"):
             for ticket in study.ask(61, rater=rater):
-                value = random.random() < 0.5 if rater == "r 5" else ticket.item % 2
+                value = ticket.item // 2 % 2 if rater == "r 5" else ticket.item % 2
                 study.tell(ticket, None if ticket.item == 60 else value, rater=rater)
     page = visit(path, "--name", "a b")
     assert page.locator("#raters tbody td:first-child").all_inner_texts()[0] == "r 5 suspect"

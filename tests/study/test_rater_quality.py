@@ -6,6 +6,7 @@ from itertools import permutations
 
 import numpy as np
 import pytest
+from scipy import stats
 from sheets import ask_shared
 
 from cutline import CutlineError, Study, compare
@@ -44,17 +45,24 @@ def test_agreement_and_lean_are_against_the_other_raters():
 
 
 def test_a_careless_rater_stands_out_and_one_with_hard_items_does_not():
-    random = np.random.default_rng(0)
+    random, suspects, agreements = np.random.default_rng(0), Counter(), []
     rates = np.concatenate([random.choice([0.05, 0.95], 200), np.full(100, 0.5)])
-    rows = [
-        (item, rater, random.random() < (0.5 if rater == "r3" else rate))
-        for item, rate in enumerate(rates)
-        for rater in [*RATERS, *(["hard"] if rate == 0.5 and item % 2 else [])]
-    ]
-    study = imported(rows, range(300))
-    found, result = by_name(study), study.result()
-    assert found["hard"]["agreement"] < 0.6 and found["r3"]["agreement"] < 0.6
-    assert [name for name, row in found.items() if row["suspect"]] == ["r3"]
+    for _ in range(20):
+        rows = [
+            (item, rater, random.random() < (0.5 if rater == "r3" else rate))
+            for item, rate in enumerate(rates)
+            for rater in [*RATERS, *(["hard"] if rate == 0.5 and item % 2 else [])]
+        ]
+        found = by_name(each := imported(rows, range(300)))
+        if found["r3"]["suspect"]:
+            study = each
+        suspects.update(name for name, row in found.items() if row["suspect"])
+        agreements.append([found[name]["agreement"] for name in ("hard", "r3")])
+    assert np.mean(agreements, axis=0).max() < 0.55
+    # A suspect is named at a chance of 90%, so a careful rater may be in one study of ten.
+    assert suspects.pop("hard", 0) <= stats.binom(20, 0.1).isf(1e-4)
+    assert list(suspects) == ["r3"] and suspects["r3"] >= stats.binom(20, 0.9).ppf(1e-4)
+    result = study.result()
     assert "suspect" in repr(result) and any("'r3'" in warning for warning in result.warnings)
     assert json.loads(json.dumps(result.as_dict()))["raters"] == result.raters
     study.retract(rater="r3")

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from scipy.special import expit
+from studies import finish
 
 from cutline import CutlineError, CutlineWarning, Study, classify, compare
 
@@ -41,9 +42,7 @@ def test_the_expected_errors_are_near_the_real_ones():
         study = Study(
             range(1000), threshold=0.5, budget=200, exact=True, features={"score": scores}, seed=seed
         )
-        while tickets := study.ask(50):
-            study.tell_many((ticket, labels[ticket.item]) for ticket in tickets)
-        result = study.result()
+        result = finish(study, labels.take, 50)
         ratios.append(result.expected_errors / wrong(result, labels))
     assert abs(np.log(ratios).mean()) < np.log(1.4)
 

@@ -146,11 +146,14 @@ def budgets(texts: list[str] | None) -> list[int]:
 
 
 def print_json(document: object) -> None:
-    print(json.dumps(document, allow_nan=False))
+    print(json.dumps(document, allow_nan=False), flush=True)
 
 
 def show(found: Any, as_json: bool) -> None:
-    print(json.dumps(found.as_dict(), allow_nan=False) if as_json else found, flush=True)
+    if as_json:
+        print_json(found.as_dict())
+    else:
+        print(found, flush=True)
 
 
 def shared_options(

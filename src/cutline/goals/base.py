@@ -207,9 +207,8 @@ class Goal:
 
     def _cautious(self, now: Inference, side: int) -> Floats:
         belief = now.kind.sceptical_fit(now.belief, now.observed, side, self.pseudo_count)
-        return self.chances((now if belief is now.belief else replace(now, belief=belief)).posteriors)[
-            :, side
-        ]
+        sceptical = now if belief is now.belief else replace(now, belief=belief)
+        return self.chances(sceptical.posteriors)[:, side]
 
     def chances(self, posteriors: Posteriors) -> Floats:
         """Shape (K, sides): the chance that each side is a right answer."""

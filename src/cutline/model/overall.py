@@ -131,13 +131,12 @@ class ItemSet:
         if not evidence.n.any():
             return [Estimate(None, 0, items) for _ in belief.question.sides]
         chances = np.array([each.posterior(evidence, self._strata).right for each in (belief, *self._heaps)])
-        rivals = [(Tilts([Block(each.populations[0], evidence)]), each) for each in self._heaps]
+        heaped = [each.populations[0] for each in self._heaps]
+        models = [(self._fine.populations[0], self._tilts)]
+        models += [(population, Tilts([Block(population, evidence)])) for population in heaped]
         counts, scale = [], parse_scale((0, items))
         for side, on_side in enumerate(np.moveaxis(chances, 2, 0)):
-            fits = [
-                tilts.total(each.populations[0].is_right[:, side])
-                for tilts, each in ((self._tilts, self._fine), *rivals)
-            ]
+            fits = [tilts.total(population.is_right[:, side]) for population, tilts in models]
             count = float(on_side[0].sum())
             spans = [
                 estimate_around(mean, math.sqrt(max(variance, 0.0)), scale, confidence)
